@@ -1,0 +1,21 @@
+"""Names the plant species in vegetation-quadrat photos."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from retrieval.api import Index
+    from retrieval.errors import RetrievalError
+    from retrieval.evaluation.evaluate import evaluate
+    from retrieval.exporting.export import export
+    from retrieval.results import Survey
+
+__all__ = ["Index", "RetrievalError", "Survey", "evaluate", "export"]
+_HOMES = dict(zip(__all__, ["api", "errors", "results", "evaluation.evaluate", "exporting.export"], strict=True))
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `retrieval --help` does not wait for NumPy and FAISS.
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"retrieval.{_HOMES[name]}"), name)

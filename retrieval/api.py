@@ -1,0 +1,274 @@
+"""The Python API. The commands are thin wrappers around it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from retrieval.audit import Audit, audit
+from retrieval.building import build, edit, train
+from retrieval.building.crops import add_crop
+from retrieval.building.dictionary import add_ten_crop
+from retrieval.building.distributed import embed_on_ray
+from retrieval.building.options import Selection
+from retrieval.building.report import BuildReport
+from retrieval.building.self_check import check_new_photos
+from retrieval.building.vectors import export_vectors
+from retrieval.embedding.embedder import Embedder
+from retrieval.errors import RetrievalError
+from retrieval.evaluation.tune import Tuning, tune
+from retrieval.index.manifest import MANIFEST, default_index, read_manifest
+from retrieval.index.snapshot import Snapshot
+from retrieval.index.space import Space
+from retrieval.index.species import Species
+from retrieval.index.verify import find_damage
+from retrieval.photos.tiles import Square
+from retrieval.querying.identify import identify
+from retrieval.querying.panel import Panel
+from retrieval.querying.query import new_survey, score_survey
+from retrieval.results import Identifications, Survey
+from retrieval.scoring.recipe import Recipe, load_recipe
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
+
+
+def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+class Index:
+    """A folder of reference vectors. Every call sees its latest commit."""
+
+    def __init__(self, path: Path, embedder: Embedder) -> None:
+        """Use `Index.open` or `Index.build`."""
+        self.path = path
+        self.report = BuildReport()  # of the latest build, add or merge
+        self._embedder = embedder
+        self._opened: Space | None = None
+
+    @classmethod
+    def open(cls, path: PathLike | None = None, *, device: str = "auto", precision: str = "auto") -> "Index":
+        root = Path(path or default_index())
+        return cls(root, Embedder(read_manifest(root).model, device, precision))
+
+    @classmethod
+    def build(
+        cls,
+        sources: Paths = (),
+        path: PathLike | None = None,
+        *,
+        metadata: PathLike | None = None,
+        model: PathLike | None = None,
+        image_size: int | None = None,
+        from_head: bool = False,
+        splits: str | Iterable[str] = (),
+        checklist: PathLike | None = None,
+        max_per_species: int | None = None,
+        ten_crop: bool = False,
+        restore: bool = False,
+        ray: str | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+    ) -> "Index":
+        """Build an index, or resume one. `report` on the result says what was done."""
+        root = Path(path or default_index())
+        photos, table = build.split_sources(_paths(sources), _path(metadata))
+        if not (photos or from_head or (ten_crop and (root / MANIFEST).exists())):
+            raise RetrievalError("Give a folder, an archive or a table of reference photos, or use --from-head.")
+        selection = Selection(table, None, False, _texts(splits), _path(checklist), max_per_species, restore)
+        embedder = build.choose_embedder(
+            root, photos, None if model is None else str(model), image_size, device, precision
+        )
+        classifier = embedder.classifier() if from_head else None
+        embed = partial(embed_on_ray, ray, embedder) if ray else partial(build.embed_here, embedder)
+        with build.changing(root, embedder.model, tidy_up=True) as intake:
+            if classifier:
+                edit.add_head(intake, classifier)
+            build.add_sources(intake, photos, selection, embed, adding=False)
+            if ten_crop:
+                add_ten_crop(embedder, intake)
+        index = cls(root, embedder)
+        index.report = intake.report
+        return index
+
+    @classmethod
+    def merge(cls, others: Paths, path: PathLike | None = None) -> "Index":
+        """Join other indexes into the one at `path`, which is created if need be."""
+        root, snapshots = Path(path or default_index()), [Snapshot.open(other) for other in _paths(others)]
+        if not snapshots or any(other.root.resolve() == root.resolve() for other in snapshots):
+            raise RetrievalError(f"Give the indexes to merge into {root}, and not that one itself.")
+        for other in snapshots:
+            if damage := find_damage(other.root):
+                raise RetrievalError(damage[0])
+        with build.changing(root, snapshots[0].manifest.model, tidy_up=True) as intake:
+            for other in snapshots:
+                edit.merge(intake, other)
+        index = cls.open(root)
+        index.report = intake.report
+        return index
+
+    def add(
+        self,
+        sources: Paths = (),
+        *,
+        species: str | None = None,
+        metadata: PathLike | None = None,
+        background: bool = False,
+        restore: bool = False,
+    ) -> BuildReport:
+        """Add species, more photos of known ones, or backgrounds. Only new photos are embedded."""
+        photos, table = build.split_sources(_paths(sources), _path(metadata))
+        if not photos:
+            raise RetrievalError("Give the photos to add.")
+        selection = Selection(table, species, background, restore=restore)
+        with build.changing(self.path, self._embedder.model) as intake:
+            build.add_sources(intake, photos, selection, partial(build.embed_here, self._embedder), adding=True)
+        self.report = intake.report
+        if intake.claimed and self.info()["species"]:
+            self.report.checks = check_new_photos(self.space, intake.claimed)
+        return self.report
+
+    def add_crop(
+        self,
+        photo: PathLike,
+        box: Square,
+        species: str,
+        *,
+        background: bool = False,
+        author: str | None = None,
+    ) -> str:
+        """Add part of a photo as a reference. Returns its hash, which `remove(photos=...)` takes."""
+        with build.changing(self.path, self._embedder.model) as intake:
+            return add_crop(self._embedder, intake, Path(photo), box, species, background, author)
+
+    def remove(self, species: str | Iterable[str] = (), *, photos: Paths = ()) -> int:
+        """Returns the number of photos removed."""
+        with build.changing(self.path) as intake:
+            single = edit.remove_photos(intake.writer, _paths(photos)) if photos else 0
+            return single + (edit.remove_species(intake.writer, _texts(species)) if species else 0)
+
+    def rename(self, old: str, new: str, *, merge: bool = False) -> None:
+        with build.changing(self.path) as intake:
+            edit.rename(intake.writer, old, new, merge)
+
+    def compact(self) -> None:
+        with build.changing(self.path, tidy_up=True):
+            pass
+
+    def train(
+        self,
+        kind: Literal["triplet", "mlp"],
+        *,
+        steps: int | None = None,
+        composites: int = 10,
+        seed: int = 0,
+    ) -> None:
+        with build.changing(self.path, self._embedder.model) as intake:
+            if kind == "triplet":
+                train.learn_triplet(intake.writer, steps, seed)
+            else:
+                train.learn_mlp(intake.writer, self._embedder, composites, steps, seed)
+
+    def verify(self) -> list[str]:
+        """What is damaged. An empty list means nothing is."""
+        return find_damage(self.path)
+
+    def info(self) -> dict[str, Any]:
+        return read_manifest(self.path).info()
+
+    def species(self) -> list[Species]:
+        return Snapshot.open(self.path).species.present()
+
+    def export_vectors(self, path: PathLike) -> int:
+        return export_vectors(Snapshot.open(self.path), Path(path))
+
+    @property
+    def space(self) -> Space:
+        """The latest commit as scorers see it. This is not a stable interface."""
+        if self._opened is None or self._opened.snapshot.manifest != read_manifest(self.path):
+            self._opened = Space(Snapshot.open(self.path), may_use_gpu=self._embedder.wanted_device in ("auto", "cuda"))
+        if self._opened.model.fingerprint != self._embedder.model.fingerprint:
+            raise RetrievalError(f"The index at {self.path} was rebuilt with {self._opened.model}. Open it again.")
+        return self._opened
+
+    def panel(self, also: Iterable["Index | PathLike"] = ()) -> Panel:
+        """This index and any others as an ensemble. This is not a stable interface."""
+        settings = {"device": self._embedder.wanted_device, "precision": self._embedder.precision}
+        others = [other if isinstance(other, Index) else Index.open(other, **settings) for other in also]
+        return Panel([(index.space, index._embedder) for index in (self, *others)])
+
+    def recipe(self, name: PathLike | Recipe = "default") -> Recipe:
+        return name if isinstance(name, Recipe) else load_recipe(Path(name), self.space.has_head)
+
+    def query(
+        self,
+        photos: Paths,
+        *,
+        recipe: PathLike | Recipe = "default",
+        grid: Sequence[int | str] | None = None,
+        checklist: PathLike | None = None,
+        plots: PathLike | None = None,
+        near: tuple[float, float, float] | None = None,
+        area: PathLike | None = None,
+        exact: bool = False,
+        also: Iterable["Index | PathLike"] = (),
+        cache: bool = True,
+    ) -> Survey:
+        """Name the species in quadrat photos. `near` is a latitude, a longitude and a radius in km."""
+        place: dict[str, Any] = dict(zip(("latitude", "longitude", "radius_km"), near or (), strict=False))
+        place |= {"area": Path(area).resolve()} if area else {}
+        panel, chosen = self.panel(also), self.recipe(recipe).adjusted(grid, exact, place)
+        return score_survey(panel, new_survey(panel, _paths(photos), chosen, _path(checklist), _path(plots)), cache)
+
+    def rescore(self, survey: Survey) -> Survey:
+        """The same query against the index as it is now, from cached tiles."""
+        return score_survey(self.panel(survey.also_indexes), survey.model_copy(deep=True))
+
+    def identify(
+        self,
+        photos: Paths,
+        *,
+        recipe: PathLike | Recipe = "default",
+        top: int = 5,
+        observations: PathLike | None = None,
+        exact: bool = False,
+        also: Iterable["Index | PathLike"] = (),
+    ) -> Identifications:
+        """Rank the species for photos of single plants."""
+        chosen = self.recipe(recipe).adjusted(exact=exact)
+        return identify(self.panel(also), _paths(photos), chosen, top, _path(observations))
+
+    def tune(
+        self,
+        photos: Paths,
+        truth: PathLike | None = None,
+        *,
+        recipe: PathLike | Recipe | None = None,
+        checklist: PathLike | None = None,
+    ) -> Tuning:
+        """Fit the threshold to labelled plots. `photos` may be a reviewed survey, which is its own truth."""
+        sources = _paths(photos)
+        if len(sources) == 1 and sources[0].suffix.lower() == ".json":
+            survey, truth = Survey.load(sources[0]), truth or sources[0]
+            if checklist:
+                raise RetrievalError("A survey brings its own checklist. Leave out --checklist.")
+            chosen = self.recipe(recipe) if recipe else Recipe.model_validate(survey.recipe)
+        elif truth is None:
+            raise RetrievalError("Give the plots' true species with --truth.")
+        else:
+            chosen = self.recipe(recipe or "default")
+            survey = new_survey(self.panel(), sources, chosen, _path(checklist), None)
+        return tune(self.panel(survey.also_indexes), survey, chosen, Path(truth))
+
+    def audit(self) -> Audit:
+        return audit(self.space)

@@ -1,0 +1,39 @@
+"""Array types and the few operations that every stage shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+
+
+def unit(vectors: Floats) -> Floats:
+    """Rows scaled to length 1, as float32. A row of zeros stays zeros."""
+    vectors = np.asarray(vectors, dtype=np.float32)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def split_norms(vectors: Floats) -> tuple[Floats, Floats]:
+    """The stored form of vectors: float16 directions and float32 lengths."""
+    return unit(vectors).astype(np.float16), np.linalg.norm(vectors, axis=-1).astype(np.float32)
+
+
+def join_norms(directions: Floats, norms: Floats) -> Floats:
+    return directions.astype(np.float32) * norms[:, None]
+
+
+def top_columns(scores: Floats, count: int) -> Ints:
+    """The columns of each row's `count` highest scores, best first."""
+    count = min(count, scores.shape[-1])
+    columns = np.sort(np.argpartition(-scores, count - 1, axis=-1)[..., :count], axis=-1)
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=-1), axis=-1, kind="stable")
+    return np.take_along_axis(columns, order, axis=-1)
+
+
+def softmax(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)

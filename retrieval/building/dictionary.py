@@ -1,0 +1,30 @@
+"""Ten-crop vectors for a few photos of each species: the dictionary of NEUON 2022."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from retrieval.building.build import embed_here
+from retrieval.building.embed import Row
+from retrieval.building.intake import Intake
+from retrieval.embedding.embedder import Embedder
+from retrieval.index.manifest import CENTRE, TEN_CROP
+from retrieval.index.sampling import DICTIONARY_PHOTOS, first_by_hash
+from retrieval.index.segments import Segment
+
+
+def add_ten_crop(embedder: Embedder, intake: Intake) -> None:
+    segments = intake.writer.segments
+    done = {bytes(pair) for segment in segments if segment.entry.view == TEN_CROP for pair in segment.hashes()}
+    centred = [segment for segment in segments if segment.entry.view == CENTRE]
+    rows = [row for row in _dictionary_rows(centred) if row["hash"] not in done]
+    rows.sort(key=lambda row: (row["source"], row["offset"] or 0))
+    photos_added = intake.report.added
+    embed_here(embedder, intake, rows, len(rows), sift=False)
+    intake.report.added = photos_added  # these are second views, not more photos
+
+
+def _dictionary_rows(segments: list[Segment]) -> Iterator[Row]:
+    for segment, rows in zip(segments, first_by_hash(segments, DICTIONARY_PHOTOS), strict=True):
+        for row in segment.catalogue().take(pa.array(rows, pa.int64())).to_pylist():
+            yield row | {"view": TEN_CROP}

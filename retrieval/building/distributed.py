@@ -1,0 +1,117 @@
+"""Embedding with Ray Data. Workers write segments into the index's folder; only the driver commits."""
+
+import logging
+import os
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from retrieval.building.embed import Row, as_rows, embed_rows
+from retrieval.building.intake import Intake
+from retrieval.embedding.embedder import Embedder
+from retrieval.errors import RetrievalError
+from retrieval.index.catalogue import CATALOGUE
+from retrieval.index.segments import Segment, write_segment
+from retrieval.model import Model
+from retrieval.progress import progress_bar
+from retrieval.streams import batches, cores
+
+_INPUTS = CATALOGUE.remove(CATALOGUE.get_field_index("hash"))
+_CORES_A_CPU_WORKER = 8
+_MOST_CORES_A_GPU_WORKER = 16
+_TASK_ROWS = {"cpu": 256, "cuda": 16_384}  # a few minutes' work at most
+
+
+class SegmentWorker:
+    def __init__(self, root: Path, model: Model, device: str, precision: str) -> None:
+        self._root = root
+        self._embedder = Embedder(model, device, precision)
+
+    def __call__(self, inputs: pa.Table) -> pa.Table:
+        outcome: Any
+        try:
+            if not self._root.is_dir():
+                raise RetrievalError(f"A Ray worker can't see {self._root}. Put the index on a shared disk.")
+            parts = list(embed_rows(inputs.to_pylist(), self._embedder))
+            written = write_segment(self._root, as_rows(parts)) if any(part.rows for part in parts) else None
+            outcome = len(inputs), written, [item for part in parts for item in part.skipped]
+        except (RetrievalError, OSError) as error:
+            outcome = error  # raised by the driver, free of Ray's traceback
+        return pa.table({"outcome": [pickle.dumps(outcome)]})
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        # Ray's switch for one machine: it then listens on loopback, not on the network.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    try:
+        import ray
+        import ray.data
+    except ImportError:
+        raise RetrievalError('--ray needs the ray extra. In the checkout, run: pip install ".[ray]"') from None
+    local = {"include_dashboard": False, "num_cpus": cores()} if address == "local" else {}
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+    except (ConnectionError, ValueError) as error:
+        raise RetrievalError(f"No Ray cluster answers at {address}: {error}") from error
+    try:
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = False
+        # In order, so that the same copy of a repeated photo is kept as in a local build.
+        context.execution_options.preserve_order = True
+        yield ray
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise RetrievalError(f"The Ray job failed: {cause}\nRun the same command to resume.") from error
+    finally:
+        ray.shutdown()
+
+
+def embed_on_ray(address: str, embedder: Embedder, intake: Intake, rows: Iterable[Row], count: int) -> None:
+    root = intake.writer.root.resolve()
+    with _cluster(address) as ray, progress_bar(count, "Embedding") as bar:
+        resources = ray.cluster_resources()
+        cpus = int(resources.get("CPU", 1))
+        gpus = 0 if embedder.wanted_device == "cpu" else int(resources.get("GPU", 0))
+        device = "cuda" if gpus else "cpu"
+        workers = gpus or max(1, cpus // _CORES_A_CPU_WORKER)
+        task_rows = max(1, min(_TASK_ROWS[device], count // (4 * workers)))
+        restored: set[tuple[str, str]] = set()
+        blocks = []
+        for batch in batches(rows, task_rows):
+            restored.update((row["source"], row["member"]) for row in batch if row["restores"])
+            blocks.append(ray.put(pa.Table.from_pylist(batch, _INPUTS)))
+        outcomes = ray.data.from_arrow_refs(blocks).map_batches(
+            SegmentWorker,
+            fn_constructor_args=(root, embedder.model, device, embedder.precision),
+            batch_size=None,
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(size=workers),
+            num_cpus=max(1, min(cpus // workers - 1, _MOST_CORES_A_GPU_WORKER)),
+            num_gpus=int(bool(gpus)),
+            max_restarts=3,
+        )
+        for result in outcomes.iter_rows():
+            if isinstance(outcome := pickle.loads(result["outcome"]), Exception):
+                raise outcome
+            inputs, written, skipped = outcome
+            intake.report.skipped += skipped
+            if written:
+                segment = Segment(root, written.entry)
+                catalogue = segment.catalogue()
+                places = zip(catalogue["source"].to_pylist(), catalogue["member"].to_pylist(), strict=True)
+                new = intake.sift(catalogue.append_column("restores", [[place in restored for place in places]]))
+                if len(new) == written.entry.rows:
+                    intake.writer.adopt(written)
+                    intake.report.added += len(new)
+                else:
+                    intake.store(segment.rows().take(new))
+                intake.commit()
+            bar.update(inputs)

@@ -1,0 +1,156 @@
+"""Removing, renaming and merging, and taking species from a classifier head."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retrieval.arrays import Ints
+from retrieval.building.intake import Intake
+from retrieval.building.metadata import Taxon
+from retrieval.embedding.embedder import Classifier
+from retrieval.errors import PhotoError, RetrievalError
+from retrieval.index.catalogue import INPUT_FIELDS, PASSED
+from retrieval.index.manifest import CENTRE, HEAD
+from retrieval.index.snapshot import Snapshot
+from retrieval.index.storage import Arrays
+from retrieval.index.writer import Writer
+from retrieval.names import tidy_name
+from retrieval.photos.decode import content_hash, read_file
+
+
+class NoSuchPhotoError(RetrievalError):
+    pass
+
+
+def remove_species(writer: Writer, labels: Sequence[str]) -> int:
+    chosen = {species.code: species for species in map(writer.species.require, labels)}
+    for segment in list(writer.segments):
+        if np.isin(segment.species, list(chosen)).any():
+            kept = np.flatnonzero(~np.isin(segment.row_species(), list(chosen)))
+            writer.replace(segment, segment.rows().take(kept))
+    passed = writer.passed()
+    writer.set_passed(passed.filter(~pc.field("species").isin(list(chosen)) | pc.field("removed")))
+    for species in chosen.values():
+        species.removed = True
+    return sum(species.photos for species in chosen.values())
+
+
+def remove_photos(writer: Writer, photos: Sequence[str | Path]) -> int:
+    """A photo is known by its file's content, by the path it was added from, or by its hash."""
+    hashes = pa.array({found for photo in photos for found in _hashes_of(writer, str(photo))}, pa.binary(16))
+    gone = []
+    for segment in list(writer.segments):
+        matches = pc.is_in(segment.catalogue(["hash"])["hash"], hashes).to_numpy()
+        if matches.any():
+            rows = segment.rows()
+            if segment.entry.view == CENTRE:
+                gone.append(rows.catalogue.filter(matches).select(INPUT_FIELDS))
+            writer.replace(segment, rows.take(np.flatnonzero(~matches)))
+    passed = writer.passed()
+    is_removed = pc.or_(passed["removed"], pc.is_in(passed["hash"], hashes))
+    marked = [table.append_column("removed", pa.repeat(True, len(table))).cast(PASSED) for table in gone]
+    writer.set_passed(pa.concat_tables([passed.drop_columns("removed").append_column("removed", is_removed), *marked]))
+    return sum(map(len, gone))
+
+
+def _hashes_of(writer: Writer, photo: str) -> list[bytes]:
+    known = []
+    with suppress(PhotoError):
+        known.append(content_hash(read_file(Path(photo))))
+    with suppress(ValueError):
+        known += [digest for digest in [bytes.fromhex(photo)] if len(digest) == 16]
+    paths = [photo, str(Path(photo).resolve())]
+    found = []
+    for segment in writer.segments:
+        rows = segment.catalogue(["hash", "source", "member"])
+        in_archive = pc.is_in(pc.binary_join_element_wise(rows["source"], rows["member"], "/"), pa.array(paths))
+        alone = pc.and_(pc.is_in(rows["source"], pa.array(paths)), pc.equal(rows["member"], ""))
+        same = pc.is_in(rows["hash"], pa.array(known, pa.binary(16)))
+        found += rows["hash"].filter(pc.or_(same, pc.or_(in_archive, alone))).to_pylist()
+    if not found:
+        raise NoSuchPhotoError(f"The index has no photo {photo}.")
+    return found
+
+
+def rename(writer: Writer, old: str, new: str, merge: bool) -> None:
+    species, other = writer.species.require(old), writer.species.find(new)
+    if not tidy_name(new):
+        raise RetrievalError("The new name is empty.")
+    if other and other is not species:
+        if other.present and not merge:
+            raise RetrievalError(
+                f"{other.name} is already in the index. Add --merge to make them one species; that can't be undone."
+            )
+        if other.present and other.background != species.background:
+            raise RetrievalError("A species and a background can't be merged.")
+        # The species that keeps its name keeps its id and family too.
+        species, other = (other, species) if other.present else (species, other)
+        _recode(writer, other.code, species.code, keep_head=not other.removed)
+        other.in_head &= not other.removed
+        writer.species.absorb(species, other)
+    writer.species.rename(species, new)
+
+
+def _recode(writer: Writer, old: int, new: int, keep_head: bool) -> None:
+    def recoded(codes: Ints, to: int = new) -> Ints:
+        return np.where(codes == old, to, codes).astype(np.int32)
+
+    for kind in list(writer.manifest.learned):
+        arrays = writer.snapshot().learned(kind) or {}
+        if old in arrays.get("species", ()):
+            writer.learn(kind, arrays | {"species": recoded(arrays["species"], new if keep_head else -1)})
+    for segment in list(writer.segments):
+        if old in segment.species:
+            writer.replace(segment, segment.rows().with_species(recoded(segment.row_species())))
+    passed = writer.passed()
+    writer.set_passed(passed.set_column(0, "species", [recoded(passed["species"].to_numpy())]))
+
+
+def add_head(intake: Intake, classifier: Classifier) -> None:
+    codes = [intake.enter(Taxon(name, id)) for id, name in classifier.labels]
+    _store_head(intake.writer, {"weights": classifier.weights, "bias": classifier.bias, "species": np.array(codes)})
+
+
+def _store_head(writer: Writer, head: Arrays) -> None:
+    if stored := Snapshot(writer.root, writer.manifest).learned(HEAD):
+        if not np.array_equal(stored["weights"], head["weights"]):
+            raise RetrievalError(f"The index at {writer.root} already has another classifier head.")
+        return
+    writer.learn(HEAD, head)
+    for code in head["species"][head["species"] >= 0].tolist():
+        writer.species[code].in_head = True
+
+
+def merge(intake: Intake, other: Snapshot) -> None:
+    writer = intake.writer
+    if other.manifest.model.fingerprint != writer.manifest.model.fingerprint:
+        raise RetrievalError(
+            f"{other.root} holds vectors of {other.manifest.model}, but {writer.root} holds those of "
+            f"{writer.manifest.model}."
+        )
+    # The last place answers for -1, a head's row that stands for no species.
+    codes = np.full(max((species.code for species in other.species), default=0) + 2, -1, np.int32)
+    for theirs in (species for species in other.species if species.present):
+        # They may have renamed a species that this index still knows by its earlier name.
+        known = next(filter(None, map(writer.species.find, [theirs.name, *theirs.synonyms])), None)
+        taxon = Taxon(known.name if known else theirs.name, theirs.id, theirs.genus, theirs.family)
+        intake.enter(taxon, theirs.background)
+        ours = writer.species.enter(*taxon)
+        codes[theirs.code] = ours.code
+        if ours.background != theirs.background:
+            raise RetrievalError(f"{ours.name} is a background in {writer.root} and a species in {other.root}.")
+        writer.species.add_synonyms(ours, theirs.labels)
+    if head := other.learned(HEAD):
+        _store_head(writer, head | {"species": codes[head["species"]]})
+    for segment in other.segments():
+        rows = segment.rows().with_species(codes[segment.row_species()])
+        intake.store(rows.take(intake.sift(rows.catalogue)))
+    for segment in other.all_segments:
+        if segment.entry.view != CENTRE:
+            rows = segment.rows().with_species(codes[segment.row_species()])
+            is_new = [digest in intake.claimed for digest in rows.catalogue["hash"].to_pylist()]
+            writer.append(rows.take(np.flatnonzero(is_new)))

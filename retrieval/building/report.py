@@ -1,0 +1,44 @@
+"""What a build, an add or a merge did."""
+
+from dataclasses import dataclass, field
+
+from retrieval.errors import Skipped
+
+
+@dataclass(frozen=True)
+class SelfCheck:
+    """How a species' new photos fare when each is left out of the index in turn."""
+
+    species: str
+    photos: int
+    found: int | None  # None: a lone photo leaves nothing to be found
+    confused_with: dict[str, int]
+
+    def summary(self) -> str:
+        rivals = ", ".join(f"{name} ({count})" for name, count in self.confused_with.items())
+        if self.found is None:
+            return f"{self.species}: one photo can't be checked; add more." + f" It is most like {rivals}." * bool(
+                rivals
+            )
+        found = f"{self.species}: {self.found} of {self.photos} new photos find it when left out."
+        return found + f" Confused with {rivals}." * bool(rivals)
+
+
+@dataclass
+class BuildReport:
+    added: int = 0
+    already_stored: int = 0
+    duplicates: int = 0
+    kept_out: int = 0  # removed earlier, and not restored
+    skipped: list[Skipped] = field(default_factory=list)
+    checks: list[SelfCheck] = field(default_factory=list)
+
+    def summary(self) -> str:
+        counts = {
+            "already stored": self.already_stored,
+            "stored once though given twice": self.duplicates,
+            "kept out because they were removed (--restore brings them back)": self.kept_out,
+            "skipped": len(self.skipped),
+        }
+        parts = [f"{self.added:,} photo{'s' * (self.added != 1)} added"]
+        return ", ".join(parts + [f"{count:,} {what}" for what, count in counts.items() if count]) + "."

@@ -1,0 +1,111 @@
+"""The front door: describe a model, and run it on the best runtime at hand."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from retrieval.arrays import Floats, Pixels
+from retrieval.embedding.presets import DEVICES, PRECISIONS
+from retrieval.errors import RetrievalError
+from retrieval.model import Model
+
+if TYPE_CHECKING:
+    from retrieval.embedding.networks import Network
+
+
+class Runtime(Protocol):
+    name: str
+
+    def __call__(self, pixels: Pixels) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A model's own head, with an id and a name for each row. Either may be empty."""
+
+    weights: Floats
+    bias: Floats
+    labels: list[tuple[str, str]]
+
+
+class Embedder:
+    """Turns square RGB images into vectors. The model is loaded at the first image."""
+
+    def __init__(self, model: Model, device: str = "auto", precision: str = "auto") -> None:
+        if device not in DEVICES or precision not in PRECISIONS:
+            raise RetrievalError(f"The device is one of {DEVICES}, and the precision one of {PRECISIONS}.")
+        self.model = model
+        self.precision = precision
+        self.runtime: Runtime | None = None
+        self.wanted_device = device
+        self._network: Network | None = None
+
+    @classmethod
+    def named(
+        cls, name: str, image_size: int | None = None, device: str = "auto", precision: str = "auto"
+    ) -> "Embedder":
+        """From a preset, a timm name, an `hf-hub:` id or a local checkpoint."""
+        from retrieval.embedding.networks import load_network
+
+        network = load_network(name, image_size)
+        embedder = cls(network.model, device, precision)
+        embedder._network = network
+        return embedder
+
+    @cached_property
+    def device(self) -> str:
+        # A machine with no sign of a GPU is spared the import of torch.
+        no_gpu = not shutil.which("nvidia-smi") and not Path("/dev/nvidiactl").exists()
+        if self.wanted_device == "cpu" or (self.wanted_device == "auto" and no_gpu and _has_openvino()):
+            return "cpu"
+        from retrieval.embedding.torch_runtime import choose_device
+
+        return choose_device(self.wanted_device)
+
+    @property
+    def batch_size(self) -> int:
+        return 128 if self.device == "cuda" else 16
+
+    def network(self) -> "Network":
+        from retrieval.embedding.networks import reload_network
+
+        self._network = self._network or reload_network(self.model)
+        return self._network
+
+    def classifier(self) -> Classifier:
+        from retrieval.embedding.heads import read_classifier
+
+        return read_classifier(self.network())
+
+    def __call__(self, pixels: Pixels) -> Floats:
+        self.runtime = self.runtime or self._start(pixels)
+        vectors = self.runtime(pixels)
+        if not np.isfinite(vectors).all():
+            raise RetrievalError(f"{self.model} gave vectors that are not numbers. Try --precision fp32.")
+        return vectors
+
+    def mean_of_views(self, items: Sequence[Sequence[Pixels]]) -> Floats:
+        """One vector for each item, all of which have the same number of views."""
+        vectors = self(np.stack([view for views in items for view in views]))
+        return vectors.reshape(len(items), -1, self.model.dimensions).mean(axis=1)
+
+    def _start(self, first_pixels: Pixels) -> Runtime:
+        if self.device == "cpu" and _has_openvino():
+            from retrieval.embedding.openvino_runtime import start_openvino
+
+            if runtime := start_openvino(self.model, self.precision, self.network, first_pixels):
+                self._network = None
+                return runtime
+        from retrieval.embedding.torch_runtime import TorchRuntime
+
+        return TorchRuntime(self.network(), self.device, half=self.device != "cpu" and self.precision == "auto")
+
+
+def _has_openvino() -> bool:
+    return find_spec("openvino") is not None

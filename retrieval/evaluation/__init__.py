@@ -1,0 +1,1 @@
+"""Use cases that compare results with the truth."""

@@ -1,0 +1,55 @@
+"""Writing a reviewed survey out."""
+
+import os
+from pathlib import Path, PurePath
+
+from retrieval.errors import RetrievalError
+from retrieval.exporting import darwin_core, sheets
+from retrieval.exporting.records import releves
+from retrieval.files import write_whole
+from retrieval.results import Survey
+from retrieval.review.decisions import Decisions, decisions_beside
+from retrieval.tables import csv_bytes
+
+_SUFFIXES = {"long": ".csv", "xlsx": ".xlsx", "dwca": ".zip", "vegan": ".csv", "turboveg": ".csv"}
+
+
+def export(
+    survey: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    tile_share: bool = False,
+    reviewed_only: bool = False,
+) -> list[Path]:
+    """Apply the decisions stored beside a saved survey, and return the files written."""
+    source, out = Path(survey), Path(out)
+    format = format or next((name for name, suffix in _SUFFIXES.items() if suffix == out.suffix.lower()), "")
+    if _SUFFIXES.get(format) != out.suffix.lower():
+        choices = ", ".join(f"{name} ({suffix})" for name, suffix in _SUFFIXES.items())
+        raise RetrievalError(f"{out} does not fit the format. The formats and their endings: {choices}.")
+    loaded = Survey.load(source)
+    plots = releves(loaded, Decisions(decisions_beside(source)).reviews(loaded.synonyms), reviewed_only)
+    if not plots:
+        raise RetrievalError("No plot has been finished in `retrieval review`, so there is nothing reviewed to export.")
+    if format == "long":
+        files = {out: csv_bytes(sheets.long_table(plots))}
+    elif format == "dwca":
+        # A model given by path goes by its file's name: the folders are nobody else's business.
+        files = {out: darwin_core.archive(plots, PurePath(loaded.model["name"]).name, tile_share, out.stem)}
+    elif format == "xlsx":
+        book = {"Species": sheets.long_table(plots), "Plots": sheets.plot_table(plots)}
+        book["Share of tiles" if tile_share else "Presence"] = sheets.matrix(plots, tile_share)
+        files = {out: sheets.workbook(book)}
+    else:
+        listed = {known: name for name, known in loaded.checklist.synonyms.items()} if loaded.checklist else {}
+        table = (
+            sheets.matrix(plots, tile_share) if format == "vegan" else sheets.turboveg_table(plots, tile_share, listed)
+        )
+        files = {
+            out: csv_bytes(table),
+            out.with_stem(f"{out.stem}-plots"): csv_bytes(sheets.plot_table(plots)),
+        }
+    for path, content in files.items():
+        write_whole(path, content)
+    return list(files)

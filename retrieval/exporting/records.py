@@ -1,0 +1,66 @@
+"""What is exported: plots, and the species on each once decisions are applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from retrieval.results import Plot, Survey
+from retrieval.review.decisions import Item, Review
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    name: str
+    rank: str
+    species_id: str
+    genus: str
+    family: str
+    identified_by: str  # "machine", "machine, confirmed by a person" or "person"
+    reviewer: str
+    reviewed_at: str
+    score: float | None
+    tile_share: float
+
+    @property
+    def is_reviewed(self) -> bool:
+        return self.identified_by != "machine"
+
+
+@dataclass(frozen=True)
+class Releve:
+    plot: Plot
+    occurrences: list[Occurrence]
+    is_finished: bool
+
+
+def releves(survey: Survey, reviews: Mapping[str, Review], reviewed_only: bool) -> list[Releve]:
+    """Failed photos are not among them: they say nothing about what grows there."""
+    found = []
+    for plot in survey.plots:
+        review = reviews[plot.hash]
+        if plot.status != "failed" and (review.finished or not reviewed_only):
+            wanted = ("accepted", "added") if reviewed_only else ("accepted", "added", "pending")
+            occurrences = [_occurrence(plot, item) for item in review.items(plot) if item.state in wanted]
+            is_finished = review.finished and all(one.is_reviewed for one in occurrences)
+            found.append(Releve(plot, occurrences, is_finished))
+    return found
+
+
+def _occurrence(plot: Plot, item: Item) -> Occurrence:
+    is_machines = item.state != "added"
+    taxon = item.finding if is_machines else item.decision
+    assert taxon is not None
+    return Occurrence(
+        name=item.name,
+        rank="genus" if item.name == f"{taxon.genus} sp." else "species",
+        species_id=taxon.species_id,
+        genus=taxon.genus,
+        family=taxon.family,
+        identified_by={"pending": "machine", "accepted": "machine, confirmed by a person", "added": "person"}[
+            item.state
+        ],
+        reviewer=item.decision.reviewer if item.decision else "",
+        reviewed_at=item.decision.time if item.decision else "",
+        score=item.finding.score if item.finding and is_machines else None,
+        # A species that a person added has no tiles, and must not read as absent.
+        tile_share=round((len(item.finding.tiles) if item.finding else 1) / plot.tile_count, 4),
+    )

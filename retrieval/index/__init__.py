@@ -1,0 +1,1 @@
+"""The store: segments of vectors, their catalogue, and search. It knows nothing of photos."""

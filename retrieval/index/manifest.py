@@ -1,0 +1,107 @@
+"""The manifest: the one file that says what an index holds. Reading it imports nothing heavy."""
+
+import json
+import os
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from retrieval.errors import RetrievalError
+from retrieval.files import write_whole
+from retrieval.model import Model
+
+FORMAT = 1
+REFIT_ROWS = 20_000  # up to here, every commit gets a freshly fitted transform
+MANIFEST = "manifest.json"
+CENTRE, TEN_CROP = "centre", "ten-crop"
+HEAD, TRIPLET, MLP = "head", "triplet", "mlp"
+# Every file that a manifest may name. Nothing else is ever opened or deleted, as indexes get swapped.
+OWN_FILE = re.compile(r"(species-|passed-|segments/|learned/[a-z]+-)[0-9a-f]{16}\.(parquet|h5)")
+
+
+def default_index() -> Path:
+    return Path(os.environ.get("RETRIEVAL_INDEX") or "index/default")
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class SegmentEntry:
+    id: str
+    rows: int
+    view: str = CENTRE
+
+    @property
+    def vectors_file(self) -> str:
+        return f"segments/{self.id}.h5"
+
+    @property
+    def catalogue_file(self) -> str:
+        return f"segments/{self.id}.parquet"
+
+
+@dataclass
+class Manifest:
+    model: Model
+    format: int = FORMAT
+    commit: int = 0
+    photos: int = 0
+    species: int = 0
+    background_photos: int = 0
+    species_file: str | None = None
+    segments: list[SegmentEntry] = field(default_factory=list)
+    passed: list[str] = field(default_factory=list)  # lists of inputs not to read again
+    learned: dict[str, str] = field(default_factory=dict)
+    fit: str = "0"  # names the fitted transform, so a new value asks for a new fit
+    files: dict[str, StoredFile] = field(default_factory=dict)
+
+    def named_files(self) -> list[str]:
+        segments = [name for entry in self.segments for name in (entry.vectors_file, entry.catalogue_file)]
+        return [*filter(None, [self.species_file]), *segments, *self.passed, *self.learned.values()]
+
+    def write(self, root: Path) -> None:
+        write_whole(root / MANIFEST, json.dumps(asdict(self), indent=1).encode())
+
+    def info(self) -> dict[str, Any]:
+        return {
+            "photos": self.photos,
+            "species": self.species,
+            "background_photos": self.background_photos,
+            "model": asdict(self.model),
+            "learned": sorted(self.learned),
+            "segments": len(self.segments),
+            "bytes": sum(file.size for file in self.files.values()),
+            "format": self.format,
+            "commit": self.commit,
+        }
+
+
+def read_manifest(root: Path) -> Manifest:
+    try:
+        content = (root / MANIFEST).read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise RetrievalError(
+            f"There is no index at {root}. Make one with `retrieval build-index`, or point --index at yours."
+        ) from None
+    try:
+        fields = json.loads(content)
+        if fields["format"] > FORMAT:
+            raise RetrievalError(
+                f"The index at {root} has format {fields['format']}, and this release reads up to format "
+                f"{FORMAT}. Upgrade quadrat-retrieval."
+            )
+        fields["model"] = Model.from_json(fields["model"])
+        fields["segments"] = [SegmentEntry(**entry) for entry in fields["segments"]]
+        fields["files"] = {name: StoredFile(**file) for name, file in fields["files"].items()}
+        manifest = Manifest(**fields)
+        names = manifest.named_files()
+        if not all(map(OWN_FILE.fullmatch, names)) or set(names) != set(manifest.files) or not manifest.fit.isalnum():
+            raise ValueError("its list of files is wrong")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise RetrievalError(f"{root / MANIFEST} is damaged, or is not an index's manifest ({error}).") from error
+    return manifest

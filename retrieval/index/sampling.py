@@ -1,0 +1,34 @@
+"""A sample of each species' photos that does not depend on the order they came in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from retrieval.arrays import Floats, Ints, join_norms
+from retrieval.index.segments import Segment
+
+DICTIONARY_PHOTOS = 10
+
+
+def first_by_hash(segments: Sequence[Segment], most: int) -> list[Ints]:
+    """For each segment, its rows among the `most` lowest content hashes of their species."""
+    if not segments:
+        return []
+    species = np.concatenate([segment.row_species() for segment in segments])
+    order = np.lexsort((np.concatenate([segment.hashes()[:, 0] for segment in segments]), species))
+    chosen = np.zeros(len(order), bool)
+    chosen[order] = np.arange(len(order)) - np.searchsorted(species[order], species[order]) < most
+    parts = np.split(chosen, np.cumsum([segment.entry.rows for segment in segments])[:-1])
+    return [np.flatnonzero(part) for part in parts]
+
+
+def sample_vectors(segments: Sequence[Segment], most: int) -> tuple[Floats, Ints]:
+    """The model's own vectors and their species codes, sorted by species and then by hash."""
+    vectors, species, hashes = [], [], []
+    for segment, rows in zip(segments, first_by_hash(segments, most), strict=True):
+        arrays = segment.arrays()
+        vectors.append(join_norms(arrays["vectors"][rows], arrays["norms"][rows]))
+        species.append(segment.row_species()[rows])
+        hashes.append(segment.hashes()[rows, 0])
+    order = np.lexsort((np.concatenate(hashes), np.concatenate(species)))
+    return np.concatenate(vectors)[order], np.concatenate(species)[order]

@@ -1,0 +1,105 @@
+"""A segment: vectors in HDF5 and the same rows in Parquet, sorted by species and never changed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from retrieval.arrays import Floats, Ints
+from retrieval.index import storage
+from retrieval.index.catalogue import as_catalogue
+from retrieval.index.manifest import SegmentEntry, StoredFile
+
+MAX_ROWS = 65_536
+
+
+class Rows(NamedTuple):
+    catalogue: pa.Table
+    directions: Floats
+    norms: Floats
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(self.catalogue.take(rows), self.directions[rows], self.norms[rows])
+
+    def with_species(self, codes: Ints) -> "Rows":
+        column = self.catalogue.column_names.index("species")
+        return self._replace(catalogue=self.catalogue.set_column(column, "species", pa.array(codes, pa.int32())))
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    catalogues, directions, norms = zip(*parts, strict=True)
+    return Rows(pa.concat_tables(catalogues), np.concatenate(directions), np.concatenate(norms))
+
+
+class WrittenSegment(NamedTuple):
+    """On disk, but part of no index until a writer commits it."""
+
+    entry: SegmentEntry
+    files: dict[str, StoredFile]
+
+
+def write_segment(root: Path, rows: Rows) -> WrittenSegment:
+    rows = rows._replace(catalogue=as_catalogue(rows.catalogue))
+    rows = rows.take(pc.sort_indices(rows.catalogue, [("species", "ascending"), ("hash", "ascending")]).to_numpy())
+    species, counts = np.unique(rows.catalogue["species"].to_numpy(), return_counts=True)
+    entry = SegmentEntry(storage.new_id(), len(rows.norms), rows.catalogue["view"][0].as_py())
+    arrays = {"vectors": rows.directions, "norms": rows.norms, "species": species, "counts": counts}
+    files = storage.store(root, entry.vectors_file, storage.hdf5_bytes(arrays))
+    files |= storage.store(root, entry.catalogue_file, storage.parquet_bytes(as_catalogue(rows.catalogue)))
+    return WrittenSegment(entry, files)
+
+
+class Segment:
+    def __init__(self, root: Path, entry: SegmentEntry, pinned: dict[str, pa.Buffer] | None = None) -> None:
+        """A reader pins the files, since a writer may delete them at any time.
+
+        A writer maps them afresh for each read, so that going through a big index keeps little resident.
+        """
+        self.root, self.entry, self._pinned = root, entry, pinned
+
+    def _content(self, name: str) -> pa.Buffer:
+        return self._pinned[name] if self._pinned else storage.map_file(self.root / name)
+
+    def arrays(self) -> storage.Arrays:
+        with storage.damage_reported(self.root, self.entry.vectors_file):
+            return storage.hdf5_arrays(self._content(self.entry.vectors_file))
+
+    @cached_property
+    def species(self) -> Ints:
+        """The codes of the species here, ascending."""
+        return self.arrays()["species"].copy()
+
+    @cached_property
+    def counts(self) -> Ints:
+        return self.arrays()["counts"].copy()
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Each species' first row, then the number of rows."""
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    def row_species(self) -> Ints:
+        return np.repeat(self.species, self.counts)
+
+    def catalogue(self, columns: Sequence[str] | None = None, start: int = 0, stop: int | None = None) -> pa.Table:
+        stop = self.entry.rows if stop is None else stop
+        groups = range(start // storage.ROW_GROUP, -(-stop // storage.ROW_GROUP))
+        with storage.damage_reported(self.root, self.entry.catalogue_file):
+            file = storage.parquet_file(self._content(self.entry.catalogue_file))
+            return file.read_row_groups(groups, columns).slice(start % storage.ROW_GROUP, stop - start)
+
+    def hashes(self) -> Ints:
+        """Each row's content hash, as two 64-bit numbers."""
+        column = self.catalogue(["hash"])["hash"].combine_chunks()
+        return np.frombuffer(column.buffers()[1], np.uint64, 2 * len(column), 16 * column.offset).reshape(-1, 2)
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Rows:
+        arrays = self.arrays()
+        # Taken, not sliced: a slice would keep its whole row group alive.
+        catalogue = as_catalogue(self.catalogue(None, start, stop))
+        catalogue = catalogue.take(np.arange(len(catalogue)))
+        return Rows(catalogue, arrays["vectors"][start:stop].copy(), arrays["norms"][start:stop].copy())

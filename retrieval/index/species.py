@@ -1,0 +1,129 @@
+"""The species table: which names and ids mean which species."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pyarrow as pa
+
+from retrieval.errors import RetrievalError
+from retrieval.names import best_spelling, genus_of, name_key, near_matches, tidy_name
+
+_SCHEMA = pa.schema(
+    [
+        ("code", pa.int32()),
+        *((name, pa.string()) for name in ("name", "id", "genus", "family")),
+        ("synonyms", pa.list_(pa.string())),
+        *((name, pa.bool_()) for name in ("background", "in_head", "renamed", "removed")),
+        ("photos", pa.int64()),
+    ]
+)
+
+
+@dataclass
+class Species:
+    code: int  # what segments call it, so that a rename rewrites none of them
+    name: str
+    id: str = ""
+    genus: str = ""
+    family: str = ""
+    synonyms: list[str] = field(default_factory=list)
+    background: bool = False
+    in_head: bool = False
+    renamed: bool = False
+    removed: bool = False  # remembered, so that running a build again does not bring it back
+    photos: int = 0
+
+    @property
+    def present(self) -> bool:
+        return not self.removed and (self.photos > 0 or self.in_head)
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for label in (self.name, self.id, *self.synonyms) if label]
+
+
+class SpeciesTable:
+    def __init__(self, species: Iterable[Species] = ()) -> None:
+        self._by_code = {one.code: one for one in species}
+        self._next_code = max(self._by_code, default=-1) + 1
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> "SpeciesTable":
+        return cls(Species(**row) for row in table.to_pylist())
+
+    def to_arrow(self) -> pa.Table:
+        return pa.Table.from_pylist([vars(one) for one in self], _SCHEMA)
+
+    def __iter__(self) -> Iterator[Species]:
+        return iter(self._by_code.values())
+
+    def __getitem__(self, code: int) -> Species:
+        return self._by_code[code]
+
+    def present(self) -> list[Species]:
+        """By name, so that ties never depend on the order in which species were added."""
+        return sorted((one for one in self if one.present), key=lambda one: one.name)
+
+    @cached_property
+    def _by_key(self) -> dict[str, Species]:
+        return {name_key(label): one for one in self for label in one.labels}
+
+    def find(self, label: str) -> Species | None:
+        """By name, earlier name or id, however it is spelt."""
+        return self._by_key.get(name_key(label))
+
+    def require(self, label: str) -> Species:
+        species = self.find(label)
+        if species is None or not species.present:
+            near = near_matches(label, (one.name for one in self if one.present))
+            hint = f" Did you mean {' or '.join(near)}?" if near else " `retrieval info --species` lists them."
+            raise RetrievalError(f"The index has no species {label!r}.{hint}")
+        return species
+
+    def enter(self, name: str, id: str = "", genus: str = "", family: str = "") -> Species:
+        """Find or create a species, and fill in what was not known about it."""
+        name = tidy_name(name) or id
+        id = id or (name if name.isdigit() else "")
+        by_id, by_name = self.find(id) if id else None, self.find(name)
+        if by_id and by_name is not by_id and not name.isdigit() and not by_id.name.isdigit():
+            # Tables number their species independently, so an equal id is no proof of one species.
+            raise RetrievalError(
+                f"The id {id} is given to both {by_id.name!r} and {name!r}. If they are one species, use "
+                "`retrieval rename`; if not, change the id in the table."
+            )
+        species = by_id or by_name
+        if species is None:
+            species = self._by_code[self._next_code] = Species(self._next_code, name)
+            self._next_code += 1
+        elif not species.renamed and name != species.name and (by_name is species or by_name is None):
+            species.name = best_spelling([species.name, name])
+        if id and species.id and id not in species.labels:
+            species.synonyms.append(id)
+        species.id = species.id or id
+        species.genus = (not species.renamed and genus) or species.genus or genus_of(species.name)
+        species.family = family or species.family
+        self._by_key.update({name_key(label): species for label in species.labels})
+        return species
+
+    def rename(self, species: Species, name: str) -> None:
+        if name_key(name) != name_key(species.name):
+            species.synonyms.append(species.name)
+        species.genus = genus_of(name) or species.genus
+        species.name, species.renamed = tidy_name(name), True
+        self._by_key[name_key(name)] = species
+
+    def absorb(self, species: Species, other: Species) -> None:
+        """`other` stops existing, and its names and id now mean `species`."""
+        species.id = species.id or other.id
+        species.in_head |= other.in_head
+        species.synonyms += [label for label in other.labels if label not in species.labels]
+        del self._by_code[other.code]
+        self._by_key.update({name_key(label): species for label in species.labels})
+
+    def add_synonyms(self, species: Species, labels: Iterable[str]) -> None:
+        """Labels that already mean a species keep their meaning."""
+        for label in labels:
+            if self.find(label) is None:
+                species.synonyms.append(label)
+                self._by_key[name_key(label)] = species

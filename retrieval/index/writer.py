@@ -1,0 +1,199 @@
+"""Changing an index. New files are written and synced first; replacing the manifest commits them."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import pyarrow as pa
+
+from retrieval.errors import RetrievalError
+from retrieval.files import PARTIAL
+from retrieval.index import storage
+from retrieval.index.catalogue import PASSED
+from retrieval.index.derived import remove_stale
+from retrieval.index.manifest import CENTRE, MANIFEST, OWN_FILE, REFIT_ROWS, Manifest, read_manifest
+from retrieval.index.segments import MAX_ROWS, Rows, Segment, WrittenSegment, join_rows, write_segment
+from retrieval.index.snapshot import Snapshot
+from retrieval.model import Model
+
+LOCK = "writer.lock"
+_SMALL_SEGMENT = 8192
+_MOST_SMALL_FILES = 16
+_PARTIAL_ENDING = re.compile(rf"\.[0-9a-f]{{8}}{re.escape(PARTIAL)}$")
+
+
+@contextmanager
+def open_writer(root: Path, model: Model | None = None) -> Iterator["Writer"]:
+    """Lock an index for writing. Given a model, create the index if there is none."""
+    if model is None:
+        read_manifest(root)
+    new_folders = [folder for folder in (root, *root.parents) if not folder.exists()]
+    root.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(root / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise RetrievalError(f"Another process is writing to {root}. Run this again when it is done.") from None
+    try:
+        writer = Writer(root, _starting_manifest(root, model))
+        try:
+            yield writer
+        finally:
+            _tidy(root)
+    finally:
+        lock.release()
+        if not (root / MANIFEST).exists():
+            with suppress(OSError):
+                (root / LOCK).unlink(missing_ok=True)
+                for folder in [*filter(Path.exists, [root / "segments", root / "learned"]), *new_folders]:
+                    folder.rmdir()
+
+
+def _starting_manifest(root: Path, model: Model | None) -> Manifest:
+    if model is None or (root / MANIFEST).exists():
+        manifest = read_manifest(root)
+        if model is None or model.fingerprint == manifest.model.fingerprint:
+            return manifest
+        if manifest.commit:
+            raise RetrievalError(
+                f"The index at {root} holds vectors of {manifest.model}, which can't be mixed with those of "
+                f"{model}. Use another --index."
+            )
+    elif any(OWN_FILE.fullmatch(name) for name in _file_names(root)):
+        raise RetrievalError(f"{root} holds an index's files but no {MANIFEST}. Restore it, or use another --index.")
+    # Written before any data, so that data with no manifest is never taken for litter.
+    manifest = Manifest(model)
+    manifest.write(root)
+    return manifest
+
+
+def _file_names(root: Path) -> list[str]:
+    paths = [*root.iterdir(), *root.glob("segments/*"), *root.glob("learned/*")]
+    return [path.relative_to(root).as_posix() for path in paths]
+
+
+def _tidy(root: Path) -> None:
+    """Delete what the manifest on disk does not name, and the manifest if nothing was ever committed."""
+    manifest = read_manifest(root)
+    for name in _file_names(root):
+        whole_name = _PARTIAL_ENDING.sub("", name)
+        if name not in (*manifest.files, MANIFEST) and (OWN_FILE.fullmatch(whole_name) or whole_name == MANIFEST):
+            with suppress(OSError):  # Windows keeps a file that a reader has mapped
+                (root / name).unlink()
+    remove_stale(root, manifest)
+    if not manifest.commit:
+        (root / MANIFEST).unlink()
+
+
+class Writer:
+    def __init__(self, root: Path, manifest: Manifest) -> None:
+        self.root, self.manifest = root, manifest
+        before = Snapshot(root, manifest)
+        before.check_sizes()
+        self.species = before.species
+        self.segments = before.all_segments
+
+    def snapshot(self) -> Snapshot:
+        """The last commit. It is for use while the lock is held."""
+        return Snapshot(self.root, read_manifest(self.root))
+
+    def adopt(self, written: WrittenSegment) -> None:
+        self.manifest.files |= written.files
+        self.segments.append(Segment(self.root, written.entry))
+
+    def append(self, rows: Rows) -> None:
+        if len(rows.norms):
+            self.adopt(write_segment(self.root, rows))
+
+    def replace(self, segment: Segment, rows: Rows) -> None:
+        self.segments.remove(segment)
+        self.append(rows)
+
+    def passed(self) -> pa.Table:
+        snapshot = Snapshot(self.root, self.manifest)
+        return pa.concat_tables(
+            [PASSED.empty_table(), *(snapshot.table(name).cast(PASSED) for name in self.manifest.passed)]
+        )
+
+    def add_passed(self, inputs: pa.Table) -> None:
+        if len(inputs):
+            name = f"passed-{storage.new_id()}.parquet"
+            self.manifest.files |= storage.store(self.root, name, storage.parquet_bytes(inputs))
+            self.manifest.passed.append(name)
+
+    def set_passed(self, inputs: pa.Table) -> None:
+        self.manifest.passed = []
+        self.add_passed(inputs)
+
+    def learn(self, kind: str, arrays: Mapping[str, Any]) -> None:
+        name = self.manifest.learned[kind] = f"learned/{kind}-{storage.new_id()}.h5"
+        self.manifest.files |= storage.store(self.root, name, storage.hdf5_bytes(arrays))
+
+    def compact(self, below_rows: int | None = None) -> None:
+        """Merge segments, or only the small ones, into full ones that each hold a range of species."""
+        for view in sorted({segment.entry.view for segment in self.segments}):
+            chosen = [s for s in self.segments if s.entry.view == view and s.entry.rows < (below_rows or np.inf)]
+            if _is_fragmented(chosen):
+                self.segments = [segment for segment in self.segments if segment not in chosen]
+                for rows in _in_species_order(chosen):
+                    self.append(rows)
+
+    def commit(self, refit: bool = False) -> None:
+        if sum(segment.entry.rows < _SMALL_SEGMENT for segment in self.segments) > _MOST_SMALL_FILES:
+            self.compact(below_rows=_SMALL_SEGMENT)
+        if len(self.manifest.passed) > _MOST_SMALL_FILES:
+            self.set_passed(self.passed())
+        photos: Counter[int] = Counter()
+        centred = [segment for segment in self.segments if segment.entry.view == CENTRE]
+        for segment in centred:
+            photos.update(dict(zip(segment.species.tolist(), segment.counts.tolist(), strict=True)))
+        for species in self.species:
+            species.photos = photos[species.code]
+        plants = [species for species in self.species if species.present and not species.background]
+        species_file = f"species-{storage.new_id()}.parquet"
+        files = self.manifest.files | storage.store(
+            self.root, species_file, storage.parquet_bytes(self.species.to_arrow())
+        )
+        manifest = replace(
+            self.manifest,
+            commit=self.manifest.commit + 1,
+            species=len(plants),
+            photos=sum(species.photos for species in plants),
+            background_photos=sum(species.photos for species in self.species if species.background),
+            species_file=species_file,
+            segments=[segment.entry for segment in self.segments],
+        )
+        manifest.files = {name: files[name] for name in manifest.named_files()}
+        if refit or photos.total() <= REFIT_ROWS or manifest.fit == "0":
+            manifest.fit = hashlib.sha256("".join(s.entry.id for s in centred).encode()).hexdigest()[:16]
+        manifest.write(self.root)
+        self.manifest = manifest
+        for name in files.keys() - manifest.files.keys():
+            with suppress(OSError):
+                (self.root / name).unlink()
+
+
+def _is_fragmented(segments: list[Segment]) -> bool:
+    ranges = sorted((segment.species[0], segment.species[-1]) for segment in segments)
+    interleaved = any(last > first for (_, last), (first, _) in pairwise(ranges))
+    return interleaved or len(segments) > -(-sum(segment.entry.rows for segment in segments) // MAX_ROWS)
+
+
+def _in_species_order(segments: list[Segment]) -> Iterator[Rows]:
+    """Each segment is sorted, so its share of every merged segment is one run of rows."""
+    owners = np.repeat(np.arange(len(segments)), [segment.entry.rows for segment in segments])
+    owners = owners[np.argsort(np.concatenate([segment.row_species() for segment in segments]), kind="stable")]
+    starts = np.zeros(len(segments), int)
+    for first in range(0, len(owners), MAX_ROWS):
+        stops = starts + np.bincount(owners[first : first + MAX_ROWS], minlength=len(segments))
+        runs = zip(segments, starts.tolist(), stops.tolist(), strict=True)
+        yield join_rows([segment.rows(start, stop) for segment, start, stop in runs if stop > start])
+        starts = stops

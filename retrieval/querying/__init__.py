@@ -1,0 +1,1 @@
+"""Use cases that read an index to name plants."""

@@ -1,0 +1,83 @@
+"""Ranking the species for photos that each show one plant."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from retrieval.arrays import Floats
+from retrieval.building.embed import embed_rows
+from retrieval.embedding.embedder import Embedder
+from retrieval.errors import RetrievalError, Skipped, nothing_usable
+from retrieval.index.manifest import CENTRE, TEN_CROP
+from retrieval.progress import progress_bar
+from retrieval.querying.findings import guess
+from retrieval.querying.inputs import PhotoFinder, find_photos
+from retrieval.querying.panel import Panel
+from retrieval.results import Identification, Identifications
+from retrieval.scoring.recipe import Recipe
+from retrieval.streams import batches
+from retrieval.tables import PHOTO_HEADINGS, open_table
+
+
+def identify(
+    panel: Panel, sources: Sequence[Path], recipe: Recipe, top: int, observations: Path | None
+) -> Identifications:
+    if recipe.union:
+        raise RetrievalError("A union of recipes joins sets of species, and has no ranking. Use one of its recipes.")
+    skipped: list[Skipped] = []
+    photos = [str(path) for path in find_photos(sources, skipped)]
+    observation_of = _read_observations(observations, photos) if observations else {}
+    panel.check(recipe.score)
+    view = TEN_CROP if recipe.tiles.ten_crop else CENTRE
+    vectors = []
+    for embedder in panel.embedders:
+        vectors.append(_embed(embedder, photos, view, skipped))
+        photos = list(vectors[-1])
+    if not photos:
+        raise nothing_usable(skipped)
+    groups: dict[tuple[str | None, str], list[str]] = defaultdict(list)
+    for photo in photos:
+        groups[(observation_of[photo], "") if photo in observation_of else (None, photo)].append(photo)
+    results = []
+    for batch in batches(groups.items(), 256):
+        means = [np.stack([np.mean([own[photo] for photo in group], axis=0) for _, group in batch]) for own in vectors]
+        scores = panel.scores(recipe.score, means)
+        for ((observation, _), group), row, ties in zip(batch, scores, _tie_breaks(panel, means[0]), strict=True):
+            order = np.lexsort((-ties, -row))
+            guesses = [guess(panel, column, row[column]) for column in order[panel.is_plant[order]][:top]]
+            results.append(Identification(photos=group, observation=observation, guesses=guesses))
+    return Identifications(results=results, skipped=skipped)
+
+
+def _tie_breaks(panel: Panel, vectors: Floats) -> Floats:
+    """Species beyond a scorer's shortlist all score 0. Their prototypes still order them."""
+    cosines, space = np.full((len(vectors), len(panel.species)), -np.inf), panel.space
+    if space.rows:
+        cosines[:, : len(space.species)] = space.whitened.prototype_cosines(space.whitened.transform(vectors))
+    return cosines
+
+
+def _embed(embedder: Embedder, photos: list[str], view: str, skipped: list[Skipped]) -> dict[str, Floats]:
+    vectors: dict[str, Floats] = {}
+    with progress_bar(len(photos), "Embedding") as bar:
+        for part in embed_rows(({"source": photo, "member": "", "view": view} for photo in photos), embedder):
+            vectors.update(zip((row["source"] for row in part.rows), part.vectors, strict=True))
+            skipped += part.skipped
+            bar.update(part.inputs)
+    return vectors
+
+
+def _read_observations(path: Path, photos: list[str]) -> dict[str, str]:
+    finder = PhotoFinder(photos)
+    columns = {"photo": PHOTO_HEADINGS, "observation": ("obs_id", "observation_id", "observation")}
+    with open_table(path, columns, needs=[("photo", "observation")]) as table:
+        found = {
+            photo: row["observation"]
+            for line, row in table.records()
+            if row["observation"] and (photo := finder.find(row["photo"], f"{path}, line {line}"))
+        }
+    if not found:
+        raise RetrievalError(f"No row of {path} names one of the photos, such as {Path(photos[0]).name}.")
+    return found

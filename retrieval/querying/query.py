@@ -1,0 +1,137 @@
+"""The query: tile, score, weigh by priors, pool, select."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from retrieval.arrays import Floats, Mask
+from retrieval.checklist import read_checklist
+from retrieval.errors import Skipped, nothing_usable
+from retrieval.names import name_key
+from retrieval.progress import log
+from retrieval.querying.findings import Finder
+from retrieval.querying.inputs import find_photos, quadrat_ids
+from retrieval.querying.panel import Panel
+from retrieval.querying.plot_sheet import apply_plot_sheet
+from retrieval.querying.tile_vectors import Tiled, TileEmbedder
+from retrieval.results import ChecklistMatch, Plot, Survey
+from retrieval.scoring.priors import plot_of, region_of
+from retrieval.scoring.recipe import Recipe, Tiles
+
+
+def new_survey(
+    panel: Panel, sources: Sequence[Path], recipe: Recipe, checklist: Path | None, sheet: Path | None
+) -> Survey:
+    """The photos, tables and settings of a query, checked before anything is embedded."""
+    unread: list[Skipped] = []
+    paths = find_photos(sources, unread)
+    ids = quadrat_ids(paths)
+    survey = Survey(
+        index=str(panel.space.snapshot.root.resolve()),
+        index_commit=panel.space.snapshot.manifest.commit,
+        also_indexes=[str(space.snapshot.root.resolve()) for space in panel.spaces[1:]],
+        model=asdict(panel.space.model),
+        precision=panel.embedders[0].precision,
+        recipe=recipe.model_dump(mode="json", exclude_none=True),
+        plots=[Plot(quadrat_id=id, path=str(path.absolute())) for id, path in zip(ids, paths, strict=True)],
+        unread=unread,
+    )
+    if sheet:
+        survey.without_photo = apply_plot_sheet(sheet, survey.plots)
+        if names := survey.without_photo:
+            log.warning("%d rows of %s match no photo, such as %s.", len(names), sheet, names[0])
+    if checklist:
+        # Columns stand in for codes, which differ between the indexes of an ensemble.
+        plants = [replace(one, code=column) for column, one in enumerate(panel.species) if not one.background]
+        match = read_checklist(checklist, plants)
+        log.info(match.summary())
+        names = [panel.species[column].name for column in sorted(match.codes)]
+        survey.checklist = ChecklistMatch(
+            matched=match.matched, synonyms=match.synonyms, missing=match.missing, species=names
+        )
+    return survey
+
+
+def score_survey(panel: Panel, survey: Survey, use_cache: bool = True) -> Survey:
+    """Fill in a survey's findings from the index as it is now."""
+    recipe = Recipe.model_validate(survey.recipe)
+    listed = listed_species(panel, survey)
+    survey.references = {}
+    for number, member in enumerate(recipe.union or [recipe]):
+        plots = [plot.model_copy() for plot in survey.plots] if number else survey.plots
+        finder = Finder(panel, member, listed)
+        for tiled, scores, pooled in scored_plots(panel, member, plots, use_cache):
+            finder.fill(tiled, scores, pooled)
+        survey.references |= finder.references()
+        if number:
+            for plot, other in zip(survey.plots, plots, strict=True):
+                _unite(plot, other)
+    if all(plot.status == "failed" for plot in survey.plots):
+        raise nothing_usable(survey.skipped)
+    survey.index_commit = panel.space.snapshot.manifest.commit
+    survey.synonyms = {earlier: species.name for species in panel.species for earlier in species.synonyms}
+    return survey
+
+
+def listed_species(panel: Panel, survey: Survey) -> Mask:
+    if survey.checklist is None:
+        return np.ones(len(panel.species), bool)
+    # A listed name that had no references may have gained some since.
+    names = set(map(name_key, [*survey.checklist.species, *survey.checklist.missing]))
+    return np.array([any(name_key(label) in names for label in one.labels) for one in panel.species])
+
+
+def scored_plots(
+    panel: Panel, recipe: Recipe, plots: Sequence[Plot], use_cache: bool
+) -> Iterator[tuple[Tiled, Floats, Floats]]:
+    """Each readable plot with its tiles' scores and its pooled scores."""
+    panel.check(recipe.score)
+    cluster_priors = _cluster_priors(panel, recipe, plots, use_cache)
+
+    def weighed(tiled: Tiled) -> Floats:
+        scores, plot = panel.scores(recipe.score, tiled.vectors), tiled.plot
+        if recipe.range_prior:
+            place = (plot.latitude, plot.longitude, plot.altitude)
+            scores = scores * recipe.range_prior(panel.space.places, len(panel.species), *place)
+        return scores * cluster_priors[plot.cluster] if plot.cluster in cluster_priors else scores
+
+    tiled_plots = TileEmbedder(panel.embedders, recipe.tiles, use_cache)(plots)
+    if recipe.visits is None:
+        for tiled in tiled_plots:
+            scores = weighed(tiled)
+            yield tiled, scores, recipe.pool(scores)
+        return
+    # Only vectors wait for a plot's other visits: scores can be ten times their size.
+    visits: dict[str, list[Tiled]] = defaultdict(list)
+    for tiled in tiled_plots:
+        visits[tiled.plot.plot or plot_of(tiled.plot.quadrat_id)].append(tiled)
+    for photos in visits.values():
+        all_scores = [weighed(tiled) for tiled in photos]
+        all_pooled = [recipe.pool(scores) for scores in all_scores]
+        fused = recipe.visits.fuse(all_pooled)
+        for tiled, scores, pooled in zip(photos, all_scores, all_pooled, strict=True):
+            yield tiled, scores, recipe.visits(pooled, fused)
+
+
+def _cluster_priors(panel: Panel, recipe: Recipe, plots: Sequence[Plot], use_cache: bool) -> dict[int | None, Floats]:
+    if recipe.cluster_prior is None:
+        return {}
+    whole = list(TileEmbedder(panel.embedders, Tiles(grids=["1"]), use_cache)(plots))
+    clustering = recipe.cluster_prior(
+        np.array([tiled.vectors[0].mean(axis=0) for tiled in whole]),
+        np.array([panel.scores(recipe.score, tiled.vectors).mean(axis=0) for tiled in whole]),
+        [tiled.plot.region or region_of(tiled.plot.quadrat_id) for tiled in whole],
+    )
+    for tiled, point, cluster in zip(whole, clustering.points.tolist(), clustering.clusters.tolist(), strict=True):
+        tiled.plot.cluster, tiled.plot.cluster_point = cluster, tuple(point)
+    return dict(clustering.priors.items())
+
+
+def _unite(plot: Plot, other: Plot) -> None:
+    names = {finding.name for finding in plot.findings}
+    plot.findings += [finding for finding in other.findings if finding.name not in names]
+    if plot.findings:
+        plot.status, plot.unsure = "ok", [] if plot.species else plot.unsure

@@ -1,0 +1,1 @@
+"""Checking a survey by eye: the decisions, and the local page that collects them."""

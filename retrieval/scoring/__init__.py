@@ -1,0 +1,1 @@
+"""Scorers, priors, pooling and selection, and the recipes that combine them. Arrays in, arrays out."""

@@ -1,0 +1,136 @@
+"""A recipe names one choice for each stage. It is TOML, shipped by name or written by the user."""
+
+import tomllib
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import tomli_w
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from retrieval.errors import RetrievalError
+from retrieval.scoring.pooling import Maximum, Pooling
+from retrieval.scoring.priors import ClusterPrior, RangePrior, Visits
+from retrieval.scoring.scorers import Combined, Scorer
+from retrieval.scoring.selection import GenusFallback, Place, Step, Threshold
+from retrieval.scoring.stage import Stage
+
+MAX_GRID = 32
+_SHIPPED = files(__package__) / "recipes"
+_MOST_NESTING = 10
+
+
+def checked_grid(value: object) -> str:
+    text = str(value).strip()
+    if not (text.removesuffix("h").isdecimal() and 1 <= int(text.removesuffix("h")) <= MAX_GRID):
+        raise ValueError(f"{text!r} is not a grid: give 1 to {MAX_GRID}, with h after it for half-stride windows")
+    return text
+
+
+class Tiles(Stage):
+    grids: Annotated[list[Annotated[str, BeforeValidator(checked_grid)]], Field(min_length=1)]
+    ten_crop: bool = False
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_cut(self) -> Self:
+        if self.ten_crop and self.jpeg_quality:
+            raise ValueError("choose ten_crop or jpeg_quality, not both")
+        return self
+
+    @property
+    def layouts(self) -> list[tuple[int, bool]]:
+        """Each grid's size, and whether its windows overlap."""
+        return [(int(grid.removesuffix("h")), grid.endswith("h")) for grid in self.grids]
+
+
+class Recipe(Stage):
+    description: str = ""
+    tiles: Tiles = Tiles(grids=["1"])
+    score: Scorer = Combined()
+    range_prior: RangePrior | None = None
+    cluster_prior: ClusterPrior | None = None
+    pool: Pooling = Maximum()
+    visits: Visits | None = None
+    select: list[Step] = Field(default_factory=list)
+    genus: GenusFallback | None = None
+    place: Place | None = None
+    union: list["Recipe"] = Field(default_factory=list)  # if given, these are run and their species joined
+
+    @model_validator(mode="after")
+    def _selects(self) -> Self:
+        if not self.select and not self.union:
+            raise ValueError('it needs [[select]] steps, or extends = "default"')
+        return self
+
+    @property
+    def threshold(self) -> float | None:
+        return max((step.at for step in self.select if isinstance(step, Threshold)), default=None)
+
+    def toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+
+    def adjusted(
+        self,
+        grids: Sequence[int | str] | None = None,
+        exact: bool = False,
+        place: dict[str, Any] | None = None,
+    ) -> "Recipe":
+        fields = self.model_dump()
+        for recipe in [fields, *fields["union"]]:
+            recipe["tiles"]["grids"] = recipe["tiles"]["grids"] if grids is None else list(grids)
+            recipe["place"] = place or recipe["place"]
+        return _validated(_made_exact(fields) if exact else fields, "The options")
+
+
+def _made_exact(fields: Any) -> Any:
+    if isinstance(fields, dict):
+        return {key: key == "exact" or _made_exact(value) for key, value in fields.items()}
+    return list(map(_made_exact, fields)) if isinstance(fields, list) else fields
+
+
+def shipped_recipes() -> list[str]:
+    return sorted(file.name.removesuffix(".toml") for file in _SHIPPED.iterdir() if file.name.endswith(".toml"))
+
+
+def load_recipe(name: str | Path, has_head: bool = False) -> Recipe:
+    """By name or path. For an index with a classifier head, `NAME-head` is taken where it is shipped."""
+    return _validated(_fields(str(name), Path(), has_head, _MOST_NESTING), f"The recipe {name}")
+
+
+def _fields(name: str, folder: Path, has_head: bool, depth: int) -> dict[str, Any]:
+    if not depth:
+        raise RetrievalError(f"The recipe {name} includes itself.")
+    names = shipped_recipes()
+    if name in names:
+        name = f"{name}-head" if has_head and f"{name}-head" in names else name
+        text = (_SHIPPED / f"{name}.toml").read_text("utf-8")
+    elif (path := folder / name).is_file():
+        text, folder = path.read_text("utf-8-sig", "replace"), path.parent
+    else:
+        raise RetrievalError(f"{name} is neither a file nor one of the recipes: {', '.join(names)}.")
+    try:
+        fields = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise RetrievalError(f"The recipe {name} is not valid TOML: {error}.") from error
+    if isinstance(place := fields.get("place"), dict) and isinstance(place.get("area"), str):
+        place["area"] = (folder / place["area"]).resolve()
+    if isinstance(members := fields.get("union"), list):
+        fields["union"] = [
+            _fields(one, folder, has_head, depth - 1) if isinstance(one, str) else one for one in members
+        ]
+    base = _fields(str(fields.pop("extends")), folder, has_head, depth - 1) if "extends" in fields else {}
+    # `genus = false` switches off a stage of the recipe that is extended.
+    return {key: value for key, value in (base | fields).items() if value is not False}
+
+
+def _validated(fields: dict[str, Any], what: str) -> Recipe:
+    try:
+        return Recipe.model_validate(fields)
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+            for fault in error.errors()
+        ]
+        raise RetrievalError(f"{what} can't be used. {'; '.join(faults)}") from error

@@ -1,0 +1,212 @@
+"""From tile vectors to a score between 0 and 1 for each tile and species."""
+
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from retrieval.arrays import Floats, Ints, softmax, top_columns, unit
+from retrieval.errors import RetrievalError
+from retrieval.index.manifest import HEAD, MLP, TRIPLET
+from retrieval.scoring.stage import Stage
+
+if TYPE_CHECKING:
+    from retrieval.index.bank import Bank
+    from retrieval.index.space import Space
+
+Power = Annotated[float, Field(gt=0, le=30)]
+Share = Annotated[float, Field(ge=0, le=1)]
+_LEAST_DISTANCE = 1e-4  # 1 - cos is zero or less for a photo that is itself a reference
+
+
+def idw_weights(cosines: Floats | float, power: float) -> Floats:
+    """Inverse-distance weights. A cosine of -inf, which marks "no photo", weighs nothing."""
+    return np.maximum(1 - np.asarray(cosines, np.float64), _LEAST_DISTANCE) ** -power
+
+
+def shares(weights: Floats) -> Floats:
+    return (weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)).astype(np.float32)
+
+
+def spread_out(values: Floats, columns: Ints, width: int) -> Floats:
+    """Add each row's values into its columns of a row of zeros."""
+    spread = np.zeros((len(values), width), np.float32)
+    np.add.at(spread, (np.arange(len(values))[:, None], columns), values)
+    return spread
+
+
+def _need_photos(space: "Space") -> None:
+    if not space.rows:
+        raise RetrievalError("This recipe compares tiles with reference photos, and the index has none.")
+
+
+class Combined(Stage):
+    """Inverse-distance weighting over a blend of each species' prototype and its nearest photo."""
+
+    method: Literal["combined"] = "combined"
+    prototype_weight: Share = 0.65
+    power: Power = 8
+    rivals: PositiveInt = 20
+    # Both are multiples of the index's typical cosine between two photos of one species.
+    nothing: Annotated[float, Field(ge=0, le=1.5)] = 0.9
+    absent_rival: Annotated[float, Field(ge=0, le=1.5)] = 0.92
+    shortlist: PositiveInt = 32
+    exact: bool = False
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        _need_photos(space)
+        return self.weigh(space, *self.similarities(space.whitened, vectors))
+
+    def similarities(self, bank: "Bank", vectors: Floats) -> tuple[Floats, Ints]:
+        """The best few species' similarities, and their columns."""
+        queries = bank.transform(vectors)
+        prototypes = bank.prototype_cosines(queries)
+        columns: Ints
+        if self.exact:
+            columns = np.broadcast_to(np.arange(prototypes.shape[1]), prototypes.shape)
+            photos = bank.best_photos(queries)
+        else:
+            columns = top_columns(prototypes, max(self.shortlist, self.rivals))
+            prototypes = np.take_along_axis(prototypes, columns, 1)
+            photos = bank.search(queries, columns, 1)[0][..., 0]
+        return self.blend(prototypes, photos, (bank.lengths / np.maximum(bank.counts, 1))[columns], columns)
+
+    def blend(self, prototypes: Floats, photos: Floats, tightness: Floats, columns: Ints) -> tuple[Floats, Ints]:
+        """`tightness` is the mean cosine of a species' photos to their own prototype."""
+        share, has_photos = self.prototype_weight, np.isfinite(photos)
+        # Dividing by the blended vector's length makes this a cosine again. Without that, a species
+        # of one or two photos, whose prototype is nearly the photo, outbids well-known ones.
+        length = np.sqrt(share**2 + (1 - share) ** 2 + 2 * share * (1 - share) * tightness)
+        blended = share * np.where(has_photos, prototypes, 0) + (1 - share) * np.where(has_photos, photos, 0)
+        similarities = np.where(has_photos, blended / length, -np.inf)
+        best = top_columns(similarities, self.rivals)
+        return np.take_along_axis(similarities, best, 1), np.take_along_axis(columns, best, 1)
+
+    def weigh(self, space: "Space", similarities: Floats, columns: Ints) -> Floats:
+        """Shares of a contest that always has the same number of rivals, and one more for "nothing"."""
+        weights = idw_weights(similarities, self.power)
+        absent = self.rivals - np.isfinite(similarities).sum(axis=1, keepdims=True)
+        others = idw_weights(self.nothing * space.typical_cosine, self.power)
+        others = others + absent * idw_weights(self.absent_rival * space.typical_cosine, self.power)
+        return spread_out(weights / (weights.sum(axis=1, keepdims=True) + others), columns, len(space.species))
+
+
+class Prototypes(Stage):
+    """Inverse-distance weighting over every species' mean vector."""
+
+    method: Literal["prototypes"] = "prototypes"
+    power: Power = 5
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        _need_photos(space)
+        return shares(idw_weights(space.plain.prototype_cosines(unit(vectors)), self.power))
+
+
+class Neighbours(Stage):
+    """The nearest photos vote, weighted by inverse distance."""
+
+    method: Literal["neighbours"] = "neighbours"
+    count: Annotated[int, Field(ge=1, le=1000)] = 20
+    power: Power = 5
+    shortlist: PositiveInt = 32
+    exact: bool = False
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        _need_photos(space)
+        cosines, columns = space.plain.nearest(unit(vectors), self.count, None if self.exact else self.shortlist)
+        return spread_out(shares(idw_weights(cosines, self.power)), columns, len(space.species))
+
+
+class Dictionary(Stage):
+    """NEUON's dictionary: like `Prototypes`, from at most ten photos a species."""
+
+    method: Literal["dictionary"] = "dictionary"
+    power: Power = 5
+    triplet: bool = False
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        _need_photos(space)
+        projection = TRIPLET if self.triplet else None
+        entries = space.dictionary(projection)
+        cosines = unit(space.project(vectors, projection)) @ entries.T
+        return shares(idw_weights(np.where(entries.any(axis=1), cosines, -np.inf), self.power))
+
+
+def _rows_to_columns(space: "Space", probabilities: Floats, codes: Ints) -> Floats:
+    """A removed species keeps its share, unreported, so that it forces no other name onto its tiles."""
+    columns = space.column_of_code[codes]
+    scores = np.zeros((len(space.species) + 1, len(probabilities)), np.float32)
+    if len(np.unique(columns[columns >= 0])) == (columns >= 0).sum():
+        scores[columns] = probabilities.T
+    else:  # merged species have several rows; this is far slower
+        np.add.at(scores, columns, probabilities.T)
+    return scores[:-1].T
+
+
+class Head(Stage):
+    """The model's own classifier. With `photos`, the index's reference photos compete with it."""
+
+    method: Literal["head"] = "head"
+    temperature: PositiveFloat = 1.0
+    photos: Combined | None = None
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        if self.photos and space.rows:
+            return self.against(space, vectors, *self.photos.similarities(space.whitened, vectors))
+        head = space.learned(HEAD)
+        logits = vectors @ head["weights"].T + head["bias"]
+        return _rows_to_columns(space, softmax(logits / self.temperature), head["species"])
+
+    def against(self, space: "Space", vectors: Floats, similarities: Floats, columns: Ints) -> Floats:
+        """A species known from photos ties with the head's first choice at the similarity `head_bar`."""
+        head = space.learned(HEAD)
+        logits = vectors @ head["weights"].T + head["bias"]
+        probabilities = softmax(logits / self.temperature)
+        power = (self.photos or Combined()).power
+        odds = idw_weights(similarities, power) / idw_weights(head_bar(logits, space.typical_cosine), power)
+        odds *= probabilities.max(axis=1, keepdims=True)
+        scores = _rows_to_columns(space, probabilities, head["species"]) + spread_out(odds, columns, len(space.species))
+        return (scores / (1 + odds.sum(axis=1, keepdims=True))).astype(np.float32)
+
+
+def head_bar(logits: Floats, typical_cosine: float) -> Floats:
+    """Rises with how far the top logit stands out, over what chance gives for so many classes.
+
+    Neither the logits' scale nor their number moves it, so one rule serves any head.
+    """
+    classes = max(logits.shape[1], 2)
+    by_chance = NormalDist().inv_cdf((classes - 0.375) / (classes + 0.25))
+    lead = (logits.max(axis=1) - logits.mean(axis=1)) / np.maximum(logits.std(axis=1), 1e-9) / by_chance
+    return np.minimum(typical_cosine * (0.3 + 0.54 * np.minimum(lead, 2.2)), 0.9)[:, None]
+
+
+class Mlp(Stage):
+    """NEUON's head of one hidden layer, from `retrieval train mlp`."""
+
+    method: Literal["mlp"] = "mlp"
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        layers = space.learned(MLP)
+        hidden = np.maximum(vectors @ layers["hidden_weights"].T + layers["hidden_bias"], 0)
+        return _rows_to_columns(space, softmax(hidden @ layers["weights"].T + layers["bias"]), layers["species"])
+
+
+_Single = Combined | Prototypes | Neighbours | Dictionary | Head | Mlp
+
+
+class Weighted(Stage):
+    weight: PositiveFloat
+    score: Annotated[_Single, Field(discriminator="method")]
+
+
+class Blend(Stage):
+    method: Literal["blend"] = "blend"
+    parts: Annotated[list[Weighted], Field(min_length=1)]
+
+    def __call__(self, space: "Space", vectors: Floats) -> Floats:
+        scores = [part.score(space, vectors) for part in self.parts]
+        return np.average(scores, axis=0, weights=[part.weight for part in self.parts]).astype(np.float32)
+
+
+Scorer = Annotated[_Single | Blend, Field(discriminator="method")]
