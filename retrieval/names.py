@@ -14,8 +14,8 @@ _PARTICLES = {"al", "and", "auct", "da", "de", "del", "den", "der", "di", "du", 
 _PARTICLES |= {"non", "sensu", "ten", "ter", "van", "von", "y"}
 _WORD = re.compile(r"[^\W\d_]+(-[^\W\d_]+)*")
 _CULTIVAR = re.compile(r"(?<!\S)['\"][^'\"]+['\"](?!\S)")
-_LATIN_GENUS = re.compile(r".+(a|us|um|is|[aeiy]x|ys|es|ops|go|odon|ogon|ron|ene|one|ine)|Acer")
-_LATIN_EPITHET = re.compile(r".+(a|us|um|is|ns|i|ae|es|or|[aeio]x|ense|ale|are|re|os|ys|er|on|o)")
+_LATIN_GENUS = re.compile(r".+(a|us|um|is|[aeiy]x|ys|es|ops|go|odon|ogon|ron|ene|one|ine|aster)|Acer|Aster|Papaver")
+_LATIN_EPITHET = re.compile(r".+(a|us|um|is|ns|i|ae|es|or|[aeio]x|ense|ale|are|re|as|os|ys|er|on|o)")
 # First words of common names that end as Latin genera do.
 _NOT_GENERA = {"Alaska", "Alpine", "Arizona", "California", "Canada", "Carolina", "China", "Dakota"}
 _NOT_GENERA |= {"Florida", "Georgia", "Guinea", "Ladies", "Louisiana", "Montana", "Nevada", "Pennsylvania"}

@@ -70,30 +70,32 @@ def open_table(
         yield _table(path, enumerate(sheet, 1), found, columns, needs, headless)
         return
     with open_text(path) as text:
-        try:
-            top = list(islice(text, _ROWS_ABOVE_HEADER))
-            readings = [[next(csv.reader([line], **_dialect(mark)), []) for line in top] for mark in _DELIMITERS]
-            found = _find_header(readings, columns, needs)
-            # Lines above the header are free text, whose stray quotes must not swallow it.
-            lines = chain(["\n"] * found[1] + top[found[1] :] if found else top, text)
-            # A lone column is never split: authors' names hold commas.
-            one_column = not found or len(readings[found[0]][found[1]]) == 1
-            delimiter = _DELIMITERS[found[0]] if found and not one_column else "\t"
-            yield _table(path, _csv_rows(path, lines, delimiter), found, columns, needs, headless)
-        except (UnicodeError, csv.Error) as error:
-            raise RetrievalError(f"{path} can't be read as text ({error}). Save it as UTF-8 CSV.") from error
+        top = list(islice(text, _ROWS_ABOVE_HEADER))
+        readings = [[next(csv.reader([line], **_dialect(mark)), []) for line in top] for mark in _DELIMITERS]
+        found = _find_header(readings, columns, needs)
+        # Lines above the header are free text, whose stray quotes must not swallow it.
+        lines = chain(["\n"] * found[1] + top[found[1] :] if found else top, text)
+        # A lone column is never split: authors' names hold commas.
+        one_column = not found or len(readings[found[0]][found[1]]) == 1
+        delimiter = _DELIMITERS[found[0]] if found and not one_column else "\t"
+        yield _table(path, _csv_rows(path, lines, delimiter), found, columns, needs, headless)
 
 
-def open_text(path: Path) -> io.TextIOWrapper:
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
     from bs4.dammit import UnicodeDammit
 
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
     encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
     text = io.TextIOWrapper(path.open("rb"), encoding=encoding or "utf-8", newline="")
-    if text.read(1) != "\ufeff":
-        text.seek(0)
-    return text
+    with text:
+        try:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+        except (UnicodeError, csv.Error) as error:
+            raise RetrievalError(f"{path} can't be read as text ({error}). Save it as UTF-8 CSV.") from error
 
 
 def _dialect(delimiter: str) -> dict[str, Any]:
@@ -117,10 +119,19 @@ def _read_sheets(path: Path) -> list[list[list[str]]]:
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        can_merge = path.suffix.lower() != ".ods"
+        return [_sheet_rows(book.get_sheet_by_name(name, load_merged_cells=can_merge)) for name in book.sheet_names]
     except CalamineError as error:
         raise RetrievalError(f"{path} can't be read as a spreadsheet: {error}.") from error
-    return [[[_cell_text(cell) for cell in row] for row in sheet] for sheet in sheets]
+
+
+def _sheet_rows(sheet: Any) -> list[list[str]]:
+    rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    # A plot's name is often one cell merged down all of its rows.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _cell_text(cell: object) -> str:

@@ -17,7 +17,7 @@ from retrieval.index.catalogue import connect
 from retrieval.index.manifest import MANIFEST, read_manifest
 from retrieval.index.segments import MAX_ROWS
 from retrieval.index.space import Space
-from retrieval.index.writer import Writer, open_writer
+from retrieval.index.writer import open_writer
 from retrieval.model import Model
 from retrieval.progress import progress_bar
 from retrieval.tables import TABLE_SUFFIXES
@@ -39,14 +39,10 @@ def changing(root: Path, model: Model | None = None, tidy_up: bool = False) -> I
         if not writer.manifest.commit:
             raise nothing_usable(intake.report.skipped)
         if tidy_up:
-            compact(writer)
+            writer.compact()
+            writer.commit(refit=True)
         if writer.manifest.species:
             Space(writer.snapshot()).prepare()
-
-
-def compact(writer: Writer) -> None:
-    writer.compact()
-    writer.commit(refit=True)
 
 
 def split_sources(sources: Sequence[Path], metadata: Path | None) -> tuple[list[Path], Path | None]:

@@ -109,7 +109,7 @@ class Intake:
         Copies are recorded as seen only when `settled`: all accepted photos, their originals among them,
         are stored.
         """
-        if self.writer.segments or self.writer.manifest.learned:
+        if self.writer.manifest.commit or self.writer.segments or self.writer.manifest.learned:
             if settled:
                 self.writer.add_passed(pa.Table.from_pylist(self._passed, PASSED))
                 self._passed = []

@@ -44,10 +44,10 @@ CREATE TABLE named AS
 CREATE TABLE candidates AS
     SELECT file, size, line, taxon, disputed, image, loose,
            loose * 100 + choice * 2 + (NOT ends_with(path, '/' || image))::INT - length(image) / 1e4 AS cost
-    FROM (SELECT rowid AS file, size, path, loose,
+    FROM (SELECT file, size, path, loose,
                  CASE form WHEN 1 THEN last_parts(path, 1) WHEN 2 THEN last_parts(path, 2)
                       ELSE regexp_extract(path, '/(\\d+)[_ -][^/]*$', 1) END AS key
-          FROM (SELECT rowid, size, plain(shown(source, member)) AS path FROM files), forms)
+          FROM (SELECT rowid AS file, size, plain(shown(source, member)) AS path FROM files), forms)
     JOIN named USING (key);
 DROP TABLE named;
 CREATE TABLE best AS

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -89,7 +90,13 @@ def species_folder(root: str, folder: str) -> tuple[str, bool]:
     ]
     depths = range(len(names) - 1, -1, -1)
     scientific = next((depth for depth in depths if genus_of(names[depth])), None)
-    own = next((depth for depth in depths if names[depth].lower() not in _PARTS_OF_A_SPECIES), depths[0])
+    own = next((depth for depth in depths if not _is_part(names[depth])), depths[0])
     if scientific is not None and (scientific > 0 or own == 0 or names[own].isdigit()):
         own = scientific
     return names[own], own == 0
+
+
+def _is_part(name: str) -> bool:
+    # A bare year is not taken for a date here: it may be a species' id.
+    is_date = re.fullmatch(r"20\d\d([-_.]\d\d){1,2}", name)
+    return bool(is_date) or name.lower() in _PARTS_OF_A_SPECIES

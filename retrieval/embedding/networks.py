@@ -104,8 +104,12 @@ def _from_checkpoint(path: Path) -> Any:
     if not timm.is_model(architecture):
         raise ValueError(f"timm has no architecture {architecture!r}")
     weights = timm.models.clean_state_dict(weights)
-    head = weights.get(f"{timm.models.get_pretrained_cfg(architecture).classifier}.weight")
-    options = {"num_classes": 0 if head is None else len(head)}
+    config = timm.models.get_pretrained_cfg(architecture)
+    head = weights.get(f"{config.classifier}.weight")
+    # Only sizes: other arguments could make timm open files that the checkpoint names.
+    arguments = getattr(checkpoint.get("args"), "model_kwargs", None) or {}
+    options = {name: value for name, value in arguments.items() if name in ("depth", "embed_dim", "num_heads")}
+    options["num_classes"] = 0 if head is None else len(head)
     if "pos_embed" in weights and "patch_embed.proj.weight" in weights:
         patch = weights["patch_embed.proj.weight"].shape[-1]
         options["img_size"] = isqrt(weights["pos_embed"].shape[1]) * patch

@@ -46,8 +46,7 @@ def releves(survey: Survey, reviews: Mapping[str, Review], reviewed_only: bool) 
 
 
 def _occurrence(plot: Plot, item: Item) -> Occurrence:
-    is_machines = item.state != "added"
-    taxon = item.finding if is_machines else item.decision
+    taxon = item.decision or item.finding
     assert taxon is not None
     return Occurrence(
         name=item.name,
@@ -60,7 +59,7 @@ def _occurrence(plot: Plot, item: Item) -> Occurrence:
         ],
         reviewer=item.decision.reviewer if item.decision else "",
         reviewed_at=item.decision.time if item.decision else "",
-        score=item.finding.score if item.finding and is_machines else None,
+        score=item.finding.score if item.finding and item.state != "added" else None,
         # A species that a person added has no tiles, and must not read as absent.
         tile_share=round((len(item.finding.tiles) if item.finding else 1) / plot.tile_count, 4),
     )

@@ -24,7 +24,8 @@ def decisions_beside(survey_path: Path) -> Path:
 
 @dataclass(frozen=True)
 class Decision:
-    kind: Literal["present", "absent", "finished", "reference"]
+    # "accepted" was the machine's finding at the time. "added" was not, even if it has become one since.
+    kind: Literal["accepted", "added", "rejected", "finished", "reference"]
     name: str = ""
     species_id: str = ""
     genus: str = ""
@@ -44,7 +45,7 @@ class Item:
     """One name on one plot: what the machine found, and what a person said of it."""
 
     name: str
-    state: Literal["pending", "unsure", "accepted", "rejected", "added"]
+    state: str  # "pending" or "unsure" until there is a decision, and then its kind
     finding: Finding | None
     decision: Decision | None
 
@@ -57,7 +58,7 @@ class Review:
 
     @property
     def present(self) -> list[Decision]:
-        return [verdict for verdict in self.verdicts.values() if verdict.kind == "present"]
+        return [verdict for verdict in self.verdicts.values() if verdict.kind != "rejected"]
 
     def items(self, plot: Plot) -> list[Item]:
         shown = {name_key(finding.name): finding for finding in (*plot.findings, *plot.unsure)}
@@ -67,7 +68,7 @@ class Review:
                 items.append(
                     Item(
                         finding.name,
-                        "accepted" if verdict.kind == "present" else "rejected",
+                        verdict.kind,
                         finding,
                         verdict,
                     )
@@ -75,7 +76,7 @@ class Review:
             else:
                 items.append(Item(finding.name, "pending" if finding in plot.findings else "unsure", finding, None))
         added = [verdict for verdict in self.present if name_key(verdict.name) not in shown]
-        return items + [Item(one.name, "added", shown.get(name_key(one.instead_of)), one) for one in added]
+        return items + [Item(one.name, one.kind, shown.get(name_key(one.instead_of)), one) for one in added]
 
 
 _FIELDS = ", ".join(column.name for column in fields(Decision))

@@ -68,24 +68,26 @@ class Session:
         """A verdict under the spelling, id and family that the plot or the index has for `name`."""
         if not (name := tidy_name(name)):
             raise RetrievalError("Type a species' name.")
+        if (earlier := self.reviews()[plot.hash].verdicts.get(name_key(name))) and earlier.kind != "rejected":
+            return earlier
         for found in (*plot.findings, *plot.unsure):
             if name_key(found.name) == name_key(name):
-                return Decision("present", found.name, found.species_id, found.genus, found.family)
+                return Decision("accepted", found.name, found.species_id, found.genus, found.family)
         if (known := self.species().find(name)) is None:
-            return Decision("present", name, genus=genus_of(name))
+            return Decision("added", name, genus=genus_of(name))
         if known.background and known.present:
             raise RetrievalError(f"{known.name} is a background, not a species.")
-        return Decision("present", known.name, known.id, known.genus, known.family)
+        return Decision("added", known.name, known.id, known.genus, known.family)
 
     def accept(self, plot: Plot, name: str) -> None:
         self.decisions.record(plot, [self._present(plot, name)], self.reviewer)
 
     def reject(self, plot: Plot, name: str) -> None:
-        self.decisions.record(plot, [Decision("absent", name)], self.reviewer)
+        self.decisions.record(plot, [Decision("rejected", name)], self.reviewer)
 
     def correct(self, plot: Plot, name: str, to: str) -> None:
         right = replace(self._present(plot, to), instead_of=name)
-        self.decisions.record(plot, [Decision("absent", name), right], self.reviewer)
+        self.decisions.record(plot, [Decision("rejected", name), right], self.reviewer)
 
     def finish(self, plot: Plot, shown: list[str]) -> None:
         """Accept the undecided findings that the reviewer saw. Any that came since stay undecided."""

@@ -1,0 +1,48 @@
+import os
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+from retrieval import Index
+from retrieval.building import distributed
+from tests.checkpoints import write_zenodo_layout
+from tests.support import POA, POPPY, make_references
+
+
+def contents(index):
+    rows = np.arange(index.space.rows)
+    records = index.space.records(rows)
+    order = sorted(rows, key=lambda row: records[row]["hash"])
+    labels = [(index.space.snapshot.species[records[row]["species"]].name, records[row]["source"]) for row in order]
+    return labels, index.space.vectors(rows)[order]
+
+
+def test_a_ray_build_equals_a_local_one_though_a_worker_is_killed(tmp_path, monkeypatch):
+    pytest.importorskip("ray")
+    references = make_references(tmp_path / "refs", count=6)
+    shutil.copy(references / POA / "1000-0.jpg", references / POA / "copy.jpg")
+    shutil.copy(references / POA / "1000-1.jpg", references / POPPY / "conflict.jpg")
+    (references / POPPY / "empty.jpg").touch()
+    options = {"model": write_zenodo_layout(tmp_path / "model"), "image_size": 56, "precision": "fp32", "device": "cpu"}
+    local = Index.build(references, tmp_path / "local", **options)
+    pids = tmp_path / "pids"
+
+    class DiesOnce(distributed.SegmentWorker):
+        def __call__(self, inputs):
+            outcome = super().__call__(inputs)
+            with pids.open("a") as file:
+                print(os.getpid(), file=file)
+            if len(pids.read_text().split()) == 2:  # its second segment is written, and not yet reported
+                os.kill(os.getpid(), signal.SIGKILL)
+            return outcome
+
+    monkeypatch.setattr(distributed, "SegmentWorker", DiesOnce)
+    spread = Index.build(references, tmp_path / "spread", ray="local", **options)
+    assert len(set(pids.read_text().split())) >= 2
+    assert contents(spread)[0] == contents(local)[0]
+    assert contents(spread)[1] == pytest.approx(contents(local)[1], abs=2e-3)
+    assert (spread.report.added, spread.report.duplicates) == (18, 1)
+    assert set(spread.report.skipped) == set(local.report.skipped)
+    assert spread.verify() == [] and len(list(spread.path.glob("segments/*"))) == 2

@@ -1,0 +1,56 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from retrieval.cli import main
+from tests import support
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RETRIEVAL_CACHE", str(tmp_path / ".cache"))
+    for name in ("RETRIEVAL_INDEX", "RETRIEVAL_WEIGHTS", "RETRIEVAL_CACHE_MB"):
+        monkeypatch.delenv(name, raising=False)
+    support.use_colour_model(monkeypatch.setattr)
+
+
+@pytest.fixture
+def references(tmp_path):
+    return support.make_references(tmp_path / "references")
+
+
+@pytest.fixture
+def index(tmp_path, references):
+    """Three species, at the default place."""
+    return support.build(references, tmp_path / "index" / "default")
+
+
+@pytest.fixture
+def plot(tmp_path):
+    return support.save(support.plot_image(support.POA, support.POPPY), tmp_path / "plots" / "one.jpg")
+
+
+@pytest.fixture
+def embedded():
+    """Call it for the number of images embedded since the last call."""
+
+    def since():
+        count, support.ColourRuntime.images = support.ColourRuntime.images, 0
+        return count
+
+    since()
+    return since
+
+
+@pytest.fixture
+def run():
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

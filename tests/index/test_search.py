@@ -1,0 +1,136 @@
+"""Search and scorers against plain NumPy."""
+
+import numpy as np
+import pytest
+
+from retrieval.arrays import unit
+from retrieval.index import lists, writer
+from retrieval.scoring.left_out import left_out_similarities
+from retrieval.scoring.scorers import Combined, Dictionary, Neighbours, Prototypes
+from tests.support import clustered_vectors, index_of_vectors, write_vectors
+
+
+@pytest.fixture(params=[0, 1, 2])
+def case(request, tmp_path):
+    """Built in two parts, so that species straddle segments."""
+    vectors, labels, queries = clustered_vectors(request.param)
+    index = index_of_vectors(tmp_path, vectors[::2], labels[::2])
+    index.add(write_vectors(tmp_path / "more.parquet", vectors[1::2], [f"S{label:03}" for label in labels[1::2]]))
+    return index, vectors, labels, queries
+
+
+def by_species(values, labels, reduce):
+    return np.stack([reduce(values[labels == label], axis=0) for label in np.unique(labels)])
+
+
+def blended(vectors, labels, queries):
+    means = by_species(vectors, labels, np.mean)
+    best = by_species(vectors @ queries.T, labels, np.max).T
+    length = np.sqrt(0.65**2 + 0.35**2 + 2 * 0.65 * 0.35 * np.linalg.norm(means, axis=1))
+    return (0.65 * queries @ unit(means).T + 0.35 * best) / length
+
+
+def normalised(weights):
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def test_prototypes(case):
+    index, vectors, labels, queries = case
+    expected = normalised((1 - unit(queries) @ unit(by_species(unit(vectors), labels, np.mean)).T) ** -5)
+    assert Prototypes()(index.space, queries) == pytest.approx(expected, abs=2e-3)
+
+
+def test_the_dictionary_averages_raw_vectors(case):
+    index, vectors, labels, queries = case
+    expected = normalised((1 - unit(queries) @ unit(by_species(vectors, labels, np.mean)).T) ** -5)
+    assert Dictionary()(index.space, queries) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("count", [3, 500])
+def test_neighbours(case, exact, count):
+    index, vectors, labels, queries = case
+    cosines = unit(queries) @ unit(vectors).T
+    weights = (1 - cosines) ** -5 * (cosines >= np.sort(cosines)[:, -count:][:, :1])
+    expected = normalised(by_species(weights.T, labels, np.sum).T)
+    assert Neighbours(count=count, exact=exact)(index.space, queries) == pytest.approx(expected, abs=3e-3)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_default_scorer(case, exact):
+    index, vectors, labels, queries = case
+    vectors = unit(vectors)
+    within = np.cov((vectors - by_species(vectors, labels, np.mean)[labels]).T)
+    whiten = np.linalg.cholesky(np.linalg.inv(within + np.trace(within) / 64 * np.eye(64)))
+    groups = [vectors[labels == label] for label in np.unique(labels)]
+    pairs = [(group @ group.T)[np.triu_indices(len(group), 1)].mean() for group in groups if len(group) > 1]
+    typical = np.mean(pairs + [0.5] * 5)
+    weights = (1 - blended(unit(vectors @ whiten), labels, unit(queries @ whiten))) ** -8
+    others = (1 - 0.9 * typical) ** -8 + (20 - 12) * (1 - 0.92 * typical) ** -8
+    expected = weights / (weights.sum(axis=1, keepdims=True) + others)
+    assert Combined(exact=exact)(index.space, queries) == pytest.approx(expected, abs=3e-3)
+
+
+def test_left_out_equals_really_leaving_out(case):
+    space = case[0].space
+    rows = np.flatnonzero(np.bincount(space.row_columns)[space.row_columns] > 1)[::5]
+    vectors, labels = unit(space.vectors(np.arange(space.rows))), space.row_columns
+    for row, similarities, columns in zip(rows, *left_out_similarities(space, rows), strict=True):
+        expected = blended(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]])[0]
+        assert similarities == pytest.approx(expected[columns], abs=2e-3)
+
+
+def test_routing_agrees_with_exact_search_among_many_species(tmp_path):
+    vectors, labels, queries = clustered_vectors(3, species=300, noise=1.0)
+    space = index_of_vectors(tmp_path, vectors, labels).space
+    assert Combined()(space, queries) == pytest.approx(Combined(exact=True)(space, queries), abs=0.03)
+
+
+@pytest.mark.parametrize("scorer", [Combined(), Prototypes(), Neighbours(), Dictionary()])
+def test_one_photo_of_one_species_finds_itself(tmp_path, scorer):
+    vectors = clustered_vectors(0)[0][:1]
+    assert scorer(index_of_vectors(tmp_path, vectors, [0]).space, vectors) == pytest.approx(np.ones((1, 1)))
+
+
+def test_a_tile_like_nothing_names_nothing(tmp_path):
+    vectors, labels, _ = clustered_vectors(0, species=1)
+    strangers = np.random.default_rng(9).normal(size=(50, 64)).astype(np.float32)
+    assert Combined()(index_of_vectors(tmp_path, vectors, labels).space, strangers).max() < 0.05
+
+
+def test_a_big_index_is_added_to_without_being_rewritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "REFIT_ROWS", 10)
+    monkeypatch.setattr(writer, "MAX_ROWS", 25)
+    vectors, labels, queries = clustered_vectors(0)
+    index = index_of_vectors(tmp_path, vectors[::2], labels[::2])
+    index.add(write_vectors(tmp_path / "more.parquet", vectors[1::2], [f"S{label:03}" for label in labels[1::2]]))
+    before = {path: path.stat().st_mtime_ns for path in index.path.glob("*/*")}
+    index.add(write_vectors(tmp_path / "new.parquet", queries[:2], ["A new one"] * 2))
+    assert before.items() < {path: path.stat().st_mtime_ns for path in index.path.glob("*/*")}.items()
+    assert Combined()(index.space, queries[:2])[:, 0].min() > 0.9
+    scores = Prototypes()(index.space, queries)
+    index.compact()
+    assert [segment.entry.rows for segment in index.space.segments][:-1] == [25] * ((len(labels) + 1) // 25)
+    assert Prototypes()(index.space, queries) == pytest.approx(scores, abs=1e-5)
+
+
+def test_many_small_adds_leave_few_segments(tmp_path):
+    vectors, labels, _ = clustered_vectors(0)
+    index = index_of_vectors(tmp_path, vectors[:1], labels[:1])
+    for row in range(1, 19):
+        index.add(write_vectors(tmp_path / "one.parquet", vectors[[row]], [f"S{labels[row]:03}"]))
+    assert (index.info()["photos"], index.info()["segments"]) == (19, 3)
+
+
+def test_a_gpu_that_fails_leaves_search_on_the_processor(case, monkeypatch):
+    index, _, _, queries = case
+    expected = Combined()(index.space, queries)
+
+    def no_memory():
+        raise RuntimeError("out of memory")
+
+    monkeypatch.setattr(lists.faiss, "get_num_gpus", lambda: 1)
+    monkeypatch.setattr(lists.faiss, "index_cpu_to_gpu", lambda *arguments: no_memory(), raising=False)
+    monkeypatch.setattr(lists, "_gpu_resources", lambda: None)
+    index.space.whitened.move_to_gpu()
+    assert (Combined()(index.space, queries) == expected).all()

@@ -1,0 +1,105 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image, ImageOps
+from PIL.TiffImagePlugin import IFDRational
+
+from retrieval.errors import PhotoError
+from retrieval.photos.decode import decode, opened
+from retrieval.photos.exif import Capture, read_capture
+from tests.support import GENTIAN, POA, POPPY, plot_image, save
+
+UPRIGHT = plot_image(POA, POPPY, GENTIAN, size=(320, 240))
+TURNS = Image.Transpose
+STORED_AS = {2: TURNS.FLIP_LEFT_RIGHT, 3: TURNS.ROTATE_180, 4: TURNS.FLIP_TOP_BOTTOM, 5: TURNS.TRANSPOSE}
+STORED_AS |= {6: TURNS.ROTATE_90, 7: TURNS.TRANSVERSE, 8: TURNS.ROTATE_270}
+
+
+def encoded(image, form, **options):
+    image.save(content := io.BytesIO(), form, **options)
+    return content.getvalue()
+
+
+def difference(content, twin):
+    photo = decode(content, 64)
+    assert (photo.width, photo.height) == twin.size
+    return abs(photo.cut((0, 0, *twin.size), 8).astype(int) - np.asarray(twin.resize((8, 8)))).max()
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"])
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_orientation(form, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    assert difference(encoded(UPRIGHT.transpose(STORED_AS[orientation]), form, exif=exif.tobytes()), UPRIGHT) < 12
+
+
+def test_a_turned_photo_gives_the_same_species_and_boxes(index, tmp_path):
+    save(UPRIGHT, tmp_path / "plots" / "1.png")
+    for orientation, turn in STORED_AS.items():
+        (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+        save(UPRIGHT.transpose(turn), tmp_path / "plots" / f"{orientation}.png", exif=exif)
+    upright, *turned = index.query(tmp_path / "plots", recipe="fast").plots
+    assert set(upright.species) == {POA, POPPY, GENTIAN}
+    assert [plot.findings for plot in turned] == [upright.findings] * 7
+
+
+@pytest.mark.parametrize(
+    ("mode", "form"),
+    [("CMYK", "JPEG"), ("P", "PNG"), ("RGBA", "PNG"), ("RGB", "HEIF"), ("RGB", "WEBP"), ("RGB", "TIFF")],
+)
+def test_modes_and_formats_read_like_rgb(mode, form):
+    assert difference(encoded(UPRIGHT.convert(mode), form), UPRIGHT) < 12
+
+
+def test_mpo():
+    assert difference(encoded(UPRIGHT, "MPO", save_all=True, append_images=[ImageOps.invert(UPRIGHT)]), UPRIGHT) < 12
+
+
+@pytest.mark.parametrize("form", ["PNG", "TIFF"])
+def test_grey_and_16_bit_are_rescaled(form):
+    grey = UPRIGHT.convert("L")
+    deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
+    assert difference(encoded(grey, form), grey.convert("RGB")) < 4
+    assert difference(encoded(deep, form), grey.convert("RGB")) < 4
+
+
+def test_broken_files_say_why():
+    whole = encoded(UPRIGHT, "JPEG")
+    for content, reason in [(whole[: len(whole) // 2], "cut short"), (b"", "empty"), (b"hello", "not a photo")]:
+        with pytest.raises(PhotoError, match=reason):
+            decode(content, 64)
+
+
+def test_200_megapixels_are_decoded_small():
+    photo = decode(encoded(Image.new("L", (16320, 12240), 90), "JPEG"), 1000)
+    assert (photo.width, photo.image.width) == (16320, 2040)
+    assert photo.cut((0, 0, 16320, 12240), 2).tolist() == [[[90] * 3] * 2] * 2
+
+
+@pytest.mark.parametrize("side", [18_000, 60_000])
+def test_past_the_limit_only_the_header_is_read(side):
+    content = bytearray(encoded(Image.new("L", (20, 20)), "PNG"))
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    with pytest.raises(PhotoError, match="300 megapixels"):
+        decode(bytes(content), 64)
+
+
+@pytest.mark.parametrize(
+    ("taken", "degrees", "expected"),
+    [
+        ("2024:06:30 10:00:00", (43, 30, 0), Capture("2024-06-30", -43.5, 43.5)),
+        ("0000:00:00 00:00:00", (0, 0, 0), Capture()),
+        ("", (IFDRational(0, 0),) * 3, Capture()),
+    ],
+)
+def test_date_and_position(taken, degrees, expected):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "S", 2: degrees, 3: "E", 4: degrees})
+    with opened(encoded(UPRIGHT, "JPEG", exif=exif)) as image:
+        assert read_capture(image) == expected
