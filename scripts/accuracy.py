@@ -1,0 +1,201 @@
+"""Every figure of docs/accuracy.md, for one model, with default settings."""
+
+import numpy as np
+from common import Herbs, fit_head, parser, show, vectors_and_names
+
+from retrieval import Index, evaluate
+from retrieval.arrays import softmax
+from retrieval.evaluation.metrics import f1
+from retrieval.evaluation.tune import best_column
+from retrieval.querying.tile_vectors import TileEmbedder
+from retrieval.results import Plot
+
+SEEDS = range(10)
+RARE_PHOTOS = 5
+HEAD_STRENGTHS = (10, 100, 1000)
+THRESHOLDS = np.concatenate([np.arange(0.02, 0.9, 0.02), 1 - np.geomspace(0.1, 1e-4, 30)])
+
+
+def interval(numerators, denominators=None):
+    """A ratio of sums, with its 95% bootstrap interval over the rows."""
+    top = np.array(numerators, float)
+    bottom = np.ones(len(top)) if denominators is None else np.array(denominators, float)
+    draws = np.random.default_rng(0).integers(len(top), size=(2000, len(top)))
+    low, high = np.percentile(top[draws].sum(axis=1) / np.maximum(bottom[draws].sum(axis=1), 1), [2.5, 97.5])
+    return f"{top.sum() / bottom.sum():.3f} ({low:.2f} to {high:.2f})"
+
+
+class Study(Herbs):
+    def __init__(self, options):
+        super().__init__(options)
+        self.is_shortened = options.plots is not None
+        self.plots = self.photos("test")[: options.plots]
+        truth = self.truth("test")
+        self.true = [truth[photo.stem] for photo in self.plots]
+        self.vectors, self.names = vectors_and_names(self.index)
+        self.species, self.counts = np.unique(self.names, return_counts=True)
+
+    def found(self, index, **options):
+        return [set(plot.species) for plot in index.query(self.plots, **options).plots]
+
+    def f1s(self, found):
+        return np.array(list(map(f1, found, self.true)))
+
+    def tallies(self, found, among):
+        """For each plot: right, named and true, counting only the species `among`."""
+        among, pairs = set(among), zip(found, self.true, strict=True)
+        return np.array([[len(named & true & among), len(named & among), len(true & among)] for named, true in pairs])
+
+    def tiles(self, photos):
+        plots = [Plot(quadrat_id=photo.stem, path=str(photo)) for photo in photos]
+        embed = TileEmbedder(self.index.panel().embedders, self.index.recipe().tiles, use_cache=True)
+        return [tiled.vectors[0] for tiled in embed(plots)]
+
+    def linear_head(self):
+        """The head, and what it finds, at the strength and threshold that do best on the tuning plots."""
+        split, photos = ("test", self.plots) if self.is_shortened else ("tune", self.photos("tune"))
+        truth, tiles, trials = self.truth(split), self.tiles(photos), []
+        for strength in HEAD_STRENGTHS:
+            head = fit_head(self.vectors, self.names, strength)
+            pooled = zip(photos, (pooled_by(head, vectors) for vectors in tiles), strict=True)
+            table = np.array([[f1(set(head[2][own >= at]), truth[p.stem]) for at in THRESHOLDS] for p, own in pooled])
+            best = best_column(table)
+            trials.append((table[:, best].mean(), strength, THRESHOLDS[best], head))
+        _, self.strength, threshold, head = max(trials)
+        return head, [set(head[2][pooled_by(head, vectors) >= threshold]) for vectors in self.tiles(self.plots)]
+
+    def main_figures(self):
+        found, (head, by_head) = self.found(self.index), self.linear_head()
+        rare = self.species[self.counts <= RARE_PHOTOS]
+        top1 = evaluate(self.index.identify(self.data / "heldout"), self.data / "heldout")
+        right = round(top1["top1"] * top1["photos"])
+        vectors, names = vectors_and_names(self.built("heldout"))
+        yield "F1", interval(self.f1s(found))
+        yield f"F1 of a trained linear head (C = {self.strength})", interval(self.f1s(by_head))
+        yield "Lead over that head", interval(self.f1s(found) - self.f1s(by_head))
+        yield "F1 with `others` added", interval(self.f1s(self.found(self.with_others)))
+        yield "Recall of the rare species", interval(*self.tallies(found, rare).T[[0, 2]])
+        yield "The linear head's recall of them", interval(*self.tallies(by_head, rare).T[[0, 2]])
+        yield "Top-1 on `heldout`", interval(np.arange(top1["photos"]) < right)
+        yield "The linear head's top-1", interval(head[2][(vectors @ head[0].T + head[1]).argmax(axis=1)] == names)
+
+    def small_indexes(self):
+        for size in (1, 5, 10):
+            total = 0
+            for seed in SEEDS:
+                chosen = np.random.default_rng(seed).choice(self.species, size, replace=False)
+                rows = np.isin(self.names, chosen)
+                total = total + self.tallies(self.found(self.index_of(self.vectors[rows], self.names[rows])), chosen)
+            yield f"Index of {size} species: precision", interval(total[:, 0], total[:, 1])
+            yield f"Index of {size} species: recall", interval(total[:, 0], total[:, 2])
+
+    def few_photos(self, random, chosen, count):
+        return np.concatenate([random.permutation(np.flatnonzero(self.names == name))[:count] for name in chosen])
+
+    def added_to_a_head(self):
+        vectors, names = vectors_and_names(self.built("heldout"))
+        losses, added_top1 = [], []
+        for seed in SEEDS:
+            random = np.random.default_rng(seed)
+            added = random.choice(self.species[self.counts >= 5], 12, replace=False)
+            rows, is_old = ~np.isin(self.names, added), ~np.isin(names, added)
+            head = fit_head(self.vectors[rows], self.names[rows], self.strength)
+            index = Index.build(path=self.fresh("head"), **self.head_checkpoint(*head))
+            before = first_choices(index, vectors) == names
+            rows = self.few_photos(random, added, 5)
+            index.add(self.parquet(self.vectors[rows], self.names[rows]))
+            after = first_choices(index, vectors) == names
+            losses.append(before[is_old].mean() - after[is_old].mean())
+            added_top1.append(after[~is_old].mean())
+        yield "Head of 47 species, 12 added: top-1 that the 47 lose", interval(losses)
+        yield "Head of 47 species, 12 added: top-1 of the 12", interval(added_top1)
+
+    def checklists(self):
+        (path := self.work / "checklist.txt").write_text("\n".join(self.species))
+        yield "With `others`, checklist of the 59: F1", interval(self.f1s(self.found(self.with_others, checklist=path)))
+        total = 0
+        for seed in SEEDS:
+            chosen = np.random.default_rng(seed).choice(self.species, 10, replace=False)
+            path.write_text("\n".join(chosen))
+            total = total + self.tallies(self.found(self.with_others, checklist=path), chosen)
+        yield "With `others`, checklist of 10: precision", interval(total[:, 0], total[:, 1])
+
+    def agreements(self):
+        routed, exact = self.found(self.with_others), self.found(self.with_others, exact=True)
+        shared, either = (sum(map(len, map(join, routed, exact))) for join in (set.intersection, set.union))
+        yield "With `others`: selections that routed and exact search share", f"{shared} of {either}"
+        late = np.isin(self.names, np.random.default_rng(0).choice(self.species, 10, replace=False))
+        grown = self.index_of(self.vectors[~late], self.names[~late])
+        grown.add(self.parquet(self.vectors[late], self.names[late]))
+        same = sum(map(set.__eq__, self.found(grown), self.found(self.index)))
+        yield "Plots with the same species when 10 are added later", f"{same} of {len(self.plots)}"
+
+    def audits(self):
+        bank, caught, listed = self.index.space.plain, [], []
+        likeness = bank.prototype_cosines(bank.transform(bank.sums)) - 2 * np.eye(len(self.species))
+        for seed in SEEDS:
+            changed = np.random.default_rng(seed).choice(len(self.names), round(0.05 * len(self.names)), replace=False)
+            names = self.names.copy()
+            names[changed] = self.species[likeness.argmax(axis=1)[self.index.space.row_columns[changed]]]
+            doubted = self.index_of(self.vectors, names).audit().doubtful_labels
+            rows = [int(item.photo.source.rpartition(" ")[2]) - 1 for item in doubted]
+            caught.append(np.isin(changed, rows).mean())
+            listed.append(len(rows))
+        yield f"`audit`: share of {len(changed)} changed labels found", interval(caught)
+        yield "`audit`: length of its list", f"{min(listed)} to {max(listed)}"
+
+    def recall_by_photos(self, path):
+        import matplotlib.pyplot as plt
+
+        counts, recalls, plenty = [1, 2, 3, 5, 10, 20], [], self.species[self.counts >= 20]
+        for count in counts:
+            total = 0
+            # Each species is cut down in one of three turns, while the rest keep all their photos.
+            for turn in range(3):
+                cut = self.few_photos(np.random.default_rng(turn), plenty[turn::3], count)
+                rows = np.concatenate([cut, np.flatnonzero(~np.isin(self.names, plenty[turn::3]))])
+                total = total + self.tallies(
+                    self.found(self.index_of(self.vectors[rows], self.names[rows])), plenty[turn::3]
+                )
+            recalls.append(total[:, 0].sum() / total[:, 2].sum())
+        plt.rcParams["svg.fonttype"] = "none"
+        figure, axes = plt.subplots(figsize=(5.5, 3.2), layout="constrained")
+        axes.semilogx(counts, recalls, "o-", color="#22603a")
+        for count, recall in zip(counts, recalls, strict=True):
+            axes.annotate(f"{recall:.2f}", (count, recall), xytext=(0, 7), textcoords="offset points", ha="center")
+        axes.set(xlabel="Reference photos of the species", ylabel="Recall on composite plots", ylim=(0, 1))
+        axes.set_xticks(counts, map(str, counts))
+        axes.minorticks_off()
+        axes.set_title(f"{len(plenty)} species, {self.model_name}")
+        figure.savefig(path, metadata={"Date": None})
+
+
+def pooled_by(head, vectors):
+    return softmax(vectors @ head[0].T + head[1]).max(axis=0)
+
+
+def first_choices(index, vectors):
+    return np.array([one.name for one in index.space.species])[
+        index.recipe().score(index.space, vectors).argmax(axis=1)
+    ]
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--plots", type=int, help="only the first N test plots; the head is then tuned on those")
+    arguments.add_argument("--headline", action="store_true", help="stop after F1, rare recall and top-1")
+    arguments.add_argument("--curve", metavar="FILE.svg", help="also draw recall against the number of photos")
+    options = arguments.parse_args()
+    study = Study(options)
+    parts = [
+        study.main_figures,
+        study.small_indexes,
+        study.added_to_a_head,
+        study.checklists,
+        study.agreements,
+        study.audits,
+    ]
+    rows = [row for part in parts[: 1 if options.headline else None] for row in part()]
+    show(rows, ["Figure", f"{options.model}, {len(study.plots)} plots"])
+    if options.curve:
+        study.recall_by_photos(options.curve)
