@@ -10,12 +10,12 @@ from retrieval.errors import RetrievalError
 from retrieval.index.space import Space
 from retrieval.progress import progress_bar
 from retrieval.results import Reference
-from retrieval.scoring.left_out import left_out_similarities, unbiased_bank
+from retrieval.scoring.left_out import left_out_similarities
 
 FEW_PHOTOS = 5
 DUPLICATE_COSINE = 0.97
 # A label is doubted when the photo's own species is this many times farther off than the best other.
-DOUBT_RATIO = 1.1
+DOUBT_RATIO = 1.06
 _BATCH, _SPECIES_SEARCHED, _MOST_PAIRS = 512, 4, 30
 
 
@@ -106,8 +106,8 @@ def audit(space: Space) -> Audit:
 def _best_rivals(space: Space, rows: Ints) -> tuple[Floats, Ints]:
     """How many times farther each photo is from its own species than from its best rival, and the
     rival's nearest photo. The ratio is 0 where there is no rival or no other photo of its own."""
-    similarities, columns = left_out_similarities(space, rows)
-    own_columns, bank = space.row_columns[rows], unbiased_bank(space)
+    similarities, columns = left_out_similarities(space, space.whitened, rows)
+    own_columns, bank = space.row_columns[rows], space.whitened
     is_own = columns == own_columns[:, None]
     # A species that is not among the best few is at least as far off as the last of them.
     last = np.where(np.isfinite(similarities), similarities, np.inf).min(axis=1)
@@ -120,7 +120,7 @@ def _best_rivals(space: Space, rows: Ints) -> tuple[Floats, Ints]:
 
 
 def _nearest_twins(space: Space, rows: Ints) -> tuple[Ints, Floats]:
-    bank, vectors = unbiased_bank(space), space.vectors(rows)
+    bank, vectors = space.whitened, space.vectors(rows)
     queries = bank.transform(vectors)
     columns = np.column_stack(
         [space.row_columns[rows], top_columns(bank.prototype_cosines(queries), _SPECIES_SEARCHED)]

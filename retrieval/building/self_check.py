@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from retrieval.building.report import SelfCheck
+from retrieval.index.manifest import REFIT_ROWS
 from retrieval.index.space import Space
 from retrieval.scoring.left_out import left_out_similarities
 from retrieval.scoring.scorers import Combined, Head
@@ -17,12 +18,14 @@ def check_new_photos(space: Space, added: Mapping[bytes, int]) -> list[SelfCheck
     """`added` gives the species code of each new photo's hash."""
     codes = set(added.values())
     species = [one for one in space.species if one.code in codes and not one.background][:MOST_SPECIES]
+    # A small index's whitening was just fitted to these very photos, and would flatter them.
+    bank = space.plain if space.rows <= REFIT_ROWS else space.whitened
     checks = []
     for one in species:
         column = space.column_of_code[one.code]
         rows = np.flatnonzero(space.row_columns == column)
         rows = rows[[record["hash"] in added for record in space.records(rows)]][:MOST_PHOTOS]
-        similarities, columns = left_out_similarities(space, rows)
+        similarities, columns = left_out_similarities(space, bank, rows)
         if space.has_head:
             scores = Head().against(space, space.vectors(rows), similarities, columns)
         else:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retrieval.arrays import Floats, Ints, top_columns
-from retrieval.index.manifest import REFIT_ROWS
 from retrieval.scoring.scorers import Combined
 
 if TYPE_CHECKING:
@@ -13,14 +12,9 @@ if TYPE_CHECKING:
     from retrieval.index.space import Space
 
 
-def unbiased_bank(space: "Space") -> "Bank":
-    """A small index's whitening was fitted to these very photos, and would flatter them."""
-    return space.plain if space.rows <= REFIT_ROWS else space.whitened
-
-
-def left_out_similarities(space: "Space", rows: Ints) -> tuple[Floats, Ints]:
+def left_out_similarities(space: "Space", bank: "Bank", rows: Ints) -> tuple[Floats, Ints]:
     """Like `Combined.similarities`. A photo that is its species' only one leaves that species at -inf."""
-    scorer, bank = Combined(), unbiased_bank(space)
+    scorer = Combined()
     own, each = space.row_columns[rows], np.arange(len(rows))
     queries = bank.transform(space.vectors(rows))
     prototypes = bank.prototype_cosines(queries)
@@ -34,4 +28,5 @@ def left_out_similarities(space: "Space", rows: Ints) -> tuple[Floats, Ints]:
     tightness[:, 0] = rest_length / np.maximum(bank.counts[own] - 1, 1)
     cosines, found = bank.search(queries, columns, 2)
     photos = np.where(found == rows[:, None, None], -np.inf, cosines).max(axis=2)
-    return scorer.blend(prototypes, photos, tightness, columns)
+    lifts = scorer.lifts(bank.counts, space.typical_cosine)[columns]
+    return scorer.blend(prototypes * lifts, photos, tightness, columns)

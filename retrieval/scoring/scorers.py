@@ -12,7 +12,6 @@ from retrieval.index.manifest import HEAD, MLP, TRIPLET
 from retrieval.scoring.stage import Stage
 
 if TYPE_CHECKING:
-    from retrieval.index.bank import Bank
     from retrieval.index.space import Space
 
 Power = Annotated[float, Field(gt=0, le=30)]
@@ -46,6 +45,7 @@ class Combined(Stage):
 
     method: Literal["combined"] = "combined"
     prototype_weight: Share = 0.65
+    count_correction: Share = 0.5
     power: Power = 8
     rivals: PositiveInt = 20
     # Both are multiples of the index's typical cosine between two photos of one species.
@@ -56,12 +56,13 @@ class Combined(Stage):
 
     def __call__(self, space: "Space", vectors: Floats) -> Floats:
         _need_photos(space)
-        return self.weigh(space, *self.similarities(space.whitened, vectors))
+        return self.weigh(space, *self.similarities(space, vectors))
 
-    def similarities(self, bank: "Bank", vectors: Floats) -> tuple[Floats, Ints]:
+    def similarities(self, space: "Space", vectors: Floats) -> tuple[Floats, Ints]:
         """The best few species' similarities, and their columns."""
+        bank = space.whitened
         queries = bank.transform(vectors)
-        prototypes = bank.prototype_cosines(queries)
+        prototypes = bank.prototype_cosines(queries) * self.lifts(bank.counts, space.typical_cosine)
         columns: Ints
         if self.exact:
             columns = np.broadcast_to(np.arange(prototypes.shape[1]), prototypes.shape)
@@ -71,6 +72,17 @@ class Combined(Stage):
             prototypes = np.take_along_axis(prototypes, columns, 1)
             photos = bank.search(queries, columns, 1)[0][..., 0]
         return self.blend(prototypes, photos, (bank.lengths / np.maximum(bank.counts, 1))[columns], columns)
+
+    def lifts(self, counts: Ints, typical_cosine: float) -> Floats:
+        """A prototype of few photos is noisy, so its cosines run low. These factors make up part of that.
+
+        They lift only as far as the index's median species: where few photos are the rule, lifting
+        hundreds of species would only multiply false finds.
+        """
+        cosine, photos = max(typical_cosine, 0.05), np.maximum(counts, 1)
+        reliability = np.sqrt(photos * cosine / (1 + (photos - 1) * cosine))
+        lifts = np.maximum(np.median(reliability[counts > 0]) / reliability, 1) ** self.count_correction
+        return lifts.astype(np.float32)
 
     def blend(self, prototypes: Floats, photos: Floats, tightness: Floats, columns: Ints) -> tuple[Floats, Ints]:
         """`tightness` is the mean cosine of a species' photos to their own prototype."""
@@ -153,7 +165,7 @@ class Head(Stage):
 
     def __call__(self, space: "Space", vectors: Floats) -> Floats:
         if self.photos and space.rows:
-            return self.against(space, vectors, *self.photos.similarities(space.whitened, vectors))
+            return self.against(space, vectors, *self.photos.similarities(space, vectors))
         head = space.learned(HEAD)
         logits = vectors @ head["weights"].T + head["bias"]
         return _rows_to_columns(space, softmax(logits / self.temperature), head["species"])

@@ -23,11 +23,17 @@ def by_species(values, labels, reduce):
     return np.stack([reduce(values[labels == label], axis=0) for label in np.unique(labels)])
 
 
-def blended(vectors, labels, queries):
+def lifts(labels, typical):
+    counts = np.bincount(labels)
+    reliability = np.sqrt(counts * typical / (1 + (counts - 1) * typical))
+    return np.sqrt(np.maximum(np.median(reliability) / reliability, 1))
+
+
+def blended(vectors, labels, queries, lifts):
     means = by_species(vectors, labels, np.mean)
     best = by_species(vectors @ queries.T, labels, np.max).T
     length = np.sqrt(0.65**2 + 0.35**2 + 2 * 0.65 * 0.35 * np.linalg.norm(means, axis=1))
-    return (0.65 * queries @ unit(means).T + 0.35 * best) / length
+    return (0.65 * lifts * (queries @ unit(means).T) + 0.35 * best) / length
 
 
 def normalised(weights):
@@ -65,7 +71,7 @@ def test_the_default_scorer(case, exact):
     groups = [vectors[labels == label] for label in np.unique(labels)]
     pairs = [(group @ group.T)[np.triu_indices(len(group), 1)].mean() for group in groups if len(group) > 1]
     typical = np.mean(pairs + [0.5] * 5)
-    weights = (1 - blended(unit(vectors @ whiten), labels, unit(queries @ whiten))) ** -8
+    weights = (1 - blended(unit(vectors @ whiten), labels, unit(queries @ whiten), lifts(labels, typical))) ** -8
     others = (1 - 0.9 * typical) ** -8 + (20 - 12) * (1 - 0.92 * typical) ** -8
     expected = weights / (weights.sum(axis=1, keepdims=True) + others)
     assert Combined(exact=exact)(index.space, queries) == pytest.approx(expected, abs=3e-3)
@@ -75,8 +81,9 @@ def test_left_out_equals_really_leaving_out(case):
     space = case[0].space
     rows = np.flatnonzero(np.bincount(space.row_columns)[space.row_columns] > 1)[::5]
     vectors, labels = unit(space.vectors(np.arange(space.rows))), space.row_columns
-    for row, similarities, columns in zip(rows, *left_out_similarities(space, rows), strict=True):
-        expected = blended(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]])[0]
+    own_lifts = lifts(labels, space.typical_cosine)
+    for row, similarities, columns in zip(rows, *left_out_similarities(space, space.plain, rows), strict=True):
+        expected = blended(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]], own_lifts)[0]
         assert similarities == pytest.approx(expected[columns], abs=2e-3)
 
 
