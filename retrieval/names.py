@@ -13,6 +13,7 @@ _QUALIFIERS = {"agg": "agg.", "aggr": "agg.", "s.l": "s.l.", "s.lat": "s.l."}
 _PARTICLES = {"al", "and", "auct", "da", "de", "del", "den", "der", "di", "du", "et", "ex", "in", "la", "le"}
 _PARTICLES |= {"non", "sensu", "ten", "ter", "van", "von", "y"}
 _WORD = re.compile(r"[^\W\d_]+(-[^\W\d_]+)*")
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
 _CULTIVAR = re.compile(r"(?<!\S)['\"][^'\"]+['\"](?!\S)")
 _LATIN_GENUS = re.compile(r".+(a|us|um|is|[aeiy]x|ys|es|ops|go|odon|ogon|ron|ene|one|ine|aster)|Acer|Aster|Papaver")
 _LATIN_EPITHET = re.compile(r".+(a|us|um|is|ns|i|ae|es|or|[aeio]x|ense|ale|are|re|as|os|ys|er|on|o)")
@@ -35,8 +36,8 @@ _NOT_GENERA |= {
 
 
 def tidy_name(name: str) -> str:
-    """A name as it is shown: composed accents, single spaces, no underscores."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split())
+    """A name as it is shown: composed accents, single spaces, no underscores and nothing invisible."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", name)).replace("_", " ").split())
 
 
 def _words(name: str) -> list[str]:

@@ -127,6 +127,11 @@ class Survey(BaseModel):
     synonyms: dict[str, str] = Field(default_factory=dict)  # earlier names of renamed species
 
     @property
+    def model_name(self) -> str:
+        """For what gets shared: a checkpoint's folders are nobody else's business."""
+        return Path(self.model["name"]).name
+
+    @property
     def skipped(self) -> list[Skipped]:
         return [
             *self.unread,

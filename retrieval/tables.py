@@ -162,7 +162,8 @@ def _find_header(
                     places[column] = [place for place, key in enumerate(keys) if key == match]
             if any(set(group) <= places.keys() for group in needs):
                 found.append((reading, row, places))
-    return max(found, key=lambda at: (len(at[2]), -at[0], -at[1]), default=None)
+    # The most known columns; then the highest row; then the separator that gives the most cells.
+    return max(found, key=lambda at: (len(at[2]), -at[1], len(readings[at[0]][at[1]])), default=None)
 
 
 def _table(

@@ -1,4 +1,4 @@
-"""Every figure of docs/accuracy.md, for one model, with default settings."""
+"""Every figure of docs/accuracy.md, for one model."""
 
 import numpy as np
 from common import Herbs, fit_head, parser, show, vectors_and_names
@@ -28,15 +28,15 @@ def interval(numerators, denominators=None):
 class Study(Herbs):
     def __init__(self, options):
         super().__init__(options)
-        self.is_shortened = options.plots is not None
-        self.plots = self.photos("test")[: options.plots]
+        self.recipe, self.head_split = options.recipe, options.tune_head_on
+        self.plots = self.photos("test")
         truth = self.truth("test")
         self.true = [truth[photo.stem] for photo in self.plots]
         self.vectors, self.names = vectors_and_names(self.index)
         self.species, self.counts = np.unique(self.names, return_counts=True)
 
     def found(self, index, **options):
-        return [set(plot.species) for plot in index.query(self.plots, **options).plots]
+        return [set(plot.species) for plot in index.query(self.plots, recipe=self.recipe, **options).plots]
 
     def f1s(self, found):
         return np.array(list(map(f1, found, self.true)))
@@ -48,13 +48,13 @@ class Study(Herbs):
 
     def tiles(self, photos):
         plots = [Plot(quadrat_id=photo.stem, path=str(photo)) for photo in photos]
-        embed = TileEmbedder(self.index.panel().embedders, self.index.recipe().tiles, use_cache=True)
+        embed = TileEmbedder(self.index.panel().embedders, self.index.recipe(self.recipe).tiles, use_cache=True)
         return [tiled.vectors[0] for tiled in embed(plots)]
 
     def linear_head(self):
         """The head, and what it finds, at the strength and threshold that do best on the tuning plots."""
-        split, photos = ("test", self.plots) if self.is_shortened else ("tune", self.photos("tune"))
-        truth, tiles, trials = self.truth(split), self.tiles(photos), []
+        photos = self.photos(self.head_split)
+        truth, tiles, trials = self.truth(self.head_split), self.tiles(photos), []
         for strength in HEAD_STRENGTHS:
             head = fit_head(self.vectors, self.names, strength)
             pooled = zip(photos, (pooled_by(head, vectors) for vectors in tiles), strict=True)
@@ -182,7 +182,8 @@ def first_choices(index, vectors):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--plots", type=int, help="only the first N test plots; the head is then tuned on those")
+    arguments.add_argument("--recipe", default="default")
+    arguments.add_argument("--tune-head-on", default="tune", choices=["tune", "test"], help="test flatters the head")
     arguments.add_argument("--headline", action="store_true", help="stop after F1, rare recall and top-1")
     arguments.add_argument("--curve", metavar="FILE.svg", help="also draw recall against the number of photos")
     options = arguments.parse_args()
@@ -196,6 +197,6 @@ if __name__ == "__main__":
         study.audits,
     ]
     rows = [row for part in parts[: 1 if options.headline else None] for row in part()]
-    show(rows, ["Figure", f"{options.model}, {len(study.plots)} plots"])
+    show(rows, ["Figure", f"{options.model}, {options.recipe}"])
     if options.curve:
         study.recall_by_photos(options.curve)

@@ -16,7 +16,7 @@ from retrieval.names import best_spelling, genus_of, name_key
         ["Festuca rubra subsp. juncea", "Festuca rubra L. ssp. juncea (Hack.) K.Richt."],
         ["Erysimum ochroleucum", "Erysimum ochroleucum (Haller f. ex Schleich.) DC."],
         ["Sedum fragrans", "Sedum fragrans 't Hart"],
-        ["Salix speciosa", "Salix speciosa Host"],
+        ["Salix speciosa", "Salix spe\xadciosa\u200b", "Salix speciosa Host"],
         ["Carex sp. 1", "Carex sp 1"],
     ],
 )

@@ -79,3 +79,12 @@ def test_any_name_is_no_formula_and_reads_back(tmp_path_factory, name):
     path.write_bytes(content := csv_bytes([("quadrat_id", "species"), (name, "x")]))
     assert content.decode().split("\n")[1].lstrip('"')[0] not in "=+-@" or name.startswith('"')
     assert read(path) == [[name, "x"]]
+
+
+@pytest.mark.parametrize(
+    "content", ["species;;\nPoa annua L., 1753;;\n", "Species\nPoa annua L., 1753\n", "Poa annua L., 1753"]
+)
+def test_a_single_column(tmp_path, content):
+    (tmp_path / "t.csv").write_text(content)
+    with open_table(tmp_path / "t.csv", COLUMNS, [("species",)], headless="species") as table:
+        assert [cells for _, cells in table.rows] == [["Poa annua L., 1753"]]

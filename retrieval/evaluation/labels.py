@@ -97,7 +97,7 @@ def _read_review(path: Path) -> Labels:
         if (review := reviews.get(plot.hash)) and review.finished:
             truth.items[plot.quadrat_id] = [Label(v.name, v.species_id) for v in review.present if not v.is_genus]
             truth.hashes[plot.quadrat_id] = plot.hash
-            if review.gave_references or plot.gave_references:
+            if review.boxed or plot.gave_references:
                 truth.gave_references.add(plot.quadrat_id)
     if not truth.items:
         raise RetrievalError(f"No plot of {path} has been finished in `retrieval review`, so it holds no truth yet.")

@@ -1,7 +1,7 @@
 """Writing a reviewed survey out."""
 
 import os
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from retrieval.errors import RetrievalError
 from retrieval.exporting import darwin_core, sheets
@@ -35,8 +35,7 @@ def export(
     if format == "long":
         files = {out: csv_bytes(sheets.long_table(plots))}
     elif format == "dwca":
-        # A model given by path goes by its file's name: the folders are nobody else's business.
-        files = {out: darwin_core.archive(plots, PurePath(loaded.model["name"]).name, tile_share, out.stem)}
+        files = {out: darwin_core.archive(plots, loaded.model_name, tile_share, out.stem)}
     elif format == "xlsx":
         book = {"Species": sheets.long_table(plots), "Plots": sheets.plot_table(plots)}
         book["Share of tiles" if tile_share else "Presence"] = sheets.matrix(plots, tile_share)
@@ -53,3 +52,11 @@ def export(
     for path, content in files.items():
         write_whole(path, content)
     return list(files)
+
+
+def _companion(out: Path, content: bytes) -> dict[Path, bytes]:
+    """The user did not name this file, so it may replace only an earlier export."""
+    path = out.with_stem(f"{out.stem}-plots")
+    if path.exists() and not path.read_bytes().startswith(content.partition(b"\n")[0]):
+        raise RetrievalError(f"The plot table would replace {path}, which is not an export. Choose another --out.")
+    return {path: content}

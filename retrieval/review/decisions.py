@@ -54,7 +54,7 @@ class Item:
 class Review:
     verdicts: dict[str, Decision] = field(default_factory=dict)  # the latest, by name key
     finished: bool = False
-    gave_references: bool = False
+    boxed: list[str] = field(default_factory=list)  # the species and backgrounds that it gave references of
 
     @property
     def present(self) -> list[Decision]:
@@ -125,9 +125,10 @@ class Decisions:
                 )
                 database.execute(f"INSERT INTO decisions VALUES ({', '.join('?' * len(row))})", row)
 
-    def _log(self) -> list[tuple[int, str, Decision]]:
+    def _log(self, only: str | None = None) -> list[tuple[int, str, Decision]]:
         with self._transaction(writing=False) as database:
-            rows = database.execute(f"SELECT step, photo, {_FIELDS} FROM decisions WHERE NOT undone ORDER BY rowid")
+            query = f"SELECT step, photo, {_FIELDS} FROM decisions WHERE NOT undone AND photo = coalesce(?, photo)"
+            rows = database.execute(f"{query} ORDER BY rowid", (only,))
             return [(step, photo, Decision(*values)) for step, photo, *values in rows]
 
     def last_step(self, photos: set[str]) -> list[tuple[int, str, Decision]]:
@@ -139,16 +140,16 @@ class Decisions:
         with self._transaction(writing=True) as database:
             database.execute("UPDATE decisions SET undone = 1 WHERE step = ?", (step,))
 
-    def reviews(self, synonyms: Mapping[str, str]) -> defaultdict[str, Review]:
-        """By photo hash. A species renamed since a decision goes by its new name."""
+    def reviews(self, synonyms: Mapping[str, str], only: str | None = None) -> defaultdict[str, Review]:
+        """By photo hash, or for `only` one. A species renamed since a decision goes by its new name."""
         renamed = {name_key(earlier): name for earlier, name in synonyms.items()}
         reviews: defaultdict[str, Review] = defaultdict(Review)
-        for _, photo, decision in self._log():
+        for _, photo, decision in self._log(only):
             review = reviews[photo]
             if decision.kind == "finished":
                 review.finished = True
             elif decision.kind == "reference":
-                review.gave_references = True
+                review.boxed.append(decision.name)
             else:
                 name = renamed.get(name_key(decision.name))
                 review.verdicts[name_key(name or decision.name)] = replace(decision, name=name) if name else decision

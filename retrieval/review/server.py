@@ -82,7 +82,7 @@ def create_app(session: Session, port: int) -> Flask:
     @app.get("/api/plots/<int:number>")
     def plot_detail(number: int) -> dict[str, Any]:
         plot, references = _plot(session, number), session.survey.references
-        review = session.reviews()[plot.hash]
+        review = session.review(plot)
         keys = {
             n.reference for found in (*plot.findings, *plot.unsure) for tile in found.tiles for n in tile.neighbours
         }

@@ -64,11 +64,14 @@ class Session:
     def reviews(self) -> dict[str, Review]:
         return self.decisions.reviews(self.survey.synonyms)
 
+    def review(self, plot: Plot) -> Review:
+        return self.decisions.reviews(self.survey.synonyms, plot.hash)[plot.hash]
+
     def _present(self, plot: Plot, name: str) -> Decision:
         """A verdict under the spelling, id and family that the plot or the index has for `name`."""
         if not (name := tidy_name(name)):
             raise RetrievalError("Type a species' name.")
-        if (earlier := self.reviews()[plot.hash].verdicts.get(name_key(name))) and earlier.kind != "rejected":
+        if (earlier := self.review(plot).verdicts.get(name_key(name))) and earlier.kind != "rejected":
             return earlier
         for found in (*plot.findings, *plot.unsure):
             if name_key(found.name) == name_key(name):
@@ -91,7 +94,7 @@ class Session:
 
     def finish(self, plot: Plot, shown: list[str]) -> None:
         """Accept the undecided findings that the reviewer saw. Any that came since stay undecided."""
-        pending = [item.name for item in self.reviews()[plot.hash].items(plot) if item.state == "pending"]
+        pending = [item.name for item in self.review(plot).items(plot) if item.state == "pending"]
         accepted = [self._present(plot, name) for name in pending if name in shown]
         self.decisions.record(plot, [*accepted, Decision("finished")], self.reviewer)
 
@@ -138,8 +141,15 @@ class Session:
 
     def _score(self) -> None:
         before = self.survey
+        asked = before.model_copy()
+        if before.checklist:
+            # What a reviewer has seen and boxed grows here, whatever the list says.
+            boxed = {name for review in self.reviews().values() for name in review.boxed}
+            listed = sorted(boxed.union(before.checklist.species))
+            asked.checklist = before.checklist.model_copy(update={"species": listed})
         with self._embedding:
-            after = self.index.rescore(before)
+            after = self.index.rescore(asked)
+        after.checklist = before.checklist
         # A photo that is out of reach just now keeps its findings.
         pairs = zip(before.plots, after.plots, strict=True)
         after.plots = [old if new.status == "failed" else new for old, new in pairs]

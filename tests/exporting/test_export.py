@@ -75,3 +75,11 @@ def test_a_darwin_core_reader_reads_the_archive(reviewed):
         ]
         assert {row.data[TERM + "basisOfRecord"] for row in second.extensions} == {"MachineObservation"}
         assert len({row.data[TERM + "occurrenceID"] for row in first.extensions + second.extensions}) == 4
+
+
+def test_the_plot_table_never_replaces_the_users_own_sheet(reviewed, run):
+    for _ in range(2):
+        run("export", reviewed, "--format", "vegan", "--out", "m.csv", status=3)
+    sheet = shutil.copy("plots.csv", Path("season-plots.csv"))
+    assert "would replace" in run("export", reviewed, "--format", "vegan", "--out", "season.csv", status=1).stderr
+    assert sheet.read_text() == Path("plots.csv").read_text()

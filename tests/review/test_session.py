@@ -119,3 +119,10 @@ def test_tuning_on_decisions(index, tmp_path):
     index.add_crop(tmp_path / "plots" / "0.jpg", (0, 0, 150, 150), POA)
     tuning = index.tune(path)
     assert (tuning.plots, tuning.left_out, tuning.f1_cross_validated) == (5, 1, 1)
+
+
+def test_a_boxed_species_is_reported_though_the_checklist_lacks_it(session, index, survey_path, tmp_path):
+    (tmp_path / "list.txt").write_text(POA)
+    index.query(tmp_path / "plots", recipe="fast", checklist=tmp_path / "list.txt").save(survey_path)
+    session.add_box(session.survey.plots[0], YELLOW, CALTHA, background=False)
+    assert [set(plot.species) for plot in settled(session).plots[:2]] == [{POA, CALTHA}] * 2
