@@ -28,6 +28,8 @@ class Checklist:
     matched: list[str] = field(default_factory=list)
     synonyms: dict[str, str] = field(default_factory=dict)  # the list's name, and the index's
     missing: dict[str, list[str]] = field(default_factory=dict)  # names with no references, and near matches
+    aliases: dict[str, str] = field(default_factory=dict)  # every other name on the list for an index's species
+    accepted: dict[str, str] = field(default_factory=dict)  # the index's name, and the list's accepted one
 
     def summary(self, most: int = 20) -> str:
         lines = [
@@ -51,13 +53,17 @@ def read_checklist(path: Path, species: Iterable[Species]) -> Checklist:
         direct = known.get(name_key(name))
         found = [one for label in (name, *others) if (one := known.get(name_key(label)))]
         checklist.codes.update(one.code for one in found)
+        if found:
+            checklist.aliases |= {label: found[0].name for label in (name, *others) if name_key(label) not in known}
+            checklist.accepted |= {one.name: name for one in found if name_key(name) not in map(name_key, one.labels)}
         if direct and (name.isdigit() or name_key(name) == name_key(direct.name)):
             checklist.matched.append(name)
         elif found:
             checklist.synonyms[name] = found[0].name
         else:
-            wanted = len(checklist.missing) < _MOST_SUGGESTIONS
-            checklist.missing[name] = near_matches(name, (one.name for one in known.values())) if wanted else []
+            labels = dict.fromkeys((name, *others)) if len(checklist.missing) < _MOST_SUGGESTIONS else {}
+            names = [one.name for one in known.values()] if labels else []
+            checklist.missing[name] = [near for label in list(labels)[:3] for near in near_matches(label, names)]
     if not checklist.codes:
         raise RetrievalError(f"No name in {path} matches a species in the index.\n{checklist.summary()}")
     return checklist

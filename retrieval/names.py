@@ -14,6 +14,7 @@ _PARTICLES = {"al", "and", "auct", "da", "de", "del", "den", "der", "di", "du", 
 _PARTICLES |= {"non", "sensu", "ten", "ter", "van", "von", "y"}
 _WORD = re.compile(r"[^\W\d_]+(-[^\W\d_]+)*")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
+_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
 _CULTIVAR = re.compile(r"(?<!\S)['\"][^'\"]+['\"](?!\S)")
 _LATIN_GENUS = re.compile(r".+(a|us|um|is|[aeiy]x|ys|es|ops|go|odon|ogon|ron|ene|one|ine|aster)|Acer|Aster|Papaver")
 _LATIN_EPITHET = re.compile(r".+(a|us|um|is|ns|i|ae|es|or|[aeio]x|ense|ale|are|re|as|os|ys|er|on|o)")
@@ -87,7 +88,7 @@ def _starts_author(word: str, rest: list[str], capitals_are_authors: bool) -> bo
         return False
     if word.startswith("("):
         # "(L.) Schott" is an author; a closing "(white form)" tells two plants apart.
-        return "." in word or (word[1:2].isupper() and bool(rest) and capitals_are_authors)
+        return "." in word or ((word[1:2].isupper() or word[1:] in _PARTICLES) and bool(rest) and capitals_are_authors)
     if "." in word:
         return True
     if not capitals_are_authors:
@@ -99,10 +100,11 @@ def _starts_author(word: str, rest: list[str], capitals_are_authors: bool) -> bo
 
 @lru_cache(maxsize=1 << 16)
 def name_key(name: str) -> str:
-    """What spellings of one taxon share: no case, underscores or authors; ranks and numbers stay."""
+    """What spellings of one taxon share: no case, hyphens, apostrophes or authors; ranks and numbers stay."""
     text = " ".join(_words(name))
     cultivars = _CULTIVAR.findall(text)
-    return " ".join([*_without_authors(_CULTIVAR.sub("", text).split()), *cultivars]).casefold()
+    key = " ".join([*_without_authors(_CULTIVAR.sub("", text).split()), *cultivars]).casefold()
+    return _HYPHEN.sub(" ", key).replace("'", "") or key
 
 
 def genus_of(name: str) -> str:
@@ -114,8 +116,9 @@ def genus_of(name: str) -> str:
     genus, epithet = binomial[:2]
     if not (_WORD.fullmatch(genus) and genus[0].isupper() and epithet.islower()) or genus in _NOT_GENERA:
         return ""
-    has_author = bool(rest) and (rest[0][0] == "(" or rest[0][0].isupper()) and "." in "".join(rest)
-    sounds_latin = _LATIN_GENUS.fullmatch(genus) and _LATIN_EPITHET.fullmatch(epithet)
+    authors = " ".join(rest) if rest and not rest[0].islower() else ""
+    has_author = "." in authors or ") " in authors
+    sounds_latin = _LATIN_EPITHET.fullmatch(epithet) and (authors.istitle() or _LATIN_GENUS.fullmatch(genus))
     return genus if has_author or sounds_latin or "×" in name or epithet.rstrip(".") in _OPEN_NAMES else ""
 
 

@@ -108,6 +108,8 @@ class ChecklistMatch(BaseModel):
     matched: list[str]
     synonyms: dict[str, str]
     missing: dict[str, list[str]]
+    aliases: dict[str, str]  # the list's other names for the index's species
+    accepted: dict[str, str]  # the index's names that the list has as synonyms, and its accepted ones
     species: list[str]  # the index's species that may be reported
 
 
@@ -120,6 +122,7 @@ class Survey(BaseModel):
     precision: str = "auto"
     recipe: dict[str, Any]
     checklist: ChecklistMatch | None = None
+    tables: list[str] = Field(default_factory=list)  # the checklist and plot sheet, which no export may replace
     plots: list[Plot]
     without_photo: list[str] = Field(default_factory=list)  # rows of the plot sheet that match no photo
     unread: list[Skipped] = Field(default_factory=list)  # folders and files that never became a plot
@@ -139,6 +142,8 @@ class Survey(BaseModel):
         ]
 
     def save(self, path: str | Path) -> None:
+        if Path(path).suffix.lower() != ".json":
+            raise RetrievalError(f"{path} must end in .json. `retrieval.export` makes tables of a saved survey.")
         write_whole(Path(path), self.model_dump_json().encode())
 
     @classmethod

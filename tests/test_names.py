@@ -18,6 +18,7 @@ from retrieval.names import best_spelling, genus_of, name_key
         ["Sedum fragrans", "Sedum fragrans 't Hart"],
         ["Salix speciosa", "Salix spe\xadciosa\u200b", "Salix speciosa Host"],
         ["Carex sp. 1", "Carex sp 1"],
+        ["Shepherd's-purse", "Shepherds Purse"],
     ],
 )
 def test_spellings_of_one_species(spellings):

@@ -51,7 +51,7 @@ def _square_around(box: Square, width: int, height: int) -> Square:
     """Tiles are square, so the reference is too. It grows to hold the whole box, within the photo."""
     left, top, right, bottom = max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)
     if min(right - left, bottom - top) < MIN_SIDE:
-        raise PhotoError(f"the box must cover at least {MIN_SIDE} x {MIN_SIDE} pixels of the photo")
+        raise PhotoError(f"the box (left, top, right, bottom) must cover at least {MIN_SIDE} x {MIN_SIDE} pixels")
     side = min(max(right - left, bottom - top), width, height)
     left = min(max((left + right - side) // 2, 0), width - side)
     top = min(max((top + bottom - side) // 2, 0), height - side)

@@ -13,13 +13,14 @@ from retrieval.building.intake import Intake
 from retrieval.building.metadata import Taxon
 from retrieval.embedding.embedder import Classifier
 from retrieval.errors import PhotoError, RetrievalError
-from retrieval.index.catalogue import INPUT_FIELDS, PASSED
+from retrieval.index.catalogue import INPUT_FIELDS, PASSED, location
 from retrieval.index.manifest import CENTRE, HEAD
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.storage import Arrays
 from retrieval.index.writer import Writer
 from retrieval.names import tidy_name
 from retrieval.photos.decode import content_hash, read_file
+from retrieval.progress import log
 
 
 class NoSuchPhotoError(RetrievalError):
@@ -50,6 +51,8 @@ def remove_photos(writer: Writer, photos: Sequence[str | Path]) -> int:
             if segment.entry.view == CENTRE:
                 gone.append(rows.catalogue.filter(matches).select(INPUT_FIELDS))
             writer.replace(segment, rows.take(np.flatnonzero(~matches)))
+    for row in (row for table in gone for row in table.to_pylist()):
+        log.info("Removing %s, a reference of %s.", location(row), writer.species[row["species"]].name)
     passed = writer.passed()
     is_removed = pc.or_(passed["removed"], pc.is_in(passed["hash"], hashes))
     marked = [table.append_column("removed", pa.repeat(True, len(table))).cast(PASSED) for table in gone]

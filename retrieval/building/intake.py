@@ -86,8 +86,8 @@ class Intake:
         else:
             first, second = self.writer.species[owner].name, self.writer.species[code].name
             reason = (
-                f"conflict: given as {second}, but the same photo is stored as {first}. To change its species, "
-                "run `retrieval remove --photo` on it and add it again"
+                f"conflict: given as {second}, but the same photo is stored as {first}. To change that, "
+                "run `retrieval remove --photo` on it and add it again, or `retrieval rename` for a whole species"
             )
             self.report.skipped.append(Skipped(location(row), reason))
         return False

@@ -184,6 +184,7 @@ class Plan:
             places = [(root, folder) for root, folder in places if splits & set(folder.lower().split("/"))]
         labels = [species_folder(root, folder) for root, folder in places]
         deeper = Counter(root for (root, _), (_, is_root) in zip(places, labels, strict=True) if not is_root)
+        inner = {folder: label for (_, folder), (label, is_root) in zip(places, labels, strict=True) if not is_root}
         codes: list[int | None] = []
         for (root, folder), (label, is_root) in zip(places, labels, strict=True):
             taxon = taxonomy.get(name_key(label), Taxon(label))
@@ -192,7 +193,11 @@ class Plan:
             )
             # A loose photo does not make a species of `Downloads`, or of the folder that holds the species.
             is_loose = is_root and (deeper[root] or len(folder) < len(root))
-            if (is_loose and not known) or (is_root and is_archive(Path(root)) and not self._selection.species):
+            # Nor does `Site A` inside a species' folder. Whether it is a species or a part of one is unclear.
+            is_nested = inner.get(folder.rpartition("/")[0], label) != label and not label.isdigit()
+            if ((is_loose or is_nested) and not known) or (
+                is_root and is_archive(Path(root)) and not self._selection.species
+            ):
                 codes.append(None)
             else:
                 codes.append(self._enter(taxon, restores=adding and (is_root or bool(self._selection.species))))
@@ -206,7 +211,7 @@ class Plan:
         )
         self._skip(
             "SELECT file FROM labelled WHERE species IS NULL",
-            "it is in no species' folder; name its species with --species or --metadata",
+            "its folders don't make its species clear; move it, or name it with --species or --metadata",
         )
 
     def _filter(self) -> None:

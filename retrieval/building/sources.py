@@ -26,6 +26,7 @@ _BATCH = 50_000
 _WORTH_CACHING = 1000
 _PARTS_OF_A_SPECIES = {"bark", "branch", "flower", "flowers", "fruit", "fruits", "habit", "images", "leaf"}
 _PARTS_OF_A_SPECIES |= {"leaves", "photos", "scan", "seedling", "seeds", "stem", "test", "train", "val"}
+_DATE_OR_DEFAULT_NAME = re.compile(r"20\d\d([-_.]\d\d){1,2}|dcim|\d{3}[a-z_]\w{4}|(new|untitled) folder.*")
 
 
 def list_sources(sources: Sequence[Path], skipped: list[Skipped]) -> Iterator[pa.RecordBatch]:
@@ -90,13 +91,14 @@ def species_folder(root: str, folder: str) -> tuple[str, bool]:
     ]
     depths = range(len(names) - 1, -1, -1)
     scientific = next((depth for depth in depths if genus_of(names[depth])), None)
-    own = next((depth for depth in depths if not _is_part(names[depth])), depths[0])
+    own = next((depth for depth in depths if not _is_part(names, depth)), depths[0])
     if scientific is not None and (scientific > 0 or own == 0 or names[own].isdigit()):
         own = scientific
     return names[own], own == 0
 
 
-def _is_part(name: str) -> bool:
-    # A bare year is not taken for a date here: it may be a species' id.
-    is_date = re.fullmatch(r"20\d\d([-_.]\d\d){1,2}", name)
-    return bool(is_date) or name.lower() in _PARTS_OF_A_SPECIES
+def _is_part(names: list[str], depth: int) -> bool:
+    name = names[depth].lower()
+    # Under the source itself or a split, a year is more likely a species' id.
+    is_year = re.fullmatch(r"20[0-3]\d", name) and depth > 1 and names[depth - 1].lower() not in _PARTS_OF_A_SPECIES
+    return bool(is_year or _DATE_OR_DEFAULT_NAME.fullmatch(name)) or name in _PARTS_OF_A_SPECIES

@@ -34,10 +34,10 @@ def info(index: Path, lists_species: bool, as_json: bool) -> None:
         "Model": manifest.model,
         "Species": f"{manifest.species:,}",
         "Photos": f"{manifest.photos:,}",
-        "Background": manifest.background_photos and f"{manifest.background_photos:,} photos",
+        "Backgrounds": manifest.background_photos and f"{manifest.background_photos:,}",
         "Learned": ", ".join(facts["learned"]),
     }
-    text = "\n".join(f"{label:<12}{value}" for label, value in lines.items() if value)
+    text = "\n".join(f"{label:<13}{value}" for label, value in lines.items() if value)
     return click.echo(json.dumps(facts, indent=2) if as_json else text)
 
 
@@ -136,7 +136,7 @@ def rename(old: str, new: str, merge: bool, index: Path) -> None:
     from retrieval.api import Index
 
     Index.open(index).rename(old, new, merge=merge)
-    click.echo(f"{old} is now {new}.")
+    click.echo(f"{old} is now {new}")
 
 
 @click.command(short_help="Join other indexes into this one.")

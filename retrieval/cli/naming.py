@@ -284,9 +284,10 @@ def tune(photos: tuple[Path, ...], index: Path, out: Path, device: str, precisio
         f"F1 on {tuning.plots} plots{left_out}: {tuning.f1_before:.3f} before, "
         f"{tuning.f1_cross_validated:.3f} tuned and cross-validated."
     )
+    advice = f"Use it with --recipe {out}"
     if tuning.f1_cross_validated <= tuning.f1_before:
-        click.echo("Tuning gained nothing on these plots, so the recipe you had serves as well.")
-    click.echo(f"Wrote {out}, with the threshold {tuning.recipe.threshold}. Use it with --recipe {out}")
+        advice = "It gained nothing on these plots, so keep the recipe that you had."
+    click.echo(f"Wrote {out}, with the threshold {tuning.recipe.threshold}. {advice}")
     common.finish(tuning.skipped)
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import shutil
 import tempfile
 import time
 import warnings
@@ -22,6 +23,7 @@ from retrieval.progress import log
 
 MEAN_COSINE, LEAST_COSINE = 0.995, 0.97
 _PROBES = 8
+_ABANDONED_SECONDS = 3600
 _WORTHWHILE_SPEEDUP = 1.15
 
 
@@ -41,12 +43,15 @@ def choose_variant(trials: list[Trial]) -> str | None:
 
 def compile_network(network: Network, precision: str, pixels: Pixels, folder: Path) -> bool:
     """Fill `folder` in one step. False means that the cache can't be written."""
-    log.info("Compiling %s for this processor. This happens once.", network.model.name)
+    log.info("Compiling %s for this processor. This happens once, and can take a few minutes.", network.model.name)
     probes = np.stack([np.rot90(pixels[n % len(pixels)], n // len(pixels)) for n in range(_PROBES)])
     probes = np.ascontiguousarray(probes)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch:
+        for killed in folder.parent.glob("draft-*"):
+            if time.time() - killed.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(killed, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix="draft-", dir=folder.parent, ignore_cleanup_errors=True) as scratch:
             draft = Path(scratch) / "model"
             draft.mkdir()
             variants = write_variants(network, precision, draft)

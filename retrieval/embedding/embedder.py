@@ -14,6 +14,7 @@ from retrieval.arrays import Floats, Pixels
 from retrieval.embedding.presets import DEVICES, PRECISIONS
 from retrieval.errors import RetrievalError
 from retrieval.model import Model
+from retrieval.progress import log
 
 if TYPE_CHECKING:
     from retrieval.embedding.networks import Network
@@ -51,6 +52,7 @@ class Embedder:
         cls, name: str, image_size: int | None = None, device: str = "auto", precision: str = "auto"
     ) -> "Embedder":
         """From a preset, a timm name, an `hf-hub:` id or a local checkpoint."""
+        log.info("Loading the model %s.", name)
         from retrieval.embedding.networks import load_network
 
         network = load_network(name, image_size)

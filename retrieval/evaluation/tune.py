@@ -75,7 +75,8 @@ def tune(panel: Panel, survey: Survey, recipe: Recipe, truth_path: Path) -> Tuni
         places.append(plot.plot or plot_of(plot.quadrat_id))
     if len(set(places)) < FOLDS:
         raise RetrievalError(
-            f"Tuning needs at least {FOLDS} labelled plots that gave no references, and there are {len(set(places))}."
+            f"Tuning needs at least {FOLDS} labelled plots that gave no references, and there are {len(set(places))}. "
+            "Photos of one plot count once."
         )
     before, table = np.array(rows)[:, 0], np.array(rows)[:, 1:]
     if not table[:, 0].any():

@@ -7,6 +7,7 @@ from retrieval.errors import RetrievalError
 from retrieval.exporting import darwin_core, sheets
 from retrieval.exporting.records import releves
 from retrieval.files import write_whole
+from retrieval.progress import log
 from retrieval.results import Survey
 from retrieval.review.decisions import Decisions, decisions_beside
 from retrieval.tables import csv_bytes
@@ -29,7 +30,11 @@ def export(
         choices = ", ".join(f"{name} ({suffix})" for name, suffix in _SUFFIXES.items())
         raise RetrievalError(f"{out} does not fit the format. The formats and their endings: {choices}.")
     loaded = Survey.load(source)
-    plots = releves(loaded, Decisions(decisions_beside(source)).reviews(loaded.synonyms), reviewed_only)
+    if str(out.resolve()) in loaded.tables:
+        raise RetrievalError(f"{out} is this survey's checklist or plot sheet. Choose another --out.")
+    if not (decisions := Decisions(decisions_beside(source))).path.exists():
+        log.warning("There is no %s, so nothing in this export has been reviewed.", decisions.path)
+    plots = releves(loaded, decisions.reviews(loaded.synonyms), reviewed_only)
     if not plots:
         raise RetrievalError("No plot has been finished in `retrieval review`, so there is nothing reviewed to export.")
     if format == "long":
@@ -41,14 +46,8 @@ def export(
         book["Share of tiles" if tile_share else "Presence"] = sheets.matrix(plots, tile_share)
         files = {out: sheets.workbook(book)}
     else:
-        listed = {known: name for name, known in loaded.checklist.synonyms.items()} if loaded.checklist else {}
-        table = (
-            sheets.matrix(plots, tile_share) if format == "vegan" else sheets.turboveg_table(plots, tile_share, listed)
-        )
-        files = {
-            out: csv_bytes(table),
-            out.with_stem(f"{out.stem}-plots"): csv_bytes(sheets.plot_table(plots)),
-        }
+        table = (sheets.matrix if format == "vegan" else sheets.turboveg_table)(plots, tile_share)
+        files = {out: csv_bytes(table)} | _companion(out, csv_bytes(sheets.plot_table(plots)))
     for path, content in files.items():
         write_whole(path, content)
     return list(files)

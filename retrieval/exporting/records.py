@@ -1,8 +1,9 @@
 """What is exported: plots, and the species on each once decisions are applied."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from retrieval.names import genus_of, name_key
 from retrieval.results import Plot, Survey
 from retrieval.review.decisions import Item, Review
 
@@ -34,15 +35,27 @@ class Releve:
 
 def releves(survey: Survey, reviews: Mapping[str, Review], reviewed_only: bool) -> list[Releve]:
     """Failed photos are not among them: they say nothing about what grows there."""
-    found = []
+    found, accepted = [], survey.checklist.accepted if survey.checklist else {}
     for plot in survey.plots:
         review = reviews[plot.hash]
         if plot.status != "failed" and (review.finished or not reviewed_only):
             wanted = ("accepted", "added") if reviewed_only else ("accepted", "added", "pending")
-            occurrences = [_occurrence(plot, item) for item in review.items(plot) if item.state in wanted]
+            items = [item for item in review.items(plot) if item.state in wanted]
+            occurrences = _as_listed([_occurrence(plot, item) for item in items], accepted)
             is_finished = review.finished and all(one.is_reviewed for one in occurrences)
             found.append(Releve(plot, occurrences, is_finished))
     return found
+
+
+def _as_listed(occurrences: list[Occurrence], accepted: Mapping[str, str]) -> list[Occurrence]:
+    """Under the checklist's accepted names. Where that makes two into one, a person's verdict is kept."""
+    by_name: dict[str, Occurrence] = {}
+    for one in occurrences:
+        if name := accepted.get(one.name):
+            one = replace(one, name=name, genus=genus_of(name))
+        if not by_name.setdefault(key := name_key(one.name), one).is_reviewed and one.is_reviewed:
+            by_name[key] = one
+    return list(by_name.values())
 
 
 def _occurrence(plot: Plot, item: Item) -> Occurrence:

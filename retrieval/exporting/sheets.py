@@ -59,10 +59,10 @@ def matrix(releves: Sequence[Releve], tile_share: bool) -> Rows:
     return rows
 
 
-def turboveg_table(releves: Sequence[Releve], tile_share: bool, listed_names: Mapping[str, str]) -> Rows:
+def turboveg_table(releves: Sequence[Releve], tile_share: bool) -> Rows:
     """Species in rows and plots in columns. An absence is an empty cell, since Turboveg reads 0 as a cover."""
     (_, *plots), *species = zip(*matrix(releves, tile_share), strict=True)
-    rows = [[listed_names.get(str(name), name), *(value or None for value in values)] for name, *values in species]
+    rows = [[name, *(value or None for value in values)] for name, *values in species]
     return [["species", *plots], *rows]
 
 

@@ -36,7 +36,7 @@ class Space:
         snapshot.check_sizes()
         self.snapshot, self.model = snapshot, snapshot.manifest.model
         if not snapshot.manifest.species:
-            raise RetrievalError(f"The index at {snapshot.root} has no species. Add some with `retrieval add`.")
+            raise RetrievalError(f"The index at {snapshot.root} has no species. Run `retrieval build-index` or `add`.")
         self.species = snapshot.species.present()
         # The last place answers for -1, a head's row that stands for no species.
         self.column_of_code = np.full(max(one.code for one in snapshot.species) + 2, -1)

@@ -24,6 +24,8 @@ from retrieval.tables import PHOTO_HEADINGS, open_table
 def identify(
     panel: Panel, sources: Sequence[Path], recipe: Recipe, top: int, observations: Path | None
 ) -> Identifications:
+    if top < 1:
+        raise RetrievalError("`top` must be at least 1.")
     if recipe.union:
         raise RetrievalError("A union of recipes joins sets of species, and has no ranking. Use one of its recipes.")
     skipped: list[Skipped] = []

@@ -8,11 +8,12 @@ from typing import Any
 from retrieval import tables
 from retrieval.cells import is_blank, parse_area, parse_dates, parse_place
 from retrieval.errors import RetrievalError
+from retrieval.progress import log
 from retrieval.querying.inputs import PhotoFinder
 from retrieval.results import Plot
 
 _COLUMNS = {
-    "file": (*("file", *tables.PHOTO_HEADINGS), "quadrat_id"),
+    "file": ("file", *tables.PHOTO_HEADINGS, "quadrat_id"),
     "plot": ("plot", "plot_id", "plot name", "releve", "quadrat"),
     "region": ("region", "site"),
     "date": ("date", "event date", "survey date"),
@@ -20,7 +21,7 @@ _COLUMNS = {
     "longitude": tables.LONGITUDE_HEADINGS,
     "position": ("position", "coordinates", "gps"),
     "altitude": tables.ALTITUDE_HEADINGS,
-    "area": ("area", "area m2", "area m²", "plot area", "plot size", "surface"),
+    "area": ("area", "area m2", "area m²", "plot area", "plot size", "quadrat area", "quadrat size", "size", "surface"),
 }
 
 
@@ -28,6 +29,7 @@ def apply_plot_sheet(path: Path, plots: list[Plot]) -> list[str]:
     """Fill in the plots, and return the sheet's file names that match no photo."""
     with tables.open_table(path, _COLUMNS, needs=[("file",)]) as table:
         rows = {f"{path}, line {line}": defaultdict(str, row) for line, row in table.records()}
+    log.info("Plot sheet: read the columns %s.", ", ".join(table.headings.values()))
     dates = parse_dates({where: row["date"] for where, row in rows.items()})
     by_path = {plot.path: plot for plot in plots}
     finder = PhotoFinder(by_path)

@@ -38,20 +38,19 @@ def new_survey(
         recipe=recipe.model_dump(mode="json", exclude_none=True),
         plots=[Plot(quadrat_id=id, path=str(path.absolute())) for id, path in zip(ids, paths, strict=True)],
         unread=unread,
+        tables=[str(table.resolve()) for table in (checklist, sheet) if table],
     )
     if sheet:
         survey.without_photo = apply_plot_sheet(sheet, survey.plots)
         if names := survey.without_photo:
-            log.warning("%d rows of %s match no photo, such as %s.", len(names), sheet, names[0])
+            log.warning("Rows of %s that match no photo: %d, such as %s.", sheet, len(names), names[0])
     if checklist:
         # Columns stand in for codes, which differ between the indexes of an ensemble.
         plants = [replace(one, code=column) for column, one in enumerate(panel.species) if not one.background]
         match = read_checklist(checklist, plants)
         log.info(match.summary())
         names = [panel.species[column].name for column in sorted(match.codes)]
-        survey.checklist = ChecklistMatch(
-            matched=match.matched, synonyms=match.synonyms, missing=match.missing, species=names
-        )
+        survey.checklist = ChecklistMatch(**asdict(match), species=names)
     return survey
 
 

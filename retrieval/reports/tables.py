@@ -35,7 +35,7 @@ _METRIC_NAMES = {
 }
 _CAVEATS = {
     "not_predicted": "in the truth but not predicted, scored as nothing found",
-    "without_truth": "predicted but not in the truth, not scored",
+    "without_truth": "with no truth (not labelled, or not finished in review), not scored",
     "left_out": "left out for having given references",
 }
 
@@ -117,8 +117,8 @@ def metrics_text(metrics: dict[str, Any]) -> str:
         for key, label in _METRIC_NAMES.items()
         if (value := metrics.get(key)) is not None
     ]
-    lines = [text_table(rows)]
+    lines = [*(f"{metrics[key]:,} {caveat}." for key, caveat in _CAVEATS.items() if metrics[key]), text_table(rows)]
     for key, label in (("most_missed", "Most often missed"), ("most_wrong", "Most often wrong")):
         if metrics[key]:
             lines.append(f"{label}: {', '.join(f'{name} ({count})' for name, count in metrics[key].items())}")
-    return "\n".join(lines + [f"{metrics[key]:,} {caveat}." for key, caveat in _CAVEATS.items() if metrics[key]])
+    return "\n".join(lines)

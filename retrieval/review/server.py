@@ -71,7 +71,7 @@ def create_app(session: Session, port: int) -> Flask:
     @app.get("/api/survey")
     def survey() -> dict[str, Any]:
         current, reviews, known = session.survey, session.reviews(), session.species().present()
-        listed = current.checklist.missing if current.checklist else ()
+        listed = [*current.checklist.missing, *current.checklist.aliases] if current.checklist else ()
         return {
             "name": session.path.name,
             "plots": [_summary(plot, reviews[plot.hash]) for plot in current.plots],
@@ -193,6 +193,7 @@ def _summary(plot: Plot, review: Review) -> dict[str, Any]:
     state = "done" if review.finished and not pending else "started" if review.verdicts or review.finished else "new"
     return {
         "id": plot.quadrat_id,
+        "plot": plot.plot or "",
         "hash": plot.hash,
         "state": "failed" if plot.status == "failed" else state,
         "pending": pending,

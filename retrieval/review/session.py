@@ -71,6 +71,8 @@ class Session:
         """A verdict under the spelling, id and family that the plot or the index has for `name`."""
         if not (name := tidy_name(name)):
             raise RetrievalError("Type a species' name.")
+        aliases = self.survey.checklist.aliases if self.survey.checklist else {}
+        name = next((known for alias, known in aliases.items() if name_key(alias) == name_key(name)), name)
         if (earlier := self.review(plot).verdicts.get(name_key(name))) and earlier.kind != "rejected":
             return earlier
         for found in (*plot.findings, *plot.unsure):

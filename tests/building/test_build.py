@@ -190,3 +190,11 @@ def test_ten_crop_takes_ten_photos_a_species_once(tmp_path, embedded):
 def test_a_head_gives_ids_their_names(tmp_path):
     add_photos(tmp_path / "train" / IDS[POA], POA)
     assert counts(build(tmp_path / "train", tmp_path / "index", from_head=True)) == {POA: 3, POPPY: 0, GENTIAN: 0}
+
+
+def test_folders_inside_a_common_names_folder_make_no_species(tmp_path):
+    for number, folder in enumerate(["", "100CANON", "2023", "New folder", "Site A"]):
+        add_photos(tmp_path / "refs" / "Harebell" / folder, GENTIAN, 1, first=number)
+    index = build(tmp_path / "refs", tmp_path / "index")
+    assert counts(index) == {"Harebell": 4}
+    assert ["Site A" in item.path for item in index.report.skipped] == [True]

@@ -71,7 +71,7 @@ def test_from_the_official_downloads_to_a_submission(run, tmp_path):
     for command in map(shlex.split, commands):
         smaller = ["--image-size", "56"] if command[0] == "build-index" else []
         run(*command, *smaller, *["--precision", "fp32"] * (command[0] in ("build-index", "query")))
-    assert "Photos      9" in run("info", "--index", "index/plantclef").stdout
+    assert "Photos       9" in run("info", "--index", "index/plantclef").stdout
     first, second = rows_of(Path("submission.csv"))
     assert re.fullmatch(r"\[100\d(, 100\d)*\]", first["species_ids"])
     assert second == {"quadrat_id": "RNNB-4-2-20240118", "species_ids": "[]"}

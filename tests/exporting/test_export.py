@@ -83,3 +83,15 @@ def test_the_plot_table_never_replaces_the_users_own_sheet(reviewed, run):
     sheet = shutil.copy("plots.csv", Path("season-plots.csv"))
     assert "would replace" in run("export", reviewed, "--format", "vegan", "--out", "season.csv", status=1).stderr
     assert sheet.read_text() == Path("plots.csv").read_text()
+    assert "plot sheet" in run("export", reviewed, "--out", "plots.csv", status=1).stderr
+
+
+def test_a_checklists_name_is_the_same_species_in_review_and_in_exports(index, plot, tmp_path):
+    Path("list.csv").write_text(f"species,accepted name\n{POA},Ochlopoa annua\n")
+    index.query(plot, recipe="fast", checklist="list.csv").save(path := tmp_path / "survey.json")
+    session = Session(path, None, "")
+    session.accept(session.survey.plots[0], "ochlopoa annua")
+    export(path, "long.csv")
+    assert [(row["species"], row["genus"], row["identified_by"]) for row in rows_of(Path("long.csv"))] == [
+        ("Ochlopoa annua", "Ochlopoa", "machine, confirmed by a person")
+    ]

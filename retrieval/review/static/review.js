@@ -33,16 +33,24 @@ function inTurn(action) {
   queue = queue.then(action).catch((error) => say(error.message, true));
 }
 
+// What is asked for during a long wait is dropped, or it would act on a plot that nobody has seen yet.
+function onRequest(action) {
+  const asked = performance.now();
+  inTurn(() => (performance.now() - asked < 1500 ? action() : say("The page was busy, so your last keys were ignored.", true)));
+}
+
 const item = () => plot.items[selected];
 const tiles = () => item()?.finding?.tiles ?? [];
 const photoUrl = () => (plot.summary.state === "failed" ? "" : `/photos/${plot.hash}`);
 
+const plotName = ({ id, plot }) => (plot && plot !== id ? `${plot} · ${id}` : id);
+
 function plotRow(summary, at) {
   const label = { done: "✓ done", failed: "failed" }[summary.state] ?? (summary.pending ? `${summary.pending} to check` : "to finish");
-  const row = element("li", { className: summary.state, title: summary.id, onclick: () => inTurn(() => openPlot(at)) },
-    element("span", {}, summary.id), element("span", {}, label));
+  const row = element("li", { className: summary.state, title: plotName(summary), onclick: () => onRequest(() => openPlot(at)) },
+    element("span", {}, plotName(summary)), element("span", {}, label));
   const wanted = $("filter").value.trim().toLowerCase();
-  row.hidden = ![summary.id, ...summary.species].some((text) => text.toLowerCase().includes(wanted));
+  row.hidden = ![summary.id, summary.plot, ...summary.species].some((text) => text.toLowerCase().includes(wanted));
   row.ariaCurrent = at === number;
   return row;
 }
@@ -64,12 +72,12 @@ function drawPlot() {
   $("plots").children[number].replaceWith(plotRow(plot.summary, number));
   $("plots").children[number].scrollIntoView({ block: "nearest" });
   drawProgress();
-  $("plot-name").textContent = [plot.summary.id, plot.date].filter(Boolean).join(" · ");
+  $("plot-name").textContent = [plotName(plot.summary), plot.date].filter(Boolean).join(" · ");
   viewer.open(photoUrl(), plot.width, plot.height);
   $("picture").onerror = () => say("This photo has moved or changed since the query.", true);
   $("items").replaceChildren(...plot.items.map(({ name, state, finding }, at) => {
     const score = finding && state !== "added" ? `${finding.score.toFixed(2)} · ` : "";
-    return element("li", { className: state, title: name, ariaCurrent: at === selected, onclick: () => inTurn(() => select(at)) },
+    return element("li", { className: state, title: name, ariaCurrent: at === selected, onclick: () => onRequest(() => select(at)) },
       element("span", {}, name), element("span", {}, score + STATES[state]));
   }));
   $("items").children[selected]?.scrollIntoView({ block: "nearest" });
@@ -85,8 +93,8 @@ function evidence(tile) {
   const crop = svg("svg", { viewBox: Object.values(rectangle(tile.box)).join(" ") });
   crop.append(svg("image", { href: photoUrl(), width: plot.width, height: plot.height, preserveAspectRatio: "none" }));
   const runnersUp = tile.runners_up.map(({ species, score }, at) =>
-    element("button", { onclick: () => inTurn(() => correctTo(species)) }, element("kbd", {}, at + 1), ` ${species} ${score.toFixed(2)}`));
-  const nextTile = element("button", { onclick: () => inTurn(ACTIONS.tile), disabled: tiles().length < 2 },
+    element("button", { onclick: () => onRequest(() => correctTo(species)) }, element("kbd", {}, at + 1), ` ${species} ${score.toFixed(2)}`));
+  const nextTile = element("button", { onclick: () => onRequest(ACTIONS.tile), disabled: tiles().length < 2 },
     `Tile ${tileNumber + 1} of ${tiles().length} `, element("kbd", {}, "T"));
   return [
     element("div", { className: "comparison" }, crop, element("div", { className: "runners-up" },
@@ -114,6 +122,7 @@ const firstPending = (from = 0) => plot.items.findIndex(({ state }, at) => at >=
 async function openPlot(at) {
   plot = await call(`plots/${at}`);
   number = at;
+  if ($("message").className) say("");
   history.replaceState(null, "", `#${at + 1}`);
   select(firstPending());
   const following = survey.plots[at + 1];
@@ -137,7 +146,9 @@ async function loadSurvey() {
 async function decide(request, saved) {
   plot = await call(`plots/${number}`, { photo: plot.hash, ...request });
   select([firstPending(selected), firstPending(), selected].find((at) => at >= 0));
-  say(`Saved: ${saved}.`);
+  const typed = plot.items.at(-1);
+  const isNew = typed?.state === "added" && [request.name, request.to].includes(typed.name) && !survey.species.includes(typed.name);
+  say(`Saved: ${saved}.${isNew ? " That name is new to the index and the checklist; U undoes it." : ""}`);
 }
 
 const correctTo = (to) => decide({ action: "correct", name: item().name, to }, `${item().name} corrected to ${to}`);
@@ -211,16 +222,18 @@ const ACTIONS = {
     if (!plot.summary.pending) await step(1, ({ state }) => state !== "done" && state !== "failed");
   },
   async undo() {
+    say("Undoing…");
     await openPlot((await call("undo", {})).plot);
     say("The last decision was undone.");
     await watch();
   },
   score: () => call("score", {}).then(watch),
   draw: () => setDrawing(!viewer.drawing),
-  zoom: () => viewer.toggleZoom(tiles()[tileNumber]?.box),
+  zoom: () => viewer.zoomTo(viewer.isZoomed ? null : tiles()[tileNumber]?.box),
   tile() {
     tileNumber = (tileNumber + 1) % Math.max(tiles().length, 1);
     drawPlot();
+    if (viewer.isZoomed) viewer.zoomTo(tiles()[tileNumber]?.box);
   },
   previous: () => step(-1),
   next: () => step(1),
@@ -234,7 +247,7 @@ const KEYS = {
   arrowleft: "previous", arrowright: "next", arrowup: "up", arrowdown: "down", escape: "stopDrawing",
 };
 
-for (const [id, action] of Object.entries(ACTIONS)) $(id)?.addEventListener("click", () => inTurn(action));
+for (const [id, action] of Object.entries(ACTIONS)) $(id)?.addEventListener("click", () => onRequest(action));
 $("filter").oninput = drawPlots;
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
@@ -247,7 +260,7 @@ document.addEventListener("keydown", (event) => {
   const action = event.ctrlKey || event.metaKey ? key === "z" && ACTIONS.undo : /^[123]$/.test(key) ? runnerUp : ACTIONS[KEYS[key]];
   if (!action) return;
   event.preventDefault();
-  inTurn(action);
+  onRequest(action);
 });
 window.addEventListener("focus", () => inTurn(watch));
 

@@ -59,8 +59,10 @@ export class Viewer {
     for (const [name, value] of Object.entries(rectangle(box))) this.#drawn.setAttribute(name, value);
   }
 
-  toggleZoom(box) {
-    if (this.#view.width < this.#whole.width || !box) return this.#look(this.#whole);
+  get isZoomed() { return this.#view.width < this.#whole.width; }
+
+  zoomTo(box) {
+    if (!box) return this.#look(this.#whole);
     const { x, y, width, height } = rectangle(box);
     this.#look({ x: x - width / 4, y: y - height / 4, width: width * 1.5, height: height * 1.5 });
   }
