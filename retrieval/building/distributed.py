@@ -96,7 +96,6 @@ def embed_on_ray(address: str, embedder: Embedder, intake: Intake, rows: Iterabl
             compute=ray.data.ActorPoolStrategy(size=workers),
             num_cpus=max(1, min(cpus // workers - 1, _MOST_CORES_A_GPU_WORKER)),
             num_gpus=int(bool(gpus)),
-            max_restarts=3,
         )
         for result in outcomes.iter_rows():
             if isinstance(outcome := pickle.loads(result["outcome"]), Exception):

@@ -115,6 +115,7 @@ def _recode(writer: Writer, old: int, new: int, keep_head: bool) -> None:
 
 def add_head(intake: Intake, classifier: Classifier) -> None:
     codes = [intake.enter(Taxon(name, id)) for id, name in classifier.labels]
+    intake.report.head_species = len(set(codes))
     _store_head(intake.writer, {"weights": classifier.weights, "bias": classifier.bias, "species": np.array(codes)})
 
 

@@ -27,6 +27,7 @@ class SelfCheck:
 @dataclass
 class BuildReport:
     added: int = 0
+    head_species: int = 0
     already_stored: int = 0
     duplicates: int = 0
     kept_out: int = 0  # removed earlier, and not restored
@@ -41,4 +42,5 @@ class BuildReport:
             "skipped": len(self.skipped),
         }
         parts = [f"{self.added:,} photo{'s' * (self.added != 1)} added"]
+        parts = [f"{self.head_species:,} species from the model's head"] * bool(self.head_species) + parts
         return ", ".join(parts + [f"{count:,} {what}" for what, count in counts.items() if count]) + "."

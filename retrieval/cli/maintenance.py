@@ -191,7 +191,7 @@ def verify(index: Path) -> None:
 @click.argument("out", type=PATH, metavar="FILE.parquet")
 @common.index_option
 def export_vectors(out: Path, index: Path) -> None:
-    """Write every reference's vector and labels. `build-index` and `add` read such a file.
+    """Write every reference's vector and labels, but no head. `build-index` and `add` read such a file.
 
     \b
     Example:

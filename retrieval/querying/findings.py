@@ -3,6 +3,7 @@
 import numpy as np
 
 from retrieval.arrays import Floats, Ints, Mask, top_columns
+from retrieval.progress import log
 from retrieval.querying.panel import Panel
 from retrieval.querying.tile_vectors import Tiled
 from retrieval.results import Finding, Guess, Neighbour, Reference, Tile
@@ -26,6 +27,11 @@ class Finder:
         self._in_place = np.ones_like(listed)
         if recipe.place:
             self._in_place = recipe.place(panel.space.places, len(listed))
+            places = panel.space.places
+            unplaced = len(listed) - len(np.unique(places.columns[~np.isnan(places.latitudes + places.longitudes)]))
+            log.info(
+                "Place: %d species ruled out; %d kept for having no coordinates.", (~self._in_place).sum(), unplaced
+            )
         self._neighbours: dict[int, list[Neighbour]] = {}  # by row, until `references` gives them their keys
 
     def select(self, recipe: Recipe, scores: Floats, pooled: Floats) -> tuple[Ints, dict[int, Floats]]:

@@ -53,7 +53,8 @@ def submission_2022(identifications: Identifications) -> bytes:
 def _warn_of_missing_ids(names: set[str]) -> None:
     if names:
         log.warning(
-            "%d species have no numeric id and are left out of the submission, such as %s.",
+            "Species left out of the submission for having no numeric id: %d, such as %s. To give one an id, "
+            "`add` its photos again with a --metadata table of species and species_id.",
             len(names),
             min(names),
         )

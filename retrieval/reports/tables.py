@@ -34,9 +34,9 @@ _METRIC_NAMES = {
     "ma_mrr": "MA-MRR",
 }
 _CAVEATS = {
-    "not_predicted": "in the truth but not predicted, scored as nothing found",
-    "without_truth": "with no truth (not labelled, or not finished in review), not scored",
-    "left_out": "left out for having given references",
+    "not_predicted": "In the truth only, and scored as nothing found",
+    "without_truth": "Not scored, as they are not labelled or not finished in review",
+    "left_out": "Not scored, as they gave references",
 }
 
 
@@ -117,7 +117,14 @@ def metrics_text(metrics: dict[str, Any]) -> str:
         for key, label in _METRIC_NAMES.items()
         if (value := metrics.get(key)) is not None
     ]
-    lines = [*(f"{metrics[key]:,} {caveat}." for key, caveat in _CAVEATS.items() if metrics[key]), text_table(rows)]
+    lines = [
+        *(
+            f"{caveat}: {metrics[key]:,} of the {'plots' if 'plots' in metrics else 'photos'}."
+            for key, caveat in _CAVEATS.items()
+            if metrics[key]
+        ),
+        text_table(rows),
+    ]
     for key, label in (("most_missed", "Most often missed"), ("most_wrong", "Most often wrong")):
         if metrics[key]:
             lines.append(f"{label}: {', '.join(f'{name} ({count})' for name, count in metrics[key].items())}")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retrieval.arrays import Floats, Ints, top_columns
-from retrieval.scoring.scorers import Combined
+from retrieval.scoring.scorers import Combined, lifted
 
 if TYPE_CHECKING:
     from retrieval.index.bank import Bank
@@ -29,4 +29,4 @@ def left_out_similarities(space: "Space", bank: "Bank", rows: Ints) -> tuple[Flo
     cosines, found = bank.search(queries, columns, 2)
     photos = np.where(found == rows[:, None, None], -np.inf, cosines).max(axis=2)
     lifts = scorer.lifts(bank.counts, space.typical_cosine)[columns]
-    return scorer.blend(prototypes * lifts, photos, tightness, columns)
+    return scorer.blend(lifted(prototypes, lifts), photos, tightness, columns)

@@ -130,7 +130,11 @@ def _validated(fields: dict[str, Any], what: str) -> Recipe:
         return Recipe.model_validate(fields)
     except ValidationError as error:
         faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}".removeprefix(": ")
-            for fault in error.errors()
+            f"{'.'.join(map(str, fault['loc']))}: {_plain(fault['msg'])}".removeprefix(": ") for fault in error.errors()
         ]
         raise RetrievalError(f"{what} can't be used. {'; '.join(faults)}") from error
+
+
+def _plain(message: str) -> str:
+    unknown = "no such setting; `retrieval recipes NAME` prints those that a recipe has"
+    return message.removeprefix("Value error, ").replace("Extra inputs are not permitted", unknown)

@@ -35,6 +35,11 @@ def spread_out(values: Floats, columns: Ints, width: int) -> Floats:
     return spread
 
 
+def lifted(cosines: Floats, factors: Floats) -> Floats:
+    """At most halfway to 1, where the weight would be infinite."""
+    return np.minimum(cosines * factors, (1 + cosines) / 2)
+
+
 def _need_photos(space: "Space") -> None:
     if not space.rows:
         raise RetrievalError("This recipe compares tiles with reference photos, and the index has none.")
@@ -62,7 +67,7 @@ class Combined(Stage):
         """The best few species' similarities, and their columns."""
         bank = space.whitened
         queries = bank.transform(vectors)
-        prototypes = bank.prototype_cosines(queries) * self.lifts(bank.counts, space.typical_cosine)
+        prototypes = lifted(bank.prototype_cosines(queries), self.lifts(bank.counts, space.typical_cosine))
         columns: Ints
         if self.exact:
             columns = np.broadcast_to(np.arange(prototypes.shape[1]), prototypes.shape)

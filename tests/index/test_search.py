@@ -32,8 +32,9 @@ def lifts(labels, typical):
 def blended(vectors, labels, queries, lifts):
     means = by_species(vectors, labels, np.mean)
     best = by_species(vectors @ queries.T, labels, np.max).T
+    cosines = queries @ unit(means).T
     length = np.sqrt(0.65**2 + 0.35**2 + 2 * 0.65 * 0.35 * np.linalg.norm(means, axis=1))
-    return (0.65 * lifts * (queries @ unit(means).T) + 0.35 * best) / length
+    return (0.65 * np.minimum(lifts * cosines, (1 + cosines) / 2) + 0.35 * best) / length
 
 
 def normalised(weights):
