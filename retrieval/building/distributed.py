@@ -47,6 +47,7 @@ class SegmentWorker:
 @contextmanager
 def _cluster(address: str) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it logs a mere caution as an error
     if address == "local":
         # Ray's switch for one machine: it then listens on loopback, not on the network.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
