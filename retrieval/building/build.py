@@ -10,6 +10,7 @@ from retrieval.building.intake import Intake
 from retrieval.building.options import Selection
 from retrieval.building.plan import Plan
 from retrieval.building.vectors import import_vectors, is_vector_file, recorded_model
+from retrieval.building.worktables import Worktables
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.presets import DEFAULT_MODEL, PRESETS
 from retrieval.errors import RetrievalError, nothing_usable
@@ -85,7 +86,7 @@ def add_sources(
         import_vectors(intake, source, selection)
     if photos := [source for source in sources if not is_vector_file(source)]:
         with connect() as database:
-            plan = Plan(database, intake, selection)
+            plan = Plan(Worktables(database), intake, selection)
             if count := plan.make(photos, adding):
                 embed(intake, plan.inputs(), count)
     report = intake.report

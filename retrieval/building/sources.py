@@ -92,7 +92,7 @@ def species_folder(root: str, folder: str) -> tuple[str, bool]:
     depths = range(len(names) - 1, -1, -1)
     scientific = next((depth for depth in depths if genus_of(names[depth])), None)
     own = next((depth for depth in depths if not _is_part(names, depth)), depths[0])
-    if scientific is not None and (scientific > 0 or own == 0 or names[own].isdigit()):
+    if scientific is not None and (scientific > 0 or own == 0 or re.fullmatch(r"20\d\d", names[own])):
         own = scientific
     return names[own], own == 0
 

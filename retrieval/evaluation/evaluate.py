@@ -51,37 +51,34 @@ def match_items(found: Labels, true: Labels, path: Path) -> dict[str, str]:
 
     Items of the truth that turn out to be one, such as `plot-1` and `Plot-1.jpg`, are joined.
     """
-    by_hash = {digest: item for item, digest in found.hashes.items()}
-    # One `identify` path has one true photo, but a true path may end like several, so it looks from that side.
-    is_folder = path.is_dir()
-    finder = PhotoFinder(true.items if is_folder else found.items)
-    if is_folder:
-        pairs = (
-            (finder.find(str(Path(item).resolve()) if Path(item).exists() else item, str(path)), item)
-            for item in found.items
-        )
-        matches = {photo: item for photo, item in pairs if photo}
-    else:
-        matches, first_named = {}, dict[str, str]()
-        for item in list(true.items):
-            same = (
-                item
-                if item in found.items and found.hashes.get(item) == true.hashes.get(item, found.hashes.get(item))
-                else None
-            )
-            match = same or (
-                by_hash.get(true.hashes[item]) if item in true.hashes and by_hash else finder.find(item, str(path))
-            )
-            if match and (first := first_named.setdefault(match, item)) != item:
-                true.items[first] += true.items.pop(item)
-            elif match:
-                matches[item] = match
+    matches = _match_folder(found, true, path) if path.is_dir() else _match_rows(found, true, path)
     if not matches:
         raise RetrievalError(
             f"No prediction matches a row of {path}: the predictions have {_example(found.items)}, "
             f"and the truth has {_example(true.items)}."
         )
     return matches
+
+
+def _match_folder(found: Labels, true: Labels, path: Path) -> dict[str, str]:
+    finder = PhotoFinder(true.items)
+    paths = {item: str(Path(item).resolve()) if Path(item).exists() else item for item in found.items}
+    return {photo: item for item, whole in paths.items() if (photo := finder.find(whole, str(path)))}
+
+
+def _match_rows(found: Labels, true: Labels, path: Path) -> dict[str, str]:
+    finder, by_hash = PhotoFinder(found.items), {digest: item for item, digest in found.hashes.items()}
+
+    def prediction_for(item: str) -> str | None:
+        if by_hash and (digest := true.hashes.get(item)):
+            return item if found.hashes.get(item) == digest else by_hash.get(digest)
+        return item if item in found.items else finder.find(item, str(path))
+
+    item_of: dict[str, str] = {}
+    for item in list(true.items):
+        if (match := prediction_for(item)) and (first := item_of.setdefault(match, item)) != item:
+            true.items[first] += true.items.pop(item)
+    return {item: match for match, item in item_of.items()}
 
 
 def _example(items: Iterable[str]) -> str:
