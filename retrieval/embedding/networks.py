@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import os
+import textwrap
 from dataclasses import dataclass
 from math import isqrt
 from pathlib import Path
@@ -17,8 +18,8 @@ from retrieval.model import Model
 
 MAX_IMAGE_SIZE = 2048
 _ALTERNATIVES = (
-    "Other choices: --model dinov2-base, --model dinov2-small, or --model with the path of a checkpoint, "
-    "such as PlantCLEF's model_best.pth.tar from Zenodo record 10848263."
+    "`retrieval build-index` also takes --model dinov2-base, --model dinov2-small, or --model with the path of a "
+    "checkpoint, such as PlantCLEF's model_best.pth.tar from Zenodo record 10848263."
 )
 
 
@@ -52,7 +53,7 @@ def _load(name: str, source: str, image_size: int | None, advice: str) -> Networ
     try:
         module = _create(source).eval().requires_grad_(False)
     except Exception as error:  # the hub, timm and torch have no error type in common
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+        cause = textwrap.shorten((str(error).strip() or type(error).__name__).splitlines()[0], 200)
         raise RetrievalError(f"The model {name} could not be downloaded or read: {cause}\n{advice}") from error
     config = timm.data.resolve_model_data_config(module)
     native_size = getattr(getattr(module, "patch_embed", None), "img_size", None) or config["input_size"][1:]

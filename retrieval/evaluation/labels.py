@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from retrieval import tables
 from retrieval.building.sources import species_folder
 from retrieval.errors import RetrievalError
-from retrieval.names import join_genus, name_key
+from retrieval.names import genus_of, join_genus, name_key
 from retrieval.photos.find import walk_photos
 from retrieval.reports.submissions import parse_id_list, read_2022
 from retrieval.results import Identifications, Survey
@@ -126,11 +126,21 @@ def _read_table(path: Path, keys: tuple[str, ...], are_predictions: bool) -> Lab
         species += [Label("", id) for id in parse_id_list(row["ids"], where)]
         # R writes NA for an empty cell.
         name, id = ("" if row[column] == "NA" else row[column] for column in ("name", "id"))
-        if name or id:
+        if not (are_predictions or id) and len(several := _split_names(name)) > 1:
+            species += map(Label, several)
+        elif name or id:
             species.append(Label(join_genus(row["genus"], name), re.sub(r"^(\d+)\.0$", r"\1", id)))
         if row["transect"]:
             labels.transects[item] = row["transect"]
     return labels
+
+
+def _split_names(cell: str) -> list[str]:
+    """A plot's species are often typed into one cell. A comma may also be part of an author's name."""
+    names = [name.strip() for name in re.split(r"[;|\n]", cell) if name.strip()]
+    by_comma = [name.strip() for name in cell.split(",")]
+    is_list = all(genus_of(name) or re.fullmatch(r"[A-Z][a-z']+( [A-Z][a-z']+)*", name) for name in by_comma)
+    return by_comma if is_list and len(names) == 1 else names
 
 
 def read_transects(path: Path) -> dict[str, str]:

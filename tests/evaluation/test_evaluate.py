@@ -98,3 +98,11 @@ def test_tuning_mends_a_bad_threshold(index, run, tmp_path):
     assert "0.500 before, 1.000 tuned" in run("tune", "plots", "--truth", "t.csv", "--recipe", "loose.toml").stdout
     assert evaluate(index.query("plots", recipe="tuned.toml"), "t.csv")["f1_by_plot"] == 1
     assert "at least 5" in run("tune", "plots/0.jpg", "--truth", "t.csv", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "cell", ["Poa annua L., 1753; Red Clover", "Poa annua L., Red Clover", "Poa annua\nRed Clover"]
+)
+def test_several_species_in_one_cell(cell):
+    paths = files("quadrat_id,species\na,Poa annua\na,Red Clover\n", f'plot,species\na,"{cell}"\n')
+    assert evaluate(*paths)["f1_by_plot"] == 1
