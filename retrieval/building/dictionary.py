@@ -8,7 +8,7 @@ from retrieval.building.build import embed_here
 from retrieval.building.embed import Row
 from retrieval.building.intake import Intake
 from retrieval.embedding.embedder import Embedder
-from retrieval.index.manifest import CENTRE, TEN_CROP
+from retrieval.index.manifest import TEN_CROP
 from retrieval.index.sampling import DICTIONARY_PHOTOS, first_by_hash
 from retrieval.index.segments import Segment
 
@@ -16,8 +16,7 @@ from retrieval.index.segments import Segment
 def add_ten_crop(embedder: Embedder, intake: Intake) -> None:
     segments = intake.writer.segments
     done = {bytes(pair) for segment in segments if segment.entry.view == TEN_CROP for pair in segment.hashes()}
-    centred = [segment for segment in segments if segment.entry.view == CENTRE]
-    rows = [row for row in _dictionary_rows(centred) if row["hash"] not in done]
+    rows = [row for row in _dictionary_rows(intake.writer.centred) if row["hash"] not in done]
     rows.sort(key=lambda row: (row["source"], row["offset"] or 0))
     photos_added = intake.report.added
     embed_here(embedder, intake, rows, len(rows), sift=False)

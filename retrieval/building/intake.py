@@ -13,7 +13,6 @@ from retrieval.building.metadata import Taxon
 from retrieval.building.report import BuildReport
 from retrieval.errors import RetrievalError, Skipped
 from retrieval.index.catalogue import INPUT_FIELDS, PASSED, location
-from retrieval.index.manifest import CENTRE
 from retrieval.index.segments import Rows
 from retrieval.index.writer import Writer
 from retrieval.names import tidy_name
@@ -23,7 +22,7 @@ class StoredHashes:
     """Which species each stored photo is under. Sorted numbers load far faster than a dict of millions."""
 
     def __init__(self, writer: Writer) -> None:
-        segments = [segment for segment in writer.segments if segment.entry.view == CENTRE]
+        segments = writer.centred
         halves = np.concatenate([np.empty((0, 2), np.uint64), *(segment.hashes() for segment in segments)])
         order = np.argsort(halves[:, 0])
         self._first, self._second = halves[order, 0], halves[order, 1]

@@ -81,10 +81,9 @@ class Plan:
     def _subtract_seen(self, adding: bool) -> None:
         writer = self._intake.writer
         self._tables.load("seen", pa.schema([*map(CATALOGUE.field, _IDENTITY), ("removed", pa.bool_())]), [])
-        for segment in writer.segments:
-            if segment.entry.view == CENTRE:
-                stored = segment.catalogue(_IDENTITY)
-                self._tables.insert("seen", [stored.append_column("removed", pa.repeat(False, len(stored)))])
+        for segment in writer.centred:
+            stored = segment.catalogue(_IDENTITY)
+            self._tables.insert("seen", [stored.append_column("removed", pa.repeat(False, len(stored)))])
         self._tables.insert("seen", [writer.passed().select([*_IDENTITY, "removed"])])
         # Naming a removed photo itself asks for it back.
         restores = (

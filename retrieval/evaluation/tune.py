@@ -56,8 +56,7 @@ def tune(panel: Panel, survey: Survey, recipe: Recipe, truth_path: Path) -> Tuni
     truth = read_truth(truth_path, photos)
     item_of = {photo: item for item, photo in match_items(photos, truth, truth_path).items()}
     labels = [Label(species.name, species.id) for species in panel.species]
-    synonyms = {earlier: species.name for species in panel.species for earlier in species.synonyms}
-    name = Namer(Labels({"index": labels}, synonyms=synonyms), truth)
+    name = Namer(Labels({"index": labels}, synonyms=panel.synonyms), truth)
     thresholds = _COUNTS if recipe.pool.method in ("votes", "composite") else _SHARES
     recipes = [recipe, *(with_threshold(recipe, threshold) for threshold in thresholds)]
     finder = Finder(panel, recipe, listed_species(panel, survey))

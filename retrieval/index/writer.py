@@ -101,6 +101,11 @@ class Writer:
         self.species = before.species
         self.segments = before.all_segments
 
+    @property
+    def centred(self) -> list[Segment]:
+        """The segments that hold each photo once, leaving out second views."""
+        return [segment for segment in self.segments if segment.entry.view == CENTRE]
+
     def snapshot(self) -> Snapshot:
         """The last commit. It is for use while the lock is held."""
         return Snapshot(self.root, read_manifest(self.root))
@@ -152,7 +157,7 @@ class Writer:
         if len(self.manifest.passed) > _MOST_SMALL_FILES:
             self.set_passed(self.passed())
         photos: Counter[int] = Counter()
-        centred = [segment for segment in self.segments if segment.entry.view == CENTRE]
+        centred = self.centred
         for segment in centred:
             photos.update(dict(zip(segment.species.tolist(), segment.counts.tolist(), strict=True)))
         for species in self.species:

@@ -26,6 +26,11 @@ class Panel:
         numbers = {name: number for number, name in enumerate(self.genus_names)}
         self.genera = np.where(self.is_plant, [numbers.get(species.genus, -1) for species in self.species], -1)
 
+    @property
+    def synonyms(self) -> dict[str, str]:
+        """Each earlier name, and its species' name now."""
+        return {earlier: species.name for species in self.species for earlier in species.synonyms}
+
     def _join(self, space: Space) -> Ints:
         known = {
             name_key(label): column for column, one in enumerate(self.species) for label in (one.name, *one.synonyms)

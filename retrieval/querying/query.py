@@ -71,7 +71,7 @@ def score_survey(panel: Panel, survey: Survey, use_cache: bool = True) -> Survey
     if all(plot.status == "failed" for plot in survey.plots):
         raise nothing_usable(survey.skipped)
     survey.index_commit = panel.space.snapshot.manifest.commit
-    survey.synonyms = {earlier: species.name for species in panel.species for earlier in species.synonyms}
+    survey.synonyms = panel.synonyms
     return survey
 
 
