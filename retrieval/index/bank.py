@@ -1,6 +1,6 @@
 """Every reference vector under one transform: a prototype a species, and search among the photos."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +11,8 @@ from retrieval.index.derived import Derived
 from retrieval.index.lists import Lists, build_lists
 from retrieval.index.segments import Segment
 from retrieval.index.storage import damage_reported
+
+_CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,32 @@ class Bank:
             for column, cosines in zip(part.columns, part.lists.scan(queries), strict=True):
                 np.maximum(best[column], cosines.max(axis=1), out=best[column])
         return best.T
+
+    def focused_cosines(self, queries: Floats, columns: Ints, focus: float, without: Ints | None = None) -> Floats:
+        """Each query's cosine to the mean of each of its species' photos, weighted by `exp(focus * cosine)`.
+
+        `without` gives each query a row to ignore. A species with no other photo gets -inf.
+        """
+        cosines = np.full(columns.shape, -np.inf, np.float32)
+        for column in np.unique(columns).tolist():
+            askers, places = np.nonzero(columns == column)
+            asked = queries[askers]
+            means = np.zeros_like(asked)
+            for first_row, photos in self._photos(column):
+                weights = np.exp(focus * (asked @ photos.T))
+                if without is not None:
+                    weights[without[askers, None] == first_row + np.arange(len(photos))] = 0
+                means += weights @ photos
+            cosines[askers, places] = np.where(means.any(axis=1), (unit(means) * asked).sum(axis=1), -np.inf)
+        return cosines
+
+    def _photos(self, column: int) -> Iterator[tuple[int, Floats]]:
+        """A species' vectors, a bounded number at a time, each lot with its first row."""
+        for part in self._parts:
+            if (number := int(part.list_of_column[column])) >= 0:
+                stored, first_row = part.lists.vectors(number), part.first_row + int(part.starts[number])
+                for start in range(0, len(stored), _CHUNK):
+                    yield first_row + start, stored[start : start + _CHUNK].astype(np.float32)
 
     def nearest(self, queries: Floats, count: int, shortlist: int | None) -> tuple[Floats, Ints]:
         """The nearest photos' cosines and species. With no shortlist, the search is exact."""

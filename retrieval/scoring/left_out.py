@@ -28,5 +28,6 @@ def left_out_similarities(space: "Space", bank: "Bank", rows: Ints) -> tuple[Flo
     tightness[:, 0] = rest_length / np.maximum(bank.counts[own] - 1, 1)
     cosines, found = bank.search(queries, columns, 2)
     photos = np.where(found == rows[:, None, None], -np.inf, cosines).max(axis=2)
-    lifts = scorer.lifts(bank.counts, space.typical_cosine)[columns]
-    return scorer.blend(lifted(prototypes, lifts), photos, tightness, columns)
+    lifts = scorer.lifts(bank.counts, space.typical_cosine)
+    blended = scorer.blend(lifted(prototypes, lifts[columns]), photos, tightness, columns)
+    return scorer.refine(bank, queries, lifts, *blended, without=rows)

@@ -4,7 +4,7 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from retrieval.arrays import Floats, Ints, softmax, top_columns, unit
 from retrieval.errors import RetrievalError
@@ -12,11 +12,13 @@ from retrieval.index.manifest import HEAD, MLP, TRIPLET
 from retrieval.scoring.stage import Stage
 
 if TYPE_CHECKING:
+    from retrieval.index.bank import Bank
     from retrieval.index.space import Space
 
 Power = Annotated[float, Field(gt=0, le=30)]
 Share = Annotated[float, Field(ge=0, le=1)]
 _LEAST_DISTANCE = 1e-4  # 1 - cos is zero or less for a photo that is itself a reference
+_FEWEST_LIFTED = 3
 
 
 def idw_weights(cosines: Floats | float, power: float) -> Floats:
@@ -46,11 +48,13 @@ def _need_photos(space: "Space") -> None:
 
 
 class Combined(Stage):
-    """Inverse-distance weighting over a blend of each species' prototype and its nearest photo."""
+    """Inverse-distance weighting over each species' prototype and nearest photo, and a closer look at the best."""
 
     method: Literal["combined"] = "combined"
     prototype_weight: Share = 0.65
-    count_correction: Share = 0.5
+    finalists: NonNegativeInt = 3
+    focus: Annotated[float, Field(ge=0, le=20)] = 6
+    count_correction: Share = 1
     power: Power = 8
     rivals: PositiveInt = 20
     # Both are multiples of the index's typical cosine between two photos of one species.
@@ -66,8 +70,8 @@ class Combined(Stage):
     def similarities(self, space: "Space", vectors: Floats) -> tuple[Floats, Ints]:
         """The best few species' similarities, and their columns."""
         bank = space.whitened
-        queries = bank.transform(vectors)
-        prototypes = lifted(bank.prototype_cosines(queries), self.lifts(bank.counts, space.typical_cosine))
+        queries, lifts = bank.transform(vectors), self.lifts(bank.counts, space.typical_cosine)
+        prototypes = lifted(bank.prototype_cosines(queries), lifts)
         columns: Ints
         if self.exact:
             columns = np.broadcast_to(np.arange(prototypes.shape[1]), prototypes.shape)
@@ -76,15 +80,17 @@ class Combined(Stage):
             columns = top_columns(prototypes, max(self.shortlist, self.rivals))
             prototypes = np.take_along_axis(prototypes, columns, 1)
             photos = bank.search(queries, columns, 1)[0][..., 0]
-        return self.blend(prototypes, photos, (bank.lengths / np.maximum(bank.counts, 1))[columns], columns)
+        tightness = (bank.lengths / np.maximum(bank.counts, 1))[columns]
+        return self.refine(bank, queries, lifts, *self.blend(prototypes, photos, tightness, columns))
 
     def lifts(self, counts: Ints, typical_cosine: float) -> Floats:
-        """A prototype of few photos is noisy, so its cosines run low. These factors make up part of that.
+        """A prototype of few photos is noisy, so its cosines run low. These factors make up for that.
 
         They lift only as far as the index's median species: where few photos are the rule, lifting
-        hundreds of species would only multiply false finds.
+        hundreds of species would only multiply false finds. For the same reason, one or two photos
+        are lifted no more than three.
         """
-        cosine, photos = max(typical_cosine, 0.05), np.maximum(counts, 1)
+        cosine, photos = max(typical_cosine, 0.05), np.maximum(counts, _FEWEST_LIFTED)
         reliability = np.sqrt(photos * cosine / (1 + (photos - 1) * cosine))
         lifts = np.maximum(np.median(reliability[counts > 0]) / reliability, 1) ** self.count_correction
         return lifts.astype(np.float32)
@@ -99,6 +105,24 @@ class Combined(Stage):
         similarities = np.where(has_photos, blended / length, -np.inf)
         best = top_columns(similarities, self.rivals)
         return np.take_along_axis(similarities, best, 1), np.take_along_axis(columns, best, 1)
+
+    def refine(
+        self,
+        bank: "Bank",
+        queries: Floats,
+        lifts: Floats,
+        similarities: Floats,
+        columns: Ints,
+        without: Ints | None = None,
+    ) -> tuple[Floats, Ints]:
+        """Judge the finalists again, each by a prototype that leans toward the photos most like the tile.
+
+        A leaf then meets the species' leaves and not its flowers, and no single photo decides. This reads
+        every photo of a species, and the also-rans gain nothing by it.
+        """
+        finalists = columns[:, : self.finalists]
+        focused = lifted(bank.focused_cosines(queries, finalists, self.focus, without), lifts[finalists])
+        return np.hstack([focused, similarities[:, self.finalists :]]), columns
 
     def weigh(self, space: "Space", similarities: Floats, columns: Ints) -> Floats:
         """Shares of a contest that always has the same number of rivals, and one more for "nothing"."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from retrieval.arrays import unit
-from retrieval.index import lists, writer
+from retrieval.index import bank, lists, writer
 from retrieval.scoring.left_out import left_out_similarities
 from retrieval.scoring.scorers import Combined, Dictionary, Neighbours, Prototypes
 from tests.support import clustered_vectors, index_of_vectors, write_vectors
@@ -24,9 +24,9 @@ def by_species(values, labels, reduce):
 
 
 def lifts(labels, typical):
-    counts = np.bincount(labels)
+    counts = np.maximum(np.bincount(labels), 3)
     reliability = np.sqrt(counts * typical / (1 + (counts - 1) * typical))
-    return np.sqrt(np.maximum(np.median(reliability) / reliability, 1))
+    return np.maximum(np.median(reliability) / reliability, 1)
 
 
 def blended(vectors, labels, queries, lifts):
@@ -35,6 +35,16 @@ def blended(vectors, labels, queries, lifts):
     cosines = queries @ unit(means).T
     length = np.sqrt(0.65**2 + 0.35**2 + 2 * 0.65 * 0.35 * np.linalg.norm(means, axis=1))
     return (0.65 * np.minimum(lifts * cosines, (1 + cosines) / 2) + 0.35 * best) / length
+
+
+def refined(vectors, labels, queries, lifts):
+    similarities = blended(vectors, labels, queries, lifts)
+    for query, row in zip(queries, similarities, strict=True):
+        for label in np.argsort(-row)[:3]:
+            photos = vectors[labels == label]
+            cosine = query @ unit(np.average(photos, axis=0, weights=np.exp(6 * photos @ query)))
+            row[label] = min(lifts[label] * cosine, (1 + cosine) / 2)
+    return similarities
 
 
 def normalised(weights):
@@ -72,20 +82,32 @@ def test_the_default_scorer(case, exact):
     groups = [vectors[labels == label] for label in np.unique(labels)]
     pairs = [(group @ group.T)[np.triu_indices(len(group), 1)].mean() for group in groups if len(group) > 1]
     typical = np.mean(pairs + [0.5] * 5)
-    weights = (1 - blended(unit(vectors @ whiten), labels, unit(queries @ whiten), lifts(labels, typical))) ** -8
+    weights = (1 - refined(unit(vectors @ whiten), labels, unit(queries @ whiten), lifts(labels, typical))) ** -8
     others = (1 - 0.9 * typical) ** -8 + (20 - 12) * (1 - 0.92 * typical) ** -8
     expected = weights / (weights.sum(axis=1, keepdims=True) + others)
     assert Combined(exact=exact)(index.space, queries) == pytest.approx(expected, abs=3e-3)
 
 
-def test_left_out_equals_really_leaving_out(case):
+def test_left_out_equals_really_leaving_out(case, monkeypatch):
+    monkeypatch.setattr(bank, "_CHUNK", 2)
     space = case[0].space
     rows = np.flatnonzero(np.bincount(space.row_columns)[space.row_columns] > 1)[::5]
     vectors, labels = unit(space.vectors(np.arange(space.rows))), space.row_columns
     own_lifts = lifts(labels, space.typical_cosine)
     for row, similarities, columns in zip(rows, *left_out_similarities(space, space.plain, rows), strict=True):
-        expected = blended(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]], own_lifts)[0]
+        expected = refined(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]], own_lifts)[0]
         assert similarities == pytest.approx(expected[columns], abs=2e-3)
+
+
+def test_a_leaf_finds_a_species_whose_photos_are_mostly_flowers(tmp_path):
+    leaf, flower, other = np.eye(3, 64)
+    parts = [flower] * 32 + [leaf] * 8 + [0.8 * leaf + 0.6 * other] * 40
+    vectors = np.array(parts) + np.random.default_rng(0).normal(0, 0.02, (80, 64))
+    plain = index_of_vectors(tmp_path, vectors.astype(np.float32), [0] * 40 + [1] * 40).space.plain
+    query, both = unit(leaf[None]), np.array([[0, 1]])
+    assert plain.focused_cosines(query, both, 0) == pytest.approx(plain.prototype_cosines(query), abs=1e-3)
+    assert plain.focused_cosines(query, both, 0)[0] == pytest.approx([8 / np.hypot(8, 32), 0.8], abs=0.02)
+    assert plain.focused_cosines(query, both, 6)[0] == pytest.approx([1, 0.8], abs=0.02)
 
 
 def test_routing_agrees_with_exact_search_among_many_species(tmp_path):
