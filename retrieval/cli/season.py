@@ -52,10 +52,10 @@ def review(survey: Path, reviewer: str, port: int, no_browser: bool, index: Path
     from retrieval.review.server import serve
     from retrieval.review.session import Session
 
-    def ready(url: str) -> None:
+    def ready(url: str, one_use_url: str) -> None:
         click.echo(f"Reviewing {survey} at {url}  (Ctrl-C stops; every decision is already saved)")
         if not no_browser:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[one_use_url], daemon=True).start()
 
     logging.getLogger("retrieval").setLevel(logging.WARNING)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -15,6 +15,7 @@ from retrieval.photos.archives import PhotoReader
 from retrieval.reports import pictures
 from retrieval.results import Plot
 from retrieval.review.decisions import Item, Review
+from retrieval.review.entrance import Entrance
 from retrieval.review.session import Session
 
 _PHOTO_SIDE, _THUMBNAIL = 3200, 256
@@ -35,16 +36,16 @@ class Action(BaseModel):
     background: bool = False
 
 
-def serve(session: Session, port: int, ready: Callable[[str], None]) -> None:
+def serve(session: Session, port: int, ready: Callable[[str, str], None]) -> None:
+    """`ready` is given the page's address, and another that leads there once."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise RetrievalError(f"Port {port} can't be used ({error.strerror}). Choose another with --port.") from error
     port = listener.getsockname()[1]
-    server = waitress.create_server(
-        create_app(session, port), sockets=[listener], threads=8, max_request_body_size=1 << 20
-    )
-    ready(f"http://127.0.0.1:{port}/")
+    entrance = Entrance(create_app(session, port))
+    server = waitress.create_server(entrance, sockets=[listener], threads=8, max_request_body_size=1 << 20)
+    ready(f"http://127.0.0.1:{port}{entrance.path}", f"http://127.0.0.1:{port}{entrance.ticket}")
     server.run()
 
 

@@ -1,9 +1,12 @@
 import shutil
 import time
+from functools import partial
 
 import pytest
+from werkzeug.test import Client
 
 from retrieval import RetrievalError, evaluate
+from retrieval.review.entrance import Entrance
 from retrieval.review.server import create_app
 from retrieval.review.session import Session
 from tests.support import CALTHA, GENTIAN, POA, POPPY, counts, plot_image, save
@@ -48,6 +51,17 @@ def test_other_hosts_and_origins_are_refused(client, headers):
     assert client.get("/api/survey").status_code == 200
     assert client.get("/api/survey", headers=headers).status_code == 403
     assert client.post("/api/undo", json={}, headers=headers).status_code == 403
+
+
+def test_the_page_is_only_at_its_secret_address(session):
+    entrance, other = (Entrance(create_app(session, 5000)) for _ in range(2))
+    get = partial(Client(entrance).get, base_url="http://127.0.0.1:5000")
+    for path in ("/", "/api/survey", f"/photos/{session.survey.plots[1].hash}", f"{other.path}api/survey"):
+        assert (get(path).status_code, entrance.path in get(path).text) == (403, False)
+    assert get(f"{entrance.path}api/survey").status_code == 200
+    assert get(entrance.path.rstrip("/")).location.endswith(entrance.path)
+    assert get(entrance.ticket).location == entrance.path
+    assert get(entrance.ticket).status_code == 403
 
 
 def test_only_the_surveys_photos_are_served(client, session, tmp_path):

@@ -15,9 +15,10 @@ function element(tag, properties, ...children) {
 
 async function call(path, body) {
   const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`/api/${path}`, options).catch(() => {
+  const response = await fetch(`api/${path}`, options).catch(() => {
     throw new Error("The server does not answer, so nothing was saved. Start `retrieval review` again.");
   });
+  if (response.status === 403) throw new Error("Nothing was saved. Open the address that `retrieval review` last printed.");
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);
   return answer;
@@ -41,7 +42,7 @@ function onRequest(action) {
 
 const item = () => plot.items[selected];
 const tiles = () => item()?.finding?.tiles ?? [];
-const photoUrl = () => (plot.summary.state === "failed" ? "" : `/photos/${plot.hash}`);
+const photoUrl = () => (plot.summary.state === "failed" ? "" : `photos/${plot.hash}`);
 
 const plotName = ({ id, plot }) => (plot && plot !== id ? `${plot} · ${id}` : id);
 
@@ -106,7 +107,7 @@ function evidence(tile) {
 
 function referenceFigure({ reference, similarity }) {
   const { species, name, credit } = plot.references[reference];
-  const picture = element("img", { src: `/references/${reference}`, alt: species, title: name });
+  const picture = element("img", { src: `references/${reference}`, alt: species, title: name });
   picture.onerror = () => picture.replaceWith(element("div", { className: "gone" }, name));
   return element("figure", {}, picture, element("figcaption", {}, [`${species} ${similarity.toFixed(2)}`, credit].filter(Boolean).join(" · ")));
 }
@@ -126,7 +127,7 @@ async function openPlot(at) {
   history.replaceState(null, "", `#${at + 1}`);
   select(firstPending());
   const following = survey.plots[at + 1];
-  if (following && following.state !== "failed") new Image().src = `/photos/${following.hash}`;
+  if (following && following.state !== "failed") new Image().src = `photos/${following.hash}`;
 }
 
 async function step(direction, fits = () => true) {
