@@ -11,12 +11,15 @@ from retrieval.index.space import Space
 from retrieval.progress import progress_bar
 from retrieval.results import Reference
 from retrieval.scoring.left_out import left_out_similarities
+from retrieval.scoring.scorers import Combined
 
 FEW_PHOTOS = 5
 DUPLICATE_COSINE = 0.97
 # A label is doubted when the photo's own species is this many times farther off than the best other.
 DOUBT_RATIO = 1.06
 _BATCH, _SPECIES_SEARCHED, _MOST_PAIRS = 512, 4, 30
+# What helps a query find thinly known species only casts doubt on good labels here.
+_JUDGE = Combined(finalists=0, count_correction=0)
 
 
 class NearDuplicate(BaseModel):
@@ -106,7 +109,7 @@ def audit(space: Space) -> Audit:
 def _best_rivals(space: Space, rows: Ints) -> tuple[Floats, Ints]:
     """How many times farther each photo is from its own species than from its best rival, and the
     rival's nearest photo. The ratio is 0 where there is no rival or no other photo of its own."""
-    similarities, columns = left_out_similarities(space, space.whitened, rows)
+    similarities, columns = left_out_similarities(_JUDGE, space, space.whitened, rows)
     own_columns, bank = space.row_columns[rows], space.whitened
     is_own = columns == own_columns[:, None]
     # A species that is not among the best few is at least as far off as the last of them.

@@ -20,16 +20,16 @@ def check_new_photos(space: Space, added: Mapping[bytes, int]) -> list[SelfCheck
     species = [one for one in space.species if one.code in codes and not one.background][:MOST_SPECIES]
     # A small index's whitening was just fitted to these very photos, and would flatter them.
     bank = space.plain if space.rows <= REFIT_ROWS else space.whitened
-    checks = []
+    checks, scorer = [], Combined()
     for one in species:
         column = space.column_of_code[one.code]
         rows = np.flatnonzero(space.row_columns == column)
         rows = rows[[record["hash"] in added for record in space.records(rows)]][:MOST_PHOTOS]
-        similarities, columns = left_out_similarities(space, bank, rows)
+        similarities, columns = left_out_similarities(scorer, space, bank, rows)
         if space.has_head:
             scores = Head().against(space, space.vectors(rows), similarities, columns)
         else:
-            scores = Combined().weigh(space, similarities, columns)
+            scores = scorer.weigh(space, similarities, columns)
         winners = scores.argmax(axis=1)[scores.any(axis=1)]
         rivals = Counter(space.species[winner].name for winner in winners if winner != column)
         found = int((winners == column).sum()) if one.photos > 1 or one.in_head else None

@@ -12,9 +12,8 @@ if TYPE_CHECKING:
     from retrieval.index.space import Space
 
 
-def left_out_similarities(space: "Space", bank: "Bank", rows: Ints) -> tuple[Floats, Ints]:
-    """Like `Combined.similarities`. A photo that is its species' only one leaves that species at -inf."""
-    scorer = Combined()
+def left_out_similarities(scorer: Combined, space: "Space", bank: "Bank", rows: Ints) -> tuple[Floats, Ints]:
+    """Like `scorer.similarities`. A photo that is its species' only one leaves that species at -inf."""
     own, each = space.row_columns[rows], np.arange(len(rows))
     queries = bank.transform(space.vectors(rows))
     prototypes = bank.prototype_cosines(queries)
