@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from retrieval.arrays import Floats, Ints, top_columns, unit
+from retrieval.arrays import Floats, Ints, top_columns, unit, widened
 from retrieval.index.derived import Derived
 from retrieval.index.lists import Lists, build_lists
 from retrieval.index.segments import Segment
 from retrieval.index.storage import damage_reported
 
-_CHUNK = 4096
+_CHUNK = 256  # rows that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Bank:
             if (number := int(part.list_of_column[column])) >= 0:
                 stored, first_row = part.lists.vectors(number), part.first_row + int(part.starts[number])
                 for start in range(0, len(stored), _CHUNK):
-                    yield first_row + start, stored[start : start + _CHUNK].astype(np.float32)
+                    yield first_row + start, widened(stored[start : start + _CHUNK])
 
     def nearest(self, queries: Floats, count: int, shortlist: int | None) -> tuple[Floats, Ints]:
         """The nearest photos' cosines and species. With no shortlist, the search is exact."""

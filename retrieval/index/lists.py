@@ -9,7 +9,7 @@ import faiss
 import numpy as np
 import pyarrow as pa
 
-from retrieval.arrays import Floats, Ints
+from retrieval.arrays import Floats, Ints, widened
 from retrieval.index.segments import Segment
 from retrieval.progress import log
 
@@ -68,7 +68,7 @@ class Lists:
     def scan(self, queries: Floats) -> Iterator[Floats]:
         """For each list in turn, every query's cosine to every row."""
         for number in range(self._index.nlist):
-            yield queries @ self.vectors(number).astype(np.float32).T
+            yield queries @ widened(self.vectors(number)).T
 
     def move_to_gpu(self) -> bool:
         """Search on the card from now on, if there is one and it answers as the processor does."""

@@ -69,13 +69,18 @@ class Segment:
             return storage.hdf5_arrays(self._content(self.entry.vectors_file))
 
     @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        arrays = self.arrays()
+        return arrays["species"].copy(), arrays["counts"].copy()
+
+    @property
     def species(self) -> Ints:
         """The codes of the species here, ascending."""
-        return self.arrays()["species"].copy()
+        return self._runs[0]
 
-    @cached_property
+    @property
     def counts(self) -> Ints:
-        return self.arrays()["counts"].copy()
+        return self._runs[1]
 
     @cached_property
     def starts(self) -> Ints:

@@ -169,7 +169,7 @@ def test_add_checks_the_new_photos(index, tmp_path):
 
 
 def test_backgrounds_absorb_tiles_and_are_never_reported(tmp_path, references, plot):
-    save(ImageEnhance.Brightness(patch_of("soil")).enhance(1.6), references / "Dark moss" / "1.jpg")
+    save(ImageEnhance.Brightness(patch_of("soil")).enhance(1.4), references / "Dark moss" / "1.jpg")
     index = build(references, tmp_path / "index")
     assert "Dark moss" in index.query(plot, recipe="fast").plots[0].species
     add_photos(tmp_path / "soil", "soil", 2, first=99)

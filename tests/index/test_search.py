@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from retrieval.arrays import unit
+from retrieval.arrays import unit, widened
 from retrieval.index import bank, lists, writer
 from retrieval.scoring.left_out import left_out_similarities
 from retrieval.scoring.scorers import Combined, Dictionary, Neighbours, Prototypes
@@ -51,6 +51,12 @@ def normalised(weights):
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def test_every_finite_half_is_widened_exactly():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)]
+    assert widened(halves).tobytes() == halves.astype(np.float32).tobytes()
+
+
 def test_prototypes(case):
     index, vectors, labels, queries = case
     expected = normalised((1 - unit(queries) @ unit(by_species(unit(vectors), labels, np.mean)).T) ** -5)
@@ -88,14 +94,16 @@ def test_the_default_scorer(case, exact):
     assert Combined(exact=exact)(index.space, queries) == pytest.approx(expected, abs=3e-3)
 
 
-def test_left_out_equals_really_leaving_out(case, monkeypatch):
+@pytest.mark.parametrize(("finalists", "oracle"), [(3, refined), (0, blended)])
+def test_left_out_equals_really_leaving_out(case, monkeypatch, finalists, oracle):
     monkeypatch.setattr(bank, "_CHUNK", 2)
     space = case[0].space
     rows = np.flatnonzero(np.bincount(space.row_columns)[space.row_columns] > 1)[::5]
     vectors, labels = unit(space.vectors(np.arange(space.rows))), space.row_columns
     own_lifts = lifts(labels, space.typical_cosine)
-    for row, similarities, columns in zip(rows, *left_out_similarities(space, space.plain, rows), strict=True):
-        expected = refined(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]], own_lifts)[0]
+    found = left_out_similarities(Combined(finalists=finalists), space, space.plain, rows)
+    for row, similarities, columns in zip(rows, *found, strict=True):
+        expected = oracle(np.delete(vectors, row, 0), np.delete(labels, row), vectors[[row]], own_lifts)[0]
         assert similarities == pytest.approx(expected[columns], abs=2e-3)
 
 
