@@ -15,11 +15,10 @@ class SelfCheck:
     confused_with: dict[str, int]
 
     def summary(self) -> str:
-        rivals = ", ".join(f"{name} ({count})" for name, count in self.confused_with.items())
         if self.found is None:
-            return f"{self.species}: one photo can't be checked; add more." + f" It is most like {rivals}." * bool(
-                rivals
-            )
+            likeness = "".join(f" It is most like {name}." for name in self.confused_with)
+            return f"{self.species}: one photo can't be checked; add more.{likeness}"
+        rivals = ", ".join(f"{name} ({count} of {self.photos})" for name, count in self.confused_with.items())
         found = f"{self.species}: {self.found} of {self.photos} new photos find it when left out."
         return found + f" Confused with {rivals}." * bool(rivals)
 

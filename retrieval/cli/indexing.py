@@ -17,7 +17,8 @@ def summarise(index: "Index") -> None:
     click.echo(index.report.summary())
     for check in index.report.checks:
         click.echo(f"  {check.summary()}")
-    click.echo(f"{index.path} holds {info['photos']:,} photos of {info['species']:,} species.")
+    backgrounds = f", and {info['background_photos']:,} of background" * bool(info["background_photos"])
+    click.echo(f"{index.path} holds {info['photos']:,} photos of {info['species']:,} species{backgrounds}.")
     common.finish(index.report.skipped)
 
 

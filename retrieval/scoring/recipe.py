@@ -137,4 +137,9 @@ def _validated(fields: dict[str, Any], what: str) -> Recipe:
 
 def _plain(message: str) -> str:
     unknown = "no such setting; `retrieval recipes NAME` prints those that a recipe has"
-    return message.removeprefix("Value error, ").replace("Extra inputs are not permitted", unknown)
+    no_method = 'it needs a `method` too, such as method = "combined" for a score; `retrieval recipes NAME` shows it'
+    return (
+        message.removeprefix("Value error, ")
+        .replace("Extra inputs are not permitted", unknown)
+        .replace("Unable to extract tag using discriminator 'method'", no_method)
+    )

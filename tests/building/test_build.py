@@ -166,14 +166,20 @@ def test_add_checks_the_new_photos(index, tmp_path):
     mixed = add_photos(tmp_path / "Mixed", POA, 1, first=7) + add_photos(tmp_path / "Mixed", POPPY, 1, first=7)
     [bad] = index.add(mixed, species="Mixed").checks
     assert (bad.found, bad.confused_with) == (0, {POA: 1, POPPY: 1})
+    assert f"{POA} (1 of 2)" in bad.summary()
+    [lone] = index.add(add_photos(tmp_path / "Lone", CALTHA, 1, first=9), species="Lone").checks
+    assert lone.summary() == f"Lone: one photo can't be checked; add more. It is most like {CALTHA}."
 
 
-def test_backgrounds_absorb_tiles_and_are_never_reported(tmp_path, references, plot):
+def test_backgrounds_absorb_tiles_and_are_never_reported(tmp_path, references, plot, run):
     save(ImageEnhance.Brightness(patch_of("soil")).enhance(1.4), references / "Dark moss" / "1.jpg")
     index = build(references, tmp_path / "index")
     assert "Dark moss" in index.query(plot, recipe="fast").plots[0].species
     add_photos(tmp_path / "soil", "soil", 2, first=99)
-    index.add(tmp_path / "soil", background=True)
+    assert (
+        "4 species, and 2 of background." in run("add", tmp_path / "soil", "--background", "--index", index.path).output
+    )
+    index = Index.open(index.path)
     assert set(index.query(plot, recipe="fast").plots[0].species) == {POA, POPPY}
     assert (index.info()["species"], index.info()["background_photos"]) == (4, 2)
     with pytest.raises(RetrievalError, match="is a species"):

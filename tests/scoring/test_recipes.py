@@ -37,6 +37,7 @@ def test_a_printed_recipe_reads_back(tmp_path, run, name):
     ("text", "message"),
     [
         ('extends = "default"\npool = { method = "most" }', "pool"),
+        ('extends = "default"\nscore = { focus = 3 }', "score: it needs a `method`"),
         ('extends = "default"\ntiles = { grids = [99] }', "not a grid"),
         ('extends = "mine.toml"', "includes itself"),
         ("tiles = [", "not valid TOML"),
