@@ -28,7 +28,7 @@ def interval(numerators, denominators=None):
 class Study(Herbs):
     def __init__(self, options):
         super().__init__(options)
-        self.recipe, self.head_split = options.recipe, options.tune_head_on
+        self.recipe = options.recipe
         self.plots = self.photos("test")
         truth = self.truth("test")
         self.true = [truth[photo.stem] for photo in self.plots]
@@ -53,8 +53,8 @@ class Study(Herbs):
 
     def linear_head(self):
         """The head, and what it finds, at the strength and threshold that do best on the tuning plots."""
-        photos = self.photos(self.head_split)
-        truth, tiles, trials = self.truth(self.head_split), self.tiles(photos), []
+        photos = self.photos("tune")
+        truth, tiles, trials = self.truth("tune"), self.tiles(photos), []
         for strength in HEAD_STRENGTHS:
             head = fit_head(self.vectors, self.names, strength)
             pooled = zip(photos, (pooled_by(head, vectors) for vectors in tiles), strict=True)
@@ -183,7 +183,6 @@ def first_choices(index, vectors):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--recipe", default="default")
-    arguments.add_argument("--tune-head-on", default="tune", choices=["tune", "test"], help="test flatters the head")
     arguments.add_argument("--headline", action="store_true", help="stop after F1, rare recall and top-1")
     arguments.add_argument("--curve", metavar="FILE.svg", help="also draw recall against the number of photos")
     options = arguments.parse_args()

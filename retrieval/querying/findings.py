@@ -26,8 +26,8 @@ class Finder:
         self._allowed = listed & panel.is_plant
         self._in_place = np.ones_like(listed)
         if recipe.place:
-            self._in_place = recipe.place(panel.space.places, len(listed))
             places = panel.space.places
+            self._in_place = recipe.place(places, len(listed))
             unplaced = len(listed) - len(np.unique(places.columns[~np.isnan(places.latitudes + places.longitudes)]))
             log.info(
                 "Place: %d species ruled out; %d kept for having no coordinates.", (~self._in_place).sum(), unplaced

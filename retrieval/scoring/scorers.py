@@ -87,8 +87,8 @@ class Combined(Stage):
         """A prototype of few photos is noisy, so its cosines run low. These factors make up for that.
 
         They lift only as far as the index's median species: where few photos are the rule, lifting
-        hundreds of species would only multiply false finds. For the same reason, one or two photos
-        are lifted no more than three.
+        hundreds of species would only multiply false finds. For the same reason, a species of one
+        or two photos counts as having three.
         """
         cosine, photos = max(typical_cosine, 0.05), np.maximum(counts, _FEWEST_LIFTED)
         reliability = np.sqrt(photos * cosine / (1 + (photos - 1) * cosine))
