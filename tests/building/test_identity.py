@@ -15,7 +15,7 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.index.storage import parquet_bytes
 from tests.support import CALTHA, GENTIAN, POA, POPPY, build, counts, make_references, patch_of, plot_image, save
 
-RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
+RELEASED = Path(__file__).parents[1] / "fixtures" / "0.2"
 RELEASED_COUNTS = {GENTIAN: 2, POPPY: 3, POA: 3, CALTHA: 1}
 
 

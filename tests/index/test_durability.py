@@ -99,7 +99,7 @@ def test_a_fault_in_any_write_loses_nothing(tmp_path, references, plot, monkeypa
 
 def test_a_fault_in_any_write_of_the_upgrade_loses_nothing(tmp_path, monkeypatch):
     for at in itertools.count():
-        project = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "released", tmp_path / f"copy{at}")
+        project = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2", tmp_path / f"copy{at}")
         before = counts(Index.open(project / "index"))
         with monkeypatch.context() as patch, suppress(OSError):
             patch.setattr(files, "_sync", sync := failing_sync("full disk", at))

@@ -79,7 +79,7 @@ def test_what_is_no_photo_has_no_identity():
 
 
 def test_stored_values_never_change():
-    jpeg = Path(__file__).parents[1] / "fixtures" / "released" / "photos" / "a.jpg"
+    jpeg = Path(__file__).parents[1] / "fixtures" / "0.2" / "photos" / "a.jpg"
     assert picture_identity(jpeg.read_bytes()).hex() == "714cb78af68b64be474807bcd06de832"
     assert picture_identity(encoded(RAMP, "PNG")).hex() == "ba07636406924c528f5bd777275c81a1"
     assert picture_identity(encoded(RAMP, "TIFF")).hex() == "325ba1010af6c316c6da382c1eb87552"

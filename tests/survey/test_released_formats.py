@@ -12,7 +12,7 @@ from retrieval.web.ledger import Ledger
 from tests.support import CALTHA, GENTIAN, POA, POPPY, counts, geotag, plot_image, rows_of, save
 from tests.survey.exported import ids, species, tabbed
 
-RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
+RELEASED = Path(__file__).parents[1] / "fixtures" / "0.2"
 SAME_COLUMNS = ("quadrat_id", "species", "rank", "identified_by", "reviewer", "reviewed_at", "plot", "date", "latitude")
 
 

@@ -170,7 +170,7 @@ def test_bad_requests_change_nothing(index, references, plot, tmp_path):
 
 
 def test_a_released_index_keeps_the_hashes_of_its_marks(tmp_path):
-    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "released", "project")
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2", "project")
     old = Index.open("project/index")
     decided = {key: by for key, by in records("project/survey.json").items() if "person" in by}
     new = old.reindex("project/new", model="other", surveys="project/survey.json")

@@ -119,7 +119,7 @@ def test_a_sampled_visit_shows_nothing_until_it_is_listed(client):
 
 
 def test_a_released_survey_opens_whole_and_takes_decisions(tmp_path, open_project):
-    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "released", tmp_path / "old")
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2", tmp_path / "old")
     survey, client = Survey.load(folder / "survey.json"), open_project(folder)
     stored = {
         photo.quadrat_id: {item.name: item.state for item in survey.reviews()[photo].items(photo)}
