@@ -8,18 +8,20 @@ if TYPE_CHECKING:
     from retrieval.base.errors import RetrievalError
     from retrieval.base.progress import Progress, listening
     from retrieval.evaluation.evaluate import evaluate
-    from retrieval.outputs.export import export
+    from retrieval.project.export import export
+    from retrieval.project.project import Project
     from retrieval.references.fetching.fetch import fetch
     from retrieval.survey.survey import Survey
 
-__all__ = ["Index", "Progress", "RetrievalError", "Survey", "evaluate", "export", "fetch", "listening"]
+__all__ = ["Index", "Progress", "Project", "RetrievalError", "Survey", "evaluate", "export", "fetch", "listening"]
 _HOMES = {
     "Index": "api",
     "Progress": "base.progress",
+    "Project": "project.project",
     "RetrievalError": "base.errors",
     "Survey": "survey.survey",
     "evaluate": "evaluation.evaluate",
-    "export": "outputs.export",
+    "export": "project.export",
     "fetch": "references.fetching.fetch",
     "listening": "base.progress",
 }

@@ -31,6 +31,7 @@ from retrieval.photos.in_memory import ImageFiles
 from retrieval.querying.arrays import PhotoArrays, photo_arrays
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.handover import fit_recipe, survey_to_move
+from retrieval.querying.healing import heal_marks
 from retrieval.querying.identify import identify
 from retrieval.querying.query import new_survey, score_survey
 from retrieval.references.marks import Mark
@@ -146,8 +147,7 @@ class Index:
             if damage := find_damage(other.root):
                 raise RetrievalError(damage[0])
         with build.changing(root, snapshots[0].manifest.model, tidy_up=True) as update:
-            for other in snapshots:
-                merging.merge(update, other)
+            merging.merge(update, snapshots)
         index = cls.open(root)
         index.report = update.report
         return index
@@ -186,8 +186,6 @@ class Index:
         """Add a box on a photo as a reference, or a point as `(x, y, x, y)`. Returns its hash."""
         with build.changing(self.path, self._embedder.model) as update:
             return add_mark(self._embedder, update, Path(photo), Mark(box, species, background, author))
-
-    add_crop = add_mark
 
     def withdraw_mark(self, mark: str) -> None:
         """Take back the mark with this hash, as if it had never been."""
@@ -316,9 +314,16 @@ class Index:
 
     def ensemble(self, also: Iterable["Index | PathLike"] = ()) -> Ensemble:
         """This index and any others as an ensemble. This is not a stable interface."""
+        return Ensemble([(index.search_index, index._embedder) for index in (self, *self._others(also))])
+
+    def healed(self, survey: Survey, also: Iterable["Index | PathLike"] = ()) -> Ensemble:
+        """The survey's ensemble, once this index holds the marks of its decisions. This is not a stable interface."""
+        heal_marks(self._embedder, self.path, survey)
+        return self.ensemble(also or survey.also_indexes)
+
+    def _others(self, also: Iterable["Index | PathLike"]) -> list["Index"]:
         settings = {"device": self._embedder.wanted_device, "precision": self._embedder.precision}
-        others = [other if isinstance(other, Index) else Index.open(other, **settings) for other in also]
-        return Ensemble([(index.search_index, index._embedder) for index in (self, *others)])
+        return [other if isinstance(other, Index) else Index.open(other, **settings) for other in also]
 
     def recipe(self, name: RecipeLike = "default") -> Recipe:
         """A recipe by its name or path, or from a dictionary with the keys of a recipe file.
@@ -364,7 +369,8 @@ class Index:
         """
         place: dict[str, Any] = dict(zip(("latitude", "longitude", "radius_km"), near or (), strict=False))
         place |= {"area": Path(area).resolve()} if area else {}
-        ensemble, chosen = self.ensemble(also), self.recipe(recipe).adjusted(grid, exact, place, threshold)
+        others = self._others(also)
+        ensemble, chosen = self.ensemble(others), self.recipe(recipe).adjusted(grid, exact, place, threshold)
         if checklist_report and not checklist:
             raise RetrievalError("--checklist-report needs a --checklist.")
         report = Output(Path(checklist_report), "checklist report", force) if checklist_report else None
@@ -372,8 +378,9 @@ class Index:
         if out:
             survey.meant_for(Path(out), force)
         if score:
+            ensemble = self.healed(survey, others)
             ensemble.require_species()
-            score_survey(ensemble, survey, survey.reviews(), use_cache=cache)
+            score_survey(ensemble, survey, use_cache=cache)
         if score and out:
             survey.save(Path(out), force=force)
         return survey
@@ -391,18 +398,19 @@ class Index:
         It returns a new survey. The photos in `first` are scored first, and `on_photo` is given each as it is done,
         with the survey so far.
         """
-        # Scoring replaces a photo's fields and never changes them, so shallow copies will do.
-        copies = {"plots": [photo.model_copy() for photo in survey.plots], "references": dict(survey.references)}
-        scored = survey.model_copy(update={"index": str(self.path.resolve()), **copies})
+        scored, urgent = survey.with_photos(survey.plots), {photo.quadrat_id for photo in first}
+        scored.index = str(self.path.resolve())
+        in_order = sorted(scored.plots, key=lambda photo: photo.quadrat_id not in urgent)
         done = (lambda photo: on_photo(photo, scored)) if on_photo else None
-        return score_survey(self.ensemble(survey.also_indexes), scored, scored.reviews(), cache, first, done)
+        return score_survey(self.healed(scored), scored, cache, in_order, done)
 
     def arrays(self, photo: PathLike | Image.Image, *, recipe: RecipeLike = "default") -> PhotoArrays:
         """One photo's boxes, vectors, tile-by-species scores and cover map, as the query works them out."""
-        survey = self.query(photo, recipe=recipe)
+        survey = self.query(photo, recipe=recipe, score=False)
+        self.ensemble().require_species()
         if len(survey.plots) > 1:
             raise RetrievalError(f"{photo} holds several photos. Give one at a time.")
-        return photo_arrays(self.ensemble(), survey.checked_recipe(), survey.plots[0])
+        return photo_arrays(self.ensemble(), survey)
 
     def identify(
         self,
@@ -438,7 +446,7 @@ class Index:
         else:
             chosen = self.recipe(recipe or "default")
             survey = new_survey(self.ensemble(), sources, chosen, _path(checklist), None)
-        return tune(self.ensemble(survey.also_indexes), survey, chosen, truth)
+        return tune(self.healed(survey), survey, chosen, truth)
 
     def audit(self) -> Audit:
         """Find likely wrong labels, near-duplicates, species with few photos, and confused pairs."""

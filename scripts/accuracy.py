@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 from common import Herbs, fit_head, parser, show, vectors_and_names
+from retrieval.querying.tile_vectors import TileEmbedder
 
 from retrieval import Index, evaluate
 from retrieval.base.arrays import softmax
 from retrieval.evaluation.metrics import f1
 from retrieval.evaluation.tune import best_column
-from retrieval.querying.tile_vectors import TileEmbedder
 from retrieval.survey.results import Photo
 
 SEEDS = range(10)

@@ -12,12 +12,12 @@ from unittest.mock import patch
 import numpy as np
 from common import machine, parser, show, timed
 from PIL import Image
+from retrieval.querying.cover_redraw import redraw
 
 from retrieval import Index
 from retrieval.outputs.map_files import write_maps
 from retrieval.outputs.maps import overlay_png
 from retrieval.querying.cover import CoverMapper
-from retrieval.querying.cover_redraw import redraw
 from retrieval.survey.review import Decision, Review
 
 PARTS = ("crop-weed", "pasture", "herbs", "cost")

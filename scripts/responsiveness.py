@@ -15,10 +15,10 @@ from itertools import chain
 from common import Herbs, machine, parser, show, timed
 from PIL import Image
 from playwright.sync_api import sync_playwright
+from retrieval.web.ledger import Ledger
 
 from retrieval import Index
 from retrieval.survey.results import Photo
-from retrieval.web.ledger import Ledger
 
 PHOTOS, FINISHED, UNSEEN, ROUNDS, MARKS = 600, 500, 50, 8, 3
 COMMAND = [sys.executable, "-m", "retrieval"]

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from common import Herbs, fit_head, machine, parser, show, vectors_and_names
 from PIL import Image
+from retrieval.survey.reviewer import Reviewer
 
 from retrieval import Index
 from retrieval.survey.review import Decision
-from retrieval.survey.reviewer import Reviewer
 from retrieval.tiling.layouts import grid_boxes
 
 CLOVERS = ["Alfalfa", "Red Clover", "Crimson Clover"]  # taken out of the references, so that marks must teach them

@@ -26,12 +26,12 @@ from retrieval.references.worktables import Worktables
 
 
 @contextmanager
-def changing(root: Path, model: Model | None = None, tidy_up: bool = False) -> Iterator[IndexUpdate]:
+def changing(root: Path, model: Model | None = None, tidy_up: bool = False, wait: float = 0) -> Iterator[IndexUpdate]:
     """One change to an index, committed at the end and made ready for the next query.
 
     `tidy_up` also merges the segments and fits the transform again, which on a big index takes minutes.
     """
-    with open_writer(root, model) as writer:
+    with open_writer(root, model, wait) as writer:
         update = IndexUpdate(writer)
         yield update
         update.commit()

@@ -1,6 +1,8 @@
 """Adding boxes and points on photos as references."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,20 +11,24 @@ import numpy as np
 from retrieval.base.arrays import Floats
 from retrieval.base.errors import PhotoError, RetrievalError, Skipped
 from retrieval.building.ingest import store_as_they_come
-from retrieval.building.mark_vectors import decode_for_marks, embed_marks
 from retrieval.building.spelling import respell_from_marks
 from retrieval.building.update import IndexUpdate
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.catalogue import BACKGROUND, CROP
-from retrieval.index.manifest import CENTRE
+from retrieval.index.manifest import CENTRE, LOOK
 from retrieval.index.marks import StoredMark, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.inputs.names import tidy_name
-from retrieval.photos.decode import content_hash, opened, read_file, upright_size
+from retrieval.photos.decode import Picture, content_hash, decode, read_file
 from retrieval.photos.identity import picture_identity
+from retrieval.photos.turning import Upright
 from retrieval.references.embed import Embedded, Row, as_rows
-from retrieval.references.marks import Mark, box_within, mark_hash, read_marks
+from retrieval.references.marks import Mark, box_within, mark_hash, read_marks, region_of, squares_along
 from retrieval.references.options import BuildOptions
+from retrieval.tiling.cache import TileCache
+from retrieval.tiling.layouts import Square
+from retrieval.tiling.sources import open_source
+from retrieval.tiling.surface import Surface
 
 
 class MarkedPhoto(NamedTuple):
@@ -30,30 +36,38 @@ class MarkedPhoto(NamedTuple):
     content: bytes
     hash: bytes
     identity: bytes
-    size: tuple[int, int]
+    upright: Upright
     modified: int
 
     @classmethod
     def read(cls, path: Path) -> "MarkedPhoto":
         content = read_file(path)
-        with opened(content) as image:
-            size = upright_size(image)
+        upright = Upright.of(content)
         modified = path.stat().st_mtime_ns
-        return cls(path.resolve(), content, content_hash(content), picture_identity(content), size, modified)
+        return cls(path.resolve(), content, content_hash(content), picture_identity(content), upright, modified)
 
-    def has(self, mark: StoredMark) -> bool:
-        return mark.is_on(self.identity.hex(), self.hash.hex(), self.path)
+    def marks_among(self, marks: Sequence[StoredMark]) -> list[StoredMark]:
+        """Those that are on this photo, with their boxes as it is turned now."""
+        own = (mark for mark in marks if mark.is_on(self.identity.hex(), self.hash.hex(), self.path))
+        return [replace(mark, box=self.upright.box(mark.box, mark.turn), turn=self.upright.turn) for mark in own]
+
+
+def add_drawn(embedder: Embedder, update: IndexUpdate, marks: Mapping[Path, Sequence[Mark]]) -> list[str]:
+    """Add marks that a person drew, whatever was removed before. Returns the hashes of those that were new."""
+    marker = _Marker(embedder, update, restores=False, is_drawn=True)
+    parts = [marker.embed(photo, own) for photo, own in marks.items()]
+    update.report.skipped += [skipped for part in parts for skipped in part.skipped]
+    if added := [bytes(row["hash"]).hex() for part in parts for row in part.rows if row["view"] == CENTRE]:
+        update.store(as_rows(parts))
+        respell_from_marks(update.writer, marker.species)
+    return added
 
 
 def add_mark(embedder: Embedder, update: IndexUpdate, photo: Path, mark: Mark) -> str:
-    """Add a mark that a person has just drawn, whatever was removed before. Returns its hash."""
-    embedded = _Marker(embedder, update, restores=False, is_drawn=True).embed(photo, [mark])
-    if not embedded.rows:
-        reasons = [f"{item.path}: {item.reason}" for item in (*embedded.skipped, *update.report.skipped)]
+    if not (added := add_drawn(embedder, update, {photo: [mark]})):
+        reasons = [f"{item.path}: {item.reason}" for item in update.report.skipped]
         raise RetrievalError(f"The mark was not added: {next(iter(reasons), 'it is already a reference')}.")
-    update.store(as_rows([embedded]))
-    respell_from_marks(update.writer, update.claimed.values())
-    return bytes(embedded.rows[0]["hash"]).hex()
+    return added[0]
 
 
 def add_marks(
@@ -72,7 +86,7 @@ def add_marks(
 
 def marks_on(snapshot: Snapshot, photo: Path) -> list[StoredMark]:
     try:
-        return list(filter(MarkedPhoto.read(photo).has, stored_marks(snapshot.segments())))
+        return MarkedPhoto.read(photo).marks_among(stored_marks(snapshot.segments()))
     except PhotoError as error:
         raise RetrievalError(f"{photo}: {error}") from error
 
@@ -98,7 +112,7 @@ class _Marker:
         return Embedded(len(marks), rows, vectors, skipped)
 
     def _unstored_rows(self, photo: MarkedPhoto, marks: Sequence[Mark], skipped: list[Skipped]) -> list[Row]:
-        stored = {mark.box: mark for mark in self._stored if photo.has(mark)}
+        stored = {mark.box: mark for mark in photo.marks_among(self._stored)}
         rows = []
         for mark in marks:
             try:
@@ -107,7 +121,7 @@ class _Marker:
                 skipped.append(Skipped(mark.where or str(photo.path), str(error)))
                 continue
             if earlier := stored.get(row["box"]):
-                row["hash"] = bytes.fromhex(earlier.hash)  # format 1 hashed its boxes in another way
+                row["hash"] = bytes.fromhex(earlier.hash)
             if earlier is None or earlier.species != row["species"]:
                 rows.append(row)
             else:
@@ -117,10 +131,14 @@ class _Marker:
         return rows
 
     def _row(self, photo: MarkedPhoto, mark: Mark) -> Row:
-        box = box_within(mark.box, *photo.size)
+        box = box_within(photo.upright.box(mark.box, mark.turn) if mark.turn else mark.box, *photo.upright[:2])
         if not (name := tidy_name(mark.species) or (BACKGROUND if mark.background else "")):
             raise PhotoError("a mark needs a species' name")
-        code = self._update.enter_marked(name, mark.background, self._restores)
+        try:
+            code = self._update.enter_marked(name, mark.background, self._restores)
+        except RetrievalError as error:
+            # A table can be corrected and read again, whereas one drawn mark must not hold up the others.
+            raise PhotoError(str(error).rstrip(".")) if self._is_drawn else error from None
         self.species.add(code)
         return {
             "species": code,
@@ -128,8 +146,9 @@ class _Marker:
             "author": mark.author,
             "kind": BACKGROUND if self._update.writer.species[code].background else CROP,
             "view": CENTRE,
-            "hash": mark_hash(photo.identity, box),
+            "hash": bytes.fromhex(mark.hash) or mark_hash(photo.identity, box, photo.upright),
             "box": box,
+            "turn": photo.upright.turn,
             "parent": photo.hash,
             "identity": photo.identity,
             "source": str(photo.path),
@@ -138,3 +157,31 @@ class _Marker:
             "modified": None if self._is_drawn else photo.modified,  # no rerun brings a drawn mark again
             "restores": self._restores or self._is_drawn,
         }
+
+
+def decode_for_marks(embedder: Embedder, content: bytes, rows: list[Row]) -> Picture:
+    """At the size at which the smallest mark still fills the model's input."""
+    size = Upright.of(content)[:2]
+    regions = (region_of(row["box"], *size) for row in rows)
+    smallest = min(min(right - left, bottom - top) for left, top, right, bottom in regions)
+    return decode(content, ceil(min(size) * embedder.model.image_size / smallest))
+
+
+def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list[Row]) -> tuple[list[Row], Floats]:
+    """The marks' rows and then those of their looks, with a vector for each."""
+    vectors = np.stack([_vector(embedder, picture, row["box"]) for row in rows])
+    try:
+        # The photo gets the pass that a query gives it, so either finds the other's in the cache.
+        surface = Surface.of(open_source(embedder, content, cache=TileCache()))
+    except PhotoError:  # too small or too long for a grid; the mark is still a reference
+        surface = None
+    if surface is None:
+        return rows, vectors
+    looks = [surface.look(row["box"], row["kind"] == BACKGROUND).stored() for row in rows]
+    return rows + [row | {"view": LOOK} for row in rows], np.concatenate([vectors, looks])
+
+
+def _vector(embedder: Embedder, picture: Picture, box: Square) -> Floats:
+    model = embedder.model
+    squares = squares_along(region_of(box, picture.width, picture.height))
+    return embedder.mean_of_views([[picture.cut(square, model.image_size, model.resample) for square in squares]])[0]

@@ -1,16 +1,33 @@
 """Copying another index into this one."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrieval.base.errors import RetrievalError
 from retrieval.building.head import store_head
 from retrieval.building.update import IndexUpdate
 from retrieval.index.manifest import CENTRE, HEAD
+from retrieval.index.marks import stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.references.metadata import Taxon
 
 
-def merge(update: IndexUpdate, other: Snapshot) -> None:
+def merge(update: IndexUpdate, others: Sequence[Snapshot]) -> None:
+    """A mark that any of the indexes has withdrawn is not copied."""
+    manifest = update.writer.manifest
+    withdrawn = {
+        key: when for one in (*(other.manifest for other in others), manifest) for key, when in one.withdrawn.items()
+    }
+    own = {mark.hash for mark in stored_marks(update.writer.centred)}
+    manifest.withdrawn = {key: when for key, when in withdrawn.items() if key not in own}
+    for other in others:
+        _merge(update, other, pa.array(map(bytes.fromhex, manifest.withdrawn), pa.binary(16)))
+
+
+def _merge(update: IndexUpdate, other: Snapshot, withdrawn: pa.Array) -> None:
     writer = update.writer
     if other.manifest.model.fingerprint != writer.manifest.model.fingerprint:
         raise RetrievalError(
@@ -33,6 +50,7 @@ def merge(update: IndexUpdate, other: Snapshot) -> None:
         store_head(writer, head | {"species": codes[head["species"]]})
     for segment in other.segments():
         rows = segment.rows().with_species(codes[segment.row_species()])
+        rows = rows.take(np.flatnonzero(~pc.is_in(rows.catalogue["hash"], withdrawn).to_numpy()))
         update.store(rows.take(update.sift(rows.catalogue)))
     for segment in other.all_segments:
         if segment.entry.view != CENTRE:

@@ -16,7 +16,7 @@ from retrieval.base.errors import PhotoError, RetrievalError, Skipped, list_skip
 from retrieval.base.progress import log
 from retrieval.building.dictionary import add_ten_crop
 from retrieval.building.ingest import store_as_they_come
-from retrieval.building.mark_vectors import decode_for_marks, embed_marks
+from retrieval.building.marks import decode_for_marks, embed_marks
 from retrieval.building.update import IndexUpdate
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.catalogue import CATALOGUE, PASSED
@@ -27,6 +27,7 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import Species, SpeciesTable
 from retrieval.index.writer import Writer
 from retrieval.photos.archives import PhotoReader
+from retrieval.photos.turning import Upright
 from retrieval.references.embed import Embedded, Row, embed_rows, read_photos
 from retrieval.references.stored import in_disk_order
 
@@ -53,6 +54,7 @@ def reindex(old: Snapshot, embedder: Embedder, update: IndexUpdate) -> None:
     # Of two species with one code, the table keeps the later.
     writer.species = SpeciesTable([*(replace(one, in_head=False) for one in old.species), *writer.species])
     writer.set_passed(passed)
+    writer.manifest.withdrawn |= old.manifest.withdrawn
 
     rows = _catalogue(old.segments(), CATALOGUE.names)
     wanted = rows.filter(pc.invert(pc.is_in(rows["hash"], _catalogue(writer.centred, ["hash"])["hash"])))
@@ -116,7 +118,9 @@ def _marks_of_one_photo(rows: list[Row], embedder: Embedder, species: SpeciesTab
         if isinstance(read, Skipped):
             raise PhotoError(read.reason)
         first, content = read
-        found = [row | {"identity": first["identity"]} for row in rows]
+        upright = Upright.of(content)
+        now = {"identity": first["identity"], "turn": upright.turn}
+        found = [row | now | {"box": upright.box(row["box"], row["turn"])} for row in rows]
         embedded, vectors = embed_marks(embedder, content, decode_for_marks(embedder, content, found), found)
         return Embedded(len(rows), embedded, vectors, [])
     except PhotoError as error:

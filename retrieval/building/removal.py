@@ -1,6 +1,7 @@
 """Taking species, photos and marks out of an index."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class NoSuchPhotoError(RetrievalError):
 
 def remove_species(writer: Writer, labels: Sequence[str]) -> int:
     chosen = {species.code: species for species in map(writer.species.require, labels)}
+    _note_withdrawn(writer, (mark.hash for mark in stored_marks(writer.centred) if mark.species in chosen))
     for segment in list(writer.segments):
         if np.isin(segment.species, list(chosen)).any():
             kept = np.flatnonzero(~np.isin(segment.row_species(), list(chosen)))
@@ -43,6 +45,7 @@ def remove_photos(writer: Writer, photos: Sequence[str | Path], with_marks: bool
     """A photo is known by its picture, by the path it was added from, or by its hash. So is a mark by its hash."""
     hashes = pa.array({found for photo in photos for found in _hashes_of(writer, str(photo), with_marks)}, _HASH)
     gone = _drop(writer, hashes)
+    _note_withdrawn(writer, (key.hex() for key in gone.filter(gone["parent"].is_valid())["hash"].to_pylist()))
     for row in gone.to_pylist():
         what = f"a mark on {location(row)}" if row["parent"] else location(row)
         log.info("Removing %s, a reference of %s.", what, writer.species[row["species"]].name)
@@ -61,7 +64,18 @@ def withdraw_mark(writer: Writer, mark_hash: str) -> None:
     """Take a mark back as if it had never been."""
     if mark_hash not in {mark.hash for mark in stored_marks(writer.centred)}:
         raise NoSuchPhotoError(f"The index has no mark {mark_hash}.")
-    gone = _drop(writer, pa.array([bytes.fromhex(mark_hash)], _HASH))
+    drop_marks(writer, [mark_hash])
+    _note_withdrawn(writer, [mark_hash])
+
+
+def _note_withdrawn(writer: Writer, marks: Iterable[str]) -> None:
+    """So that neither a merge nor the review that made them brings them back."""
+    writer.manifest.withdrawn |= dict.fromkeys(marks, time.time_ns() // 1000)
+
+
+def drop_marks(writer: Writer, marks: Collection[str]) -> None:
+    gone = _drop(writer, pa.array(map(bytes.fromhex, marks), _HASH))
+    writer.manifest.withdrawn |= dict.fromkeys(marks, 0)
     passed = writer.passed()
     is_copy = pc.field("hash").isin(gone["hash"]) & ~pc.field("removed")
     if len(others := passed.filter(~is_copy)) < len(passed):

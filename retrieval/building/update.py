@@ -123,6 +123,7 @@ class IndexUpdate:
                 self.report.kept_out += 1
                 return False
             self.claimed[row["hash"]] = code
+            self.writer.manifest.withdrawn.pop(row["hash"].hex(), None)
             self._claimed_identities |= dict.fromkeys(_keys(row)[1:], row["hash"])
             return True
         if owner.species == code:

@@ -20,12 +20,12 @@ from retrieval.index.catalogue import (
     BACKGROUND,
     CATALOGUE,
     LABEL_FIELDS,
-    NEW_IN_FORMAT_2,
+    MAY_BE_ABSENT,
     PHOTO,
     PLACE_FIELDS,
     as_catalogue,
 )
-from retrieval.index.manifest import CENTRE
+from retrieval.index.manifest import CENTRE, LOOK
 from retrieval.index.segments import Rows, join_rows
 from retrieval.index.snapshot import Snapshot
 from retrieval.inputs.names import name_key
@@ -81,7 +81,8 @@ def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> No
     with _opened(path) as file, progress_bar(file.metadata.num_rows, "Importing", "vectors") as bar:
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             rows = importer.rows(pa.table(batch))
-            waiting.append(rows.take(update.sift(importer.marked(rows.catalogue))))
+            rows = rows.take(update.sift(importer.marked(rows.catalogue)))
+            waiting += [rows, *_looks_of(rows, pa.table(batch))]
             if sum(len(part.norms) for part in waiting) >= _COMMIT_ROWS:
                 update.store(join_rows(waiting))
                 update.commit()
@@ -89,6 +90,19 @@ def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> No
             bar.update(len(batch))
     if waiting:
         update.store(join_rows(waiting))
+
+
+def _looks_of(rows: Rows, table: pa.Table) -> list[Rows]:
+    """The looks that `export_vectors` wrote beside the marks among these rows."""
+    if not {LOOK, "hash"} <= set(table.column_names):
+        return []
+    table = table.filter(table[LOOK].is_valid())
+    places = pc.index_in(rows.catalogue["hash"], table["hash"])
+    if not len(marks := rows.catalogue.filter(places.is_valid())):
+        return []
+    looks = pc.list_flatten(table[LOOK].take(places.drop_null())).to_numpy().reshape(len(marks), -1)
+    marks = marks.set_column(marks.column_names.index("view"), "view", pa.repeat(LOOK, len(marks)))
+    return [Rows(marks, *split_norms(looks))]
 
 
 class _Importer:
@@ -107,7 +121,7 @@ class _Importer:
         directions, norms = split_norms(np.where(usable[:, None], vectors, 0))
         codes = self._species(table)
         background = np.array([code >= 0 and self._update.writer.species[code].background for code in codes.tolist()])
-        is_export = set(CATALOGUE.names) - set(NEW_IN_FORMAT_2) <= set(table.column_names)
+        is_export = set(CATALOGUE.names) - set(MAY_BE_ABSENT) <= set(table.column_names)
         if is_export:
             columns = {name: table[name] for name in CATALOGUE.names if name in table.column_names}
         else:
@@ -174,9 +188,15 @@ def export_vectors(snapshot: Snapshot, path: Path) -> int:
             *((column, pa.string()) for column in _TAXON_COLUMNS.values()),
             ("embedding", pa.list_(pa.float32(), model.dimensions)),
             *(field for field in CATALOGUE if field.name != "species"),
+            (LOOK, pa.list_(pa.float32())),
         ],
         model_metadata(model),
     )
+    looks = {
+        key: look
+        for rows in (segment.rows() for segment in snapshot.segments(LOOK))
+        for key, look in zip(rows.catalogue["hash"].to_pylist(), join_norms(*rows[1:]), strict=True)
+    }
     with path.open("wb") as file, pq.ParquetWriter(file, schema, use_dictionary=False) as out:
         for segment in snapshot.segments():
             for start in range(0, segment.entry.rows, _BATCH_ROWS):
@@ -184,7 +204,7 @@ def export_vectors(snapshot: Snapshot, path: Path) -> int:
                 species = [snapshot.species[code] for code in rows.catalogue["species"].to_pylist()]
                 labels = [[getattr(one, field) for one in species] for field in _TAXON_COLUMNS]
                 vectors = pa.FixedSizeListArray.from_arrays(join_norms(*rows[1:]).ravel(), model.dimensions)
-                out.write_table(
-                    pa.table([*labels, vectors, *rows.catalogue.drop_columns("species").columns], schema=schema)
-                )
+                own_looks = pa.array(map(looks.get, rows.catalogue["hash"].to_pylist()), pa.list_(pa.float32()))
+                columns = [*labels, vectors, *rows.catalogue.drop_columns("species").columns, own_looks]
+                out.write_table(pa.table(columns, schema=schema))
     return sum(segment.entry.rows for segment in snapshot.segments())

@@ -29,7 +29,7 @@ def app(folder: Path, reviewer: str, port: int, no_browser: bool) -> None:
     Example:
       retrieval app meadows-2026
     """
-    from retrieval.web.project import SURVEY
+    from retrieval.web.app import SURVEY
 
     if folder.exists() and not folder.is_dir():
         raise click.UsageError(f"{folder} is a file. Give a folder, or open a survey with `retrieval review`.")
@@ -42,7 +42,7 @@ def open_page(what: str, survey: Path, reviewer: str, port: int, no_browser: boo
     import threading
     import webbrowser
 
-    from retrieval.web.project import Project
+    from retrieval.web.app import App
     from retrieval.web.server import serve
 
     def ready(url: str, one_use_url: str) -> None:
@@ -53,4 +53,4 @@ def open_page(what: str, survey: Path, reviewer: str, port: int, no_browser: boo
     for handler in logging.getLogger("retrieval").handlers:
         handler.setLevel(logging.WARNING)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    serve(Project(survey, reviewer, index), port, ready)
+    serve(App(survey, reviewer, index), port, ready)

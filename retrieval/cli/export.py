@@ -43,11 +43,11 @@ def export(survey: Path, out: Path, **options: Any) -> None:
       retrieval export survey.json --format vegan --values cover --out matrix.csv
       retrieval export survey.json --reviewed-only --positions 0.1 --out archive.zip
     """
-    from retrieval.outputs.export import export as write
-    from retrieval.survey.survey import Survey
+    from retrieval.project.export import export as write
+    from retrieval.project.project import Project
 
     common.check_suffix(out, (".csv", ".xlsx", ".zip", ".html"))
-    loaded = Survey.load(survey)
+    loaded = Project.open(survey).files.survey
     for path in write(loaded, out, **options):
         common.say(f"Wrote {path}")
     common.finish(loaded.skipped)

@@ -89,6 +89,7 @@ def query(
     """
     from retrieval.outputs import map_files, submissions, tables
     from retrieval.outputs.report import report_pages, write_report
+    from retrieval.survey.records import offered_changes
 
     common.check_apart([*outs, options["checklist_report"]], [options["checklist"], options["plots"], options["area"]])
     surveys = [out for out in outs if out.suffix.lower() == ".json"]
@@ -96,7 +97,6 @@ def query(
     if report:
         common.checked_output(report, (".html", ".htm"), "report", force)
     opened = _opened(index, photos, device, precision)
-    opened.ensemble().require_species()
     results.check_ids(opened, form)
     survey = opened.query(photos, **options, force=force, score=False)
     for out in reversed(surveys):
@@ -106,10 +106,15 @@ def query(
     if maps_folder:
         map_files.check_maps_folder(maps_folder, [photo.quadrat_id for photo in survey.plots], force)
 
+    opened.healed(survey).require_species()
     survey = opened.rescore(survey, cache=not no_cache)
     for out in surveys:
         survey.model_copy().save(out, force=force)
         note(f"Wrote {out}")
+    reviews = survey.reviews()
+    whole, survey = survey, survey.without_hidden(reviews)
+    if hidden := [one.quadrat_id for one in survey.plots if one.status == "blind"]:
+        note(f"Photos whose results stay hidden until they are listed blind: {len(hidden):,}, such as {hidden[0]}.")
     forms = {
         "table": lambda: tables.survey_text(survey).encode(),
         "csv": lambda: tables.survey_csv(survey),
@@ -118,13 +123,12 @@ def query(
         "plantclef-2025": lambda: submissions.survey_submission(survey, 2025),
     }
     results.deliver(forms, form, outputs)
-    reviews = survey.reviews()
-    if reopened := [one for one in survey.plots if reviews[one].finished and not reviews[one].is_complete(one)]:
-        note(f"Finished photos with new findings to check: {len(reopened):,}, such as {reopened[0].quadrat_id}.")
-    for path in write_report(survey, report, reviews, force) if report else ():
+    if offered := [one.quadrat_id for one in whole.plots if offered_changes(reviews[one])]:
+        note(f"Finished photos whose exports keep earlier figures than these: {len(offered):,}, such as {offered[0]}.")
+    for path in write_report(whole, report, force) if report else ():
         note(f"Wrote {path}")
     if maps_folder:
-        map_files.write_maps(survey, maps_folder, lambda photo: reviews[photo].map_decisions(photo), force)
+        map_files.write_maps(whole, maps_folder, force)
         note(f"Wrote the maps and their legend to {maps_folder}")
     common.finish(survey.skipped)
 

@@ -24,10 +24,9 @@ def relink(survey: Path, folders: tuple[Path, ...], index: Path | None) -> None:
     """
     if not (folders or index):
         raise click.UsageError("Give a FOLDER to look in, or --index.")
-    from retrieval.survey.survey import Survey
+    from retrieval.project.project import Project
 
-    loaded = Survey.load(survey)
-    missing = loaded.relink(folders, index)
-    loaded.save_again()
+    files = Project.open(survey, heal=False).files
+    missing, loaded = files.relink(list(folders), index), files.survey
     common.say(f"{len(loaded.plots) - len(missing):,} of {len(loaded.plots):,} photos are in place.")
     common.finish([Skipped(photo.path, "not found") for photo in missing])

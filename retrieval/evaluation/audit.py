@@ -11,7 +11,7 @@ from retrieval.base.arrays import Floats, Ints, Mask, top_columns, unit
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import progress_bar
 from retrieval.index.search_index import SearchIndex
-from retrieval.scoring.left_out import left_out_similarities
+from retrieval.scoring.left_out import impartial_references, left_out_similarities
 from retrieval.scoring.scorers import Combined
 from retrieval.survey.results import Reference
 
@@ -145,8 +145,8 @@ def _confused_pairs(index: SearchIndex, around: _Surroundings) -> list[ConfusedP
 def _best_rivals(index: SearchIndex, rows: Ints) -> tuple[Floats, Ints]:
     """How many times farther each photo is from its own species than from its best rival, and the
     rival's nearest photo. The ratio is 0 where there is no rival or no other photo of its own."""
-    similarities, columns = left_out_similarities(_JUDGE, index, index.whitened, rows)
-    own_columns, references = index.row_columns[rows], index.whitened
+    own_columns, references = index.row_columns[rows], impartial_references(index)
+    similarities, columns = left_out_similarities(_JUDGE, index, references, rows)
     is_own = columns == own_columns[:, None]
     # A species that is not among the best few is at least as far off as the last of them.
     last = np.where(np.isfinite(similarities), similarities, np.inf).min(axis=1)

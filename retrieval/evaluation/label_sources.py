@@ -48,6 +48,10 @@ def read_predictions(source: Path | Survey | Identifications) -> Labels:
 
 
 def read_truth(truth: Truth, predictions: Labels) -> Labels:
+    if predictions.hidden and (isinstance(truth, Mapping) or Path(truth).suffix.lower() != ".json"):
+        raise RetrievalError(
+            "List the rest of the blind sample first, since these figures would show what the machine found."
+        )
     if isinstance(truth, Mapping):
         return _given(truth)
     path = Path(truth)
@@ -102,7 +106,8 @@ def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review | 
 
 
 def _findings(survey: Survey) -> Labels:
-    labels = _about(survey)
+    labels, reviews = _about(survey), survey.reviews()
+    labels.hidden = sum(reviews[photo].is_hidden for photo in survey.plots)
     for visit in survey.visits:
         for photo in visit.photos:
             id = photo.quadrat_id
@@ -120,7 +125,7 @@ def _findings(survey: Survey) -> Labels:
 def _finished_reviews(survey: Survey) -> Labels:
     truth, reviews = _about(survey, "review"), survey.reviews()
     for photo in survey.plots:
-        if (review := reviews[photo]).finished:
+        if (review := reviews[photo]).finished and not review.is_hidden:
             present = {verdict.taxon.key: Label(verdict.name, verdict.species_id) for verdict in review.present}
             _enter(truth, photo, list(present.values()), review)
             if typed := {present[key]: one.percent for key, one in review.typed_cover.items() if key in present}:

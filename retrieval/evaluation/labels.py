@@ -33,6 +33,7 @@ class Labels:
     backgrounds: set[Label] = field(default_factory=set)
     transects: dict[str, str] = field(default_factory=dict)
     keys: dict[str, set[str]] = field(default_factory=dict)  # each photo's hash and identity, where they are known
+    hidden: int = 0  # photos that are still to be listed blind
     gave_references: set[str] = field(default_factory=set)
     synonyms: dict[str, str] = field(default_factory=dict)
 

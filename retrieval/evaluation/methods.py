@@ -15,9 +15,9 @@ from retrieval.survey.survey import Survey
 def methods_paragraph(survey: Survey, metrics: dict[str, Any] | None = None) -> str:
     """What was done, in the past tense. `metrics` are those that `evaluate` gave for this survey."""
     reviews, scored = survey.reviews(), [photo for photo in survey.plots if photo.is_scored]
-    visits = releves(survey, reviews)
+    visits, total = releves(survey, reviews), sum(any(photo.is_scored for photo in one.photos) for one in survey.visits)
     sentences = [
-        f"Plants in {counted(len(scored), 'photograph')} of {counted(len(visits), 'visit')} were identified with "
+        f"Plants in {counted(len(scored), 'photograph')} of {counted(total, 'visit')} were identified with "
         f"quadrat-retrieval {version('quadrat-retrieval')}, using the image model {survey.model_name} at "
         f"{survey.model['image_size']} pixels (weights {survey.model['weights_hash'][:8]}).",
         _references(survey),
@@ -25,12 +25,17 @@ def methods_paragraph(survey: Survey, metrics: dict[str, Any] | None = None) -> 
     if survey.checklist:
         sentences.append("Results were limited to a local checklist, and to other species that a person confirmed.")
     if any(photo.cover for photo in scored):
-        sentences.append("Cover was estimated as seen from above, and averaged over the photographs of a visit.")
+        sentences.append(
+            "Cover was estimated as seen from above, and averaged by area over the photographs of a visit."
+        )
     if typed := sum(len(reviews[photo].typed_cover) for photo in scored):
         sentences.append(f"A person's own estimate of cover was used in {counted(typed, 'case')}.")
-    sentences.append(f"A person checked every finding in {sum(one.is_finished for one in visits):,} of the visits.")
-    pool = max((reviews[photo].drawn_among or 0 for photo in scored), default=0)
-    return " ".join([*sentences, *_error_rates(metrics, pool, len(visits))])
+    finished = sum(one.is_finished for one in visits)
+    listed = sum(not one.is_finished and reviews[one.visit.photos[0]].blind_list is not None for one in visits)
+    ways = [f"every finding in {finished:,}"] * bool(finished) + [f"by a list made blind in {listed:,}"] * bool(listed)
+    sentences.append(f"A person checked {finished + listed:,} of the visits{': ' * bool(ways)}{', and '.join(ways)}.")
+    pool = max((reviews[photo].drawn_among for photo in scored), default=0)
+    return " ".join([*sentences, *_error_rates(metrics, pool, total)])
 
 
 def _references(survey: Survey) -> str:

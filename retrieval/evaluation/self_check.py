@@ -6,9 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from retrieval.building.report import SelfCheck
-from retrieval.index.manifest import REFIT_ROWS
 from retrieval.index.search_index import SearchIndex
-from retrieval.scoring.left_out import left_out_similarities
+from retrieval.scoring.left_out import impartial_references, left_out_similarities
 from retrieval.scoring.scorers import Combined, Head
 
 MOST_SPECIES, MOST_PHOTOS = 50, 20
@@ -20,8 +19,7 @@ def check_new_photos(index: SearchIndex, added: Mapping[bytes, int]) -> list[Sel
         return []
     codes = set(added.values())
     species = [one for one in index.species if one.code in codes and not one.background][:MOST_SPECIES]
-    # A small index's whitening was just fitted to these very photos, and would flatter them.
-    references = index.plain if index.rows <= REFIT_ROWS else index.whitened
+    references = impartial_references(index)
     checks, scorer = [], Combined()
     for one in species:
         column = index.column_of_code[one.code]

@@ -6,16 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from retrieval.base.arrays import Floats
-from retrieval.base.errors import RetrievalError, Skipped
+from retrieval.base.errors import PhotoError, RetrievalError, Skipped
 from retrieval.base.overwriting import Output
 from retrieval.evaluation.label_sources import Truth, read_predictions, read_truth, truth_name
 from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import f1
 from retrieval.evaluation.pairing import Comparison
+from retrieval.querying.analysis import Analyst
 from retrieval.querying.ensemble import Ensemble
-from retrieval.querying.findings import Finder
-from retrieval.querying.query import listed_species
-from retrieval.querying.scored_photos import PhotoScorer
+from retrieval.querying.findings import select
 from retrieval.scoring.priors import plot_of
 from retrieval.scoring.recipe import Recipe
 from retrieval.survey.survey import Survey
@@ -57,12 +56,16 @@ def tune(ensemble: Ensemble, survey: Survey, recipe: Recipe, given: Truth) -> Tu
     thresholds = _COUNTS if recipe.pool.method in ("votes", "composite") else _SHARES
     recipes = [recipe, *(recipe.adjusted(threshold=float(f"{at:.3g}")) for at in thresholds)]
     labelled = {id for pair in comparison.pairs for id in pair.predictions}
-    photos = {photo.quadrat_id: photo for photo in survey.plots if photo.quadrat_id in labelled}
-    reviews = survey.reviews()
-    finder, chosen = Finder(ensemble, recipe, listed_species(ensemble, survey, reviews.marked_species())), {}
-    for scored in PhotoScorer(ensemble, recipe, reviews=reviews)(list(photos.values())):
-        columns = (finder.select(one, scored.scores, scored.pooled, scored.tiled.vectors[0])[0] for one in recipes)
-        chosen[scored.photo.quadrat_id] = [{comparison.name(labels[column]) for column in own} for own in columns]
+    reviews, chosen, photos, skipped = survey.reviews(), {}, {}, []
+    analyst = Analyst(ensemble, survey, recipe, reviews)
+    wanted = [photo for photo in survey.plots if photo.quadrat_id in labelled and not reviews[photo].is_hidden]
+    for photo, analysis, _ in analyst.each(wanted):
+        if isinstance(analysis, PhotoError):
+            skipped.append(Skipped(photo.path, str(analysis)))
+            continue
+        columns = (select(analysis.evidence, analyst.lessons[0], one).species for one in recipes)
+        chosen[photo.quadrat_id] = [{comparison.name(labels[column]) for column in own} for own in columns]
+        photos[photo.quadrat_id] = analysis.photo
 
     rows, places, left_out = [], [], 0
     for pair in comparison.pairs:
@@ -88,7 +91,6 @@ def tune(ensemble: Ensemble, survey: Survey, recipe: Recipe, given: Truth) -> Tu
     folds = np.unique(places, return_inverse=True)[1] % FOLDS
     held_out = np.concatenate([table[folds == fold, best_column(table[folds != fold])] for fold in range(FOLDS)])
     tuned = recipes[1 + best_column(table)].model_copy(update={"description": f"Tuned on {len(rows)} plots"})
-    skipped = [Skipped(plot.path, plot.error) for plot in photos.values() if plot.error]
     return Tuning(
         tuned, len(rows), left_out, float(before.mean()), float(held_out.mean()), skipped, truth.source == "review"
     )

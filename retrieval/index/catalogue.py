@@ -30,9 +30,10 @@ CATALOGUE = pa.schema(
         *((name, pa.float64()) for name in PLACE_FIELDS),
         ("identity", pa.binary(16)),
         ("label", pa.string()),
+        ("turn", pa.int8()),
     ]
 )
-NEW_IN_FORMAT_2 = ("identity", "label")
+MAY_BE_ABSENT = ("identity", "label", "turn")
 FILE_FIELDS = ("source", "member", "offset", "size", "modified")
 # Inputs that were read and are not stored: copies of a stored photo, and removed photos.
 INPUT_FIELDS = ("species", "view", "hash", "identity", "parent", *FILE_FIELDS)

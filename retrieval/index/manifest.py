@@ -12,7 +12,7 @@ from retrieval.base.files import write_whole
 from retrieval.base.relocation import locate, stored_path
 from retrieval.embedding.model import Model
 
-FORMAT = 2
+FORMAT = 3
 REFIT_ROWS = 20_000  # up to here, every commit gets a freshly fitted transform
 MANIFEST = "manifest.json"
 CENTRE, TEN_CROP, LOOK = "centre", "ten-crop", "look"
@@ -60,6 +60,8 @@ class Manifest:
     learned: dict[str, str] = field(default_factory=dict)
     fit: str = "0"  # names the fitted transform, so a new value asks for a new fit
     files: dict[str, StoredFile] = field(default_factory=dict)
+    # The marks that were taken out: when a person did it here, in microseconds, or 0 where a review asked for it.
+    withdrawn: dict[str, int] = field(default_factory=dict)
 
     def named_files(self) -> list[str]:
         segments = [name for entry in self.segments for name in (entry.vectors_file, entry.catalogue_file)]

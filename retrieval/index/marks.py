@@ -6,7 +6,7 @@ from pathlib import Path
 
 from retrieval.index.segments import Segment
 
-_FIELDS = ("hash", "species", "box", "source", "parent", "identity", "author", "label")
+_FIELDS = ("hash", "species", "box", "source", "parent", "identity", "author", "label", "turn")
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,10 @@ class StoredMark:
     box: tuple[int, int, int, int]  # left, top, right and bottom; a point is a box of no size
     photo: Path
     photo_hash: str  # of the file as it was when the mark was made
-    identity: str | None  # of the picture; format 1 did not record it
+    identity: str | None  # of the picture, where it is known
     author: str | None
     label: str | None  # the species' name as it was typed
+    turn: int | None  # of the photo when the box was drawn, where it is known
 
     @property
     def is_point(self) -> bool:
@@ -29,6 +30,17 @@ class StoredMark:
         if self.identity:
             return self.identity == identity
         return self.photo_hash == file_hash or self.photo == path.resolve()
+
+
+class MarksByPhoto:
+    def __init__(self, marks: Iterable[StoredMark]) -> None:
+        self._by_identity: dict[str | None, list[StoredMark]] = {}
+        for mark in marks:
+            self._by_identity.setdefault(mark.identity, []).append(mark)
+
+    def on(self, identity: str, file_hash: str, path: Path) -> list[StoredMark]:
+        unidentified = (mark for mark in self._by_identity.get(None, ()) if mark.is_on(identity, file_hash, path))
+        return [*self._by_identity.get(identity, ()), *unidentified]
 
 
 def stored_marks(segments: Iterable[Segment]) -> list[StoredMark]:
@@ -43,6 +55,7 @@ def stored_marks(segments: Iterable[Segment]) -> list[StoredMark]:
             identity=row["identity"].hex() if row["identity"] else None,
             author=row["author"],
             label=row["label"],
+            turn=row["turn"],
         )
         for segment in segments
         if segment.is_mark.any()

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from retrieval.index.catalogue import PLACE_FIELDS
 from retrieval.index.derived import Derived
 from retrieval.index.likenesses import Likenesses, likenesses
 from retrieval.index.manifest import HEAD, TEN_CROP
-from retrieval.index.marks import StoredMark, stored_marks
+from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
 from retrieval.index.reference_vectors import ReferenceVectors, best_of
 from retrieval.index.sampling import DICTIONARY_PHOTOS, sample_vectors
 from retrieval.index.segments import Segment
@@ -81,6 +80,11 @@ class SearchIndex:
         """The single-plant photos, without the marks."""
         matrix = self._whitening["matrix"]
         return self._references(f"whitened-{hashlib.sha256(matrix.data).hexdigest()[:8]}", matrix, self._is_mark)
+
+    @cached_property
+    def unwhitened(self) -> ReferenceVectors:
+        """The single-plant photos as the model gives them."""
+        return self._references("unwhitened", None, self._is_mark) if len(self.mark_rows) else self.plain
 
     @cached_property
     def plain(self) -> ReferenceVectors:
@@ -155,8 +159,9 @@ class SearchIndex:
         """In the order of `mark_rows`."""
         return stored_marks(self.segments)
 
-    def has_marks_on(self, identity: str, file_hash: str, path: Path) -> bool:
-        return any(mark.is_on(identity, file_hash, path) for mark in self.marks)
+    @cached_property
+    def marks_by_photo(self) -> MarksByPhoto:
+        return MarksByPhoto(self.marks)
 
     def _by_segment(self, rows: Ints) -> Iterable[tuple[int, Ints, Ints]]:
         """Each segment that holds any of `rows`, their places in `rows`, and their rows within it."""

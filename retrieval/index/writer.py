@@ -32,15 +32,15 @@ _PARTIAL_ENDING = re.compile(rf"\.[0-9a-f]{{8}}{re.escape(PARTIAL)}$")
 
 
 @contextmanager
-def open_writer(root: Path, model: Model | None = None) -> Iterator["Writer"]:
-    """Lock an index for writing. Given a model, create the index if there is none."""
+def open_writer(root: Path, model: Model | None = None, wait: float = 0) -> Iterator["Writer"]:
+    """Lock an index for writing. Given a model, create the index if there is none. `wait` is in seconds."""
     if model is None:
         read_manifest(root)
     new_folders = [folder for folder in (root, *root.parents) if not folder.exists()]
     root.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(root / LOCK)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=wait)
     except filelock.Timeout:
         raise RetrievalError(f"Another process is writing to {root}. Run this again when it is done.") from None
     try:
@@ -84,9 +84,12 @@ def _file_names(root: Path) -> list[str]:
 def _tidy(root: Path) -> None:
     """Delete what the manifest on disk does not name, and the manifest if nothing was ever committed."""
     manifest = read_manifest(root)
+    # Where two computers wrote at once, a sync tool keeps the other manifest under a longer name.
+    others = "".join(path.read_text("ascii", "replace") for path in root.glob("manifest?*.json"))
     for name in _file_names(root):
         whole_name = _PARTIAL_ENDING.sub("", name)
-        if name not in (*manifest.files, MANIFEST) and (OWN_FILE.fullmatch(whole_name) or whole_name == MANIFEST):
+        is_named = name in (*manifest.files, MANIFEST) or name in others
+        if not is_named and (OWN_FILE.fullmatch(whole_name) or whole_name == MANIFEST):
             with suppress(OSError):  # Windows keeps a file that a reader has mapped
                 (root / name).unlink()
     remove_stale(root, manifest)

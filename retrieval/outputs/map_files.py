@@ -1,7 +1,7 @@
 """Cover maps as palette PNGs with a legend, for other programs."""
 
 import io
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,13 +12,11 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.files import write_whole
 from retrieval.inputs.tables import csv_bytes, open_table
 from retrieval.outputs.maps import FIXED_COLOURS, colour_of
-from retrieval.survey.cover import OUTSIDE, UNCORRECTED, Cover
+from retrieval.survey.cover import OUTSIDE
 
 if TYPE_CHECKING:
-    from retrieval.survey.results import Photo
     from retrieval.survey.survey import Survey
 
-Decided = tuple[Collection[str], Mapping[str, str], Collection[str]]  # rejected, corrected, accepted
 LEGEND = "legend.csv"
 _SOFTWARE = "quadrat-retrieval cover map"
 
@@ -37,16 +35,15 @@ def check_maps_folder(folder: Path, photo_ids: Iterable[str], force: bool = Fals
         )
 
 
-def write_maps(
-    survey: "Survey", folder: Path, decided: Callable[["Photo"], Decided] | None = None, force: bool = False
-) -> list[Path]:
+def write_maps(survey: "Survey", folder: Path, force: bool = False) -> list[Path]:
     """A PNG of each photo's own size, named for its id, and one legend. A photo with no cover gets none.
 
     An earlier legend keeps its values, so the maps that are already in the folder stay true.
     """
-    covers = [(photo, photo.cover) for photo in survey.plots if photo.cover]
+    reviews = survey.reviews()
+    covers = [(photo, cover) for photo in survey.plots if (cover := reviews[photo].cover)]
     check_maps_folder(folder, [photo.quadrat_id for photo, _ in covers], force)
-    all_names = [_names(cover, decided(photo) if decided else ((), UNCORRECTED, ())) for photo, cover in covers]
+    all_names = [[OUTSIDE, *(share.name for share in cover.by_region())] for _, cover in covers]
     named = sorted({name for names in all_names for name in names})
     legend = list(dict.fromkeys([*(_earlier_legend(folder) or FIXED_COLOURS), *named]))
     values = {name: value for value, name in enumerate(legend)}
@@ -64,11 +61,6 @@ def write_maps(
         paths.append(_map_path(folder, photo.quadrat_id))
         write_whole(paths[-1], _png(image))
     return paths
-
-
-def _names(cover: Cover, decided: Decided) -> list[str]:
-    """The name of each value of the stored map."""
-    return [OUTSIDE, *(share.name for share in cover.by_region(*decided))]
 
 
 def _map_path(folder: Path, photo_id: str) -> Path:

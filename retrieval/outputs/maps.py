@@ -2,12 +2,12 @@
 
 import io
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from PIL import Image, ImageColor
 
 from retrieval.inputs.names import name_key
-from retrieval.survey.cover import OUTSIDE, UNCORRECTED, UNNAMED_GROUND, UNNAMED_PLANT, Cover
+from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover
 
 FIXED_COLOURS = {OUTSIDE: "#000000", UNNAMED_GROUND: "#4d4038", UNNAMED_PLANT: "#b8e6b0"}
 # No green and no brown, so that each stands out on a quadrat.
@@ -26,28 +26,26 @@ def colour_of(name: str, background: bool = False) -> str:
     return FIXED_COLOURS.get(name) or choices[zlib.crc32(name_key(name).encode()) % len(choices)]
 
 
-def colours(cover: Cover, corrected: Mapping[str, str] = UNCORRECTED) -> dict[str, str]:
-    """Each name's colour on this map: its own, unless a name with more cover has that. Rejections change none."""
-    by_size = sorted(cover.regions, key=lambda region: -region.percent)
-    names = [(name, not region.is_plant) for region in by_size for name in region.names[:1]]
-    names += [(name, not region.is_plant) for region in by_size for name in region.names[1:]]
+def colours(*covers: Cover | None) -> dict[str, str]:
+    """Each name's colour: its own, unless a name with more cover has that.
+
+    Give the machine's map before the one under the decisions, so that a rejection changes no colour.
+    """
     chosen = dict(FIXED_COLOURS)
-    for name, background in [*names, *((name, False) for name in corrected.values())]:
-        own, choices = colour_of(name, background), _BACKGROUND_COLOURS if background else _SPECIES_COLOURS
-        chosen.setdefault(name, next((one for one in (own, *choices) if one not in chosen.values()), own))
+    for cover in filter(None, covers):
+        by_size = sorted(cover.regions, key=lambda region: -region.percent)
+        for name, background in [
+            (name, not one.is_plant) for rank in (0, 1) for one in by_size for name in one.names[rank : rank + 1]
+        ]:
+            own, choices = colour_of(name, background), _BACKGROUND_COLOURS if background else _SPECIES_COLOURS
+            chosen.setdefault(name, next((one for one in (own, *choices) if one not in chosen.values()), own))
     return chosen
 
 
-def overlay_png(
-    cover: Cover,
-    rejected: Collection[str] = (),
-    corrected: Mapping[str, str] = UNCORRECTED,
-    accepted: Collection[str] = (),
-    only: str | None = None,
-) -> bytes:
+def overlay_png(cover: Cover, palette: Mapping[str, str] | None = None, only: str | None = None) -> bytes:
     """A see-through picture to stretch over the whole photo. With `only`, that name is left clear and the rest dim."""
-    palette, tints = colours(cover, corrected), [_DIMMED]
-    for share in cover.by_region(rejected, corrected, accepted):
+    palette, tints = palette or colours(cover), [_DIMMED]
+    for share in cover.by_region():
         if only is None:
             red, green, blue = ImageColor.getrgb(palette[share.name])[:3]
             tints.append((red, green, blue, _OPACITY[share.kind]))

@@ -3,12 +3,14 @@
 import io
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from retrieval.base.errors import PhotoError
 from retrieval.photos.archives import PhotoReader, is_compressed_tar
 from retrieval.photos.decode import Box, Picture, content_hash, decode
 from retrieval.photos.identity import picture_identity
+from retrieval.photos.turning import Upright
 from retrieval.references.marks import region_of
 from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo, Reference
@@ -27,9 +29,18 @@ def jpeg(image: Image.Image, quality: int = 80) -> bytes:
 def plot_photo(plot: Photo, short_side: int) -> Picture | None:
     """None if the photo has moved, or another has taken its place."""
     try:
-        return decode(content_of(plot), short_side)
+        return _as_it_was(content_of(plot), short_side, plot.turn)
     except PhotoError:
         return None
+
+
+def _as_it_was(content: bytes, short_side: int, turn: int | None) -> Picture:
+    """Under the turn that its boxes refer to, even if its tag has changed since."""
+    picture, now = decode(content, short_side), Upright.of(content)
+    if turn in (None, now.turn):
+        return picture
+    then = now.at(turn)
+    return Picture(Image.fromarray(then.pixels(np.asarray(picture.image), now.turn)), then.width, then.height)
 
 
 def whole_picture(photo: Picture, long_side: int) -> bytes:
@@ -50,7 +61,7 @@ def reference_picture(reference: Reference, side: int, reader: PhotoReader) -> b
         content = reader.read(reference.source, reference.offset, reference.size or 0)
         if content_hash(content).hex() != reference.file_hash and picture_identity(content).hex() != reference.identity:
             return None
-        photo = decode(content, 8 * side if reference.box else side)
+        photo = _as_it_was(content, 8 * side if reference.box else side, reference.turn)
     except PhotoError:
         return None
     return square_picture(

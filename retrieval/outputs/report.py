@@ -13,6 +13,7 @@ from retrieval.outputs import maps, pictures
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
 from retrieval.outputs.tables import percent
 from retrieval.survey.cover import SEEN_FROM_ABOVE, Share
+from retrieval.survey.decisions import Decision
 from retrieval.survey.records import CoverFigure, photo_cover, releves
 from retrieval.survey.results import Photo, Reference
 from retrieval.survey.review import Item, Review, Reviews
@@ -40,7 +41,8 @@ class _Section:
     map: str | None = None
     cards: list[_Card] = field(default_factory=list)
     other_shares: list[tuple[Share, str]] = field(default_factory=list)
-    rejected: list[str] = field(default_factory=list)
+    rejected: list[Item] = field(default_factory=list)
+    finished: Decision | None = None
 
 
 def report_pages(path: Path, photos: int, force: bool = False) -> list[Output]:
@@ -49,8 +51,8 @@ def report_pages(path: Path, photos: int, force: bool = False) -> list[Output]:
     return [Output(page, "report", force) for page in (path, *further)]
 
 
-def write_report(survey: Survey, path: str | Path, reviews: Reviews | None = None, force: bool = False) -> list[Path]:
-    reviews, visits = reviews or Reviews(), survey.visits
+def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[Path]:
+    reviews, visits = survey.reviews(), survey.visits
     pages = report_pages(Path(path), len(survey.plots), force)
     for page in pages:
         page.check()
@@ -66,7 +68,9 @@ def write_report(survey: Survey, path: str | Path, reviews: Reviews | None = Non
         "survey": survey,
         "visits": visits,
         "species": {releve.visit.id: [record.taxon.name for record in releve.records] for releve in found},
-        "finished": sum(releve.is_finished for releve in found),
+        "finished": {releve.visit.id for releve in found if releve.is_finished},
+        "blind": {visit.id for visit in visits if any(reviews[photo].is_hidden for photo in visit.photos)},
+        "reviewers": sorted({one.decision.reviewer for photo in survey.plots for one in reviews.log.of(photo)} - {""}),
         "counts": sorted(counts.items(), key=lambda item: (-item[1], item[0])),
         "off_list": _off_list(visits, reviews),
         "pages": [page.path.name for page in pages],
@@ -79,10 +83,10 @@ def write_report(survey: Survey, path: str | Path, reviews: Reviews | None = Non
 
     def illustrated(entry: tuple[int, tuple[Visit, Photo]]) -> _Section:
         number, (visit, photo) = entry
-        return _section(_Section(number, visit, photo), reviews[photo], long_side)
+        return _section(_Section(number, visit, reviews[photo].photo), reviews[photo], long_side)
 
     for page, entries in zip(pages, batches(shown, PHOTOS_A_PAGE), strict=True):
-        thumbnails = Thumbnails(_nearest_references(survey, [photo for _, (_, photo) in entries]))
+        thumbnails = Thumbnails(_nearest_references(survey, [reviews[photo].photo for _, (_, photo) in entries]))
         sections = map_ahead(illustrated, entries, ahead=4)
         write_page(page, "survey.html", **shared, is_first=page is pages[0], sections=sections, thumbnails=thumbnails)
     return [page.path for page in pages]
@@ -91,7 +95,7 @@ def write_report(survey: Survey, path: str | Path, reviews: Reviews | None = Non
 def _off_list(visits: Sequence[Visit], reviews: Reviews) -> dict[str, list[Visit]]:
     where = defaultdict(list)
     for visit in visits:
-        items = (item for photo in visit.photos for item in reviews[photo].items(photo))
+        items = (item for photo in visit.photos for item in reviews[photo].items)
         for name in dict.fromkeys(item.name for item in items if item.state == "off-list"):
             where[name].append(visit)
     return where
@@ -109,17 +113,14 @@ def _section(section: _Section, review: Review, long_side: int) -> _Section:
         return section
     if picture := pictures.plot_photo(photo, long_side):
         section.picture = data_url(pictures.whole_picture(picture, long_side))
-    colours = {}
-    if photo.cover:
-        rejected, corrected, accepted = review.map_decisions(photo)
-        colours = maps.colours(photo.cover, corrected)
-        section.map = data_url(maps.overlay_png(photo.cover, rejected, corrected, accepted), "png")
-        shares = photo.cover.shares(rejected, corrected, accepted)
-        section.other_shares = [(share, colours[share.name]) for share in shares if share.kind != "species"]
-    covers = photo_cover(photo, review)
-    for item in review.items(photo):
-        if item.state == "rejected":
-            section.rejected.append(item.name)
+    colours, covers, section.finished = maps.colours(photo.cover, review.cover), photo_cover(review), review.finished_by
+    if review.cover:
+        section.map = data_url(maps.overlay_png(review.cover, colours), "png")
+        section.other_shares = [(one, colours[one.name]) for one in review.cover.shares() if one.kind != "species"]
+    for item in review.items:
+        if item.state == "rejected" and item.taxon.key not in review.corrections:
+            section.rejected.append(item)
+        if item.state in ("rejected", "outside"):
             continue
         tile = None
         if picture and item.finding and item.finding.tiles:

@@ -67,7 +67,7 @@ def _photo_lines(photo: Photo) -> Iterator[tuple[str, str, str, str]]:
     for found in photo.findings:
         yield found.name, f"{found.score:.2f}", str(len(found.tiles)), cover.get(found.name, "")
     if not photo.findings:
-        yield "(nothing sure)" if photo.is_scored else "(failed)", "", "", ""
+        yield {"empty": "(nothing sure)", "blind": "(to be listed blind)"}.get(photo.status, "(failed)"), "", "", ""
     for found in photo.unsure:
         yield f"unsure: {found.name}", f"{found.score:.2f}", "", ""
     if photo.unknown:

@@ -17,11 +17,18 @@ def opaque(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return image.convert("RGB")
     image = image.convert("RGBA")
-    _, *partly, fully = image.getchannel("A").histogram()
-    # A real mask leaves most of what it shows fully opaque. Anything else is a band of data, such as infrared.
-    if fully > sum(partly):
+    if mask_of(image):
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     return image.convert("RGB")
+
+
+def mask_of(image: Image.Image) -> Image.Image | None:
+    """A real mask leaves most of what it shows fully opaque. Anything else is a band of data, such as infrared."""
+    if not image.has_transparency_data:
+        return None
+    alpha = image.convert("RGBA").getchannel("A")
+    _, *partly, fully = alpha.histogram()
+    return alpha if fully > sum(partly) else None
 
 
 def in_srgb(image: Image.Image, profile: object) -> Image.Image:

@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from retrieval.base.arrays import Pixels
+from retrieval.base.arrays import Mask, Pixels
 from retrieval.base.errors import PhotoError
 from retrieval.photos.bands import BandedTiff, as_8_bit, banded_tiff, is_deep_png, stored_samples
-from retrieval.photos.colour import in_srgb, opaque
+from retrieval.photos.colour import in_srgb, mask_of, opaque
 from retrieval.photos.exif import orientation
 
 MAX_PIXELS = 300_000_000
@@ -123,6 +123,16 @@ def decode(content: bytes, short_side: int) -> Picture:
         # Whatever is saved from these pixels must not carry the photo's position.
         image.info = {}
         return Picture(image, width, height)
+
+
+def opaque_pixels(content: bytes, shape: tuple[int, ...]) -> Mask:
+    """Which parts of the upright photo are not transparent, at this height and width."""
+    with opened(content) as stored:
+        turn = _turn_upright(stored)
+        if not stored.has_transparency_data or (mask := mask_of(_pixels(stored, content))) is None:
+            return np.ones(shape, bool)
+        mask = mask if turn is None else mask.transpose(turn)
+        return np.asarray(mask.resize((shape[1], shape[0]), Image.Resampling.BOX)) == 255
 
 
 def _pixels(stored: Image.Image, content: bytes) -> Image.Image:

@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image
 
 from retrieval.base.arrays import Floats, Ints
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import PhotoError, RetrievalError, Skipped, nothing_usable
+from retrieval.querying.analysis import Analyst
 from retrieval.querying.ensemble import Ensemble
-from retrieval.querying.scored_photos import PhotoScorer
-from retrieval.scoring.recipe import Recipe
 from retrieval.survey.cover import OUTSIDE
 from retrieval.survey.results import Photo
+from retrieval.survey.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,14 @@ class PhotoArrays:
     cover_names: list[str]
 
 
-def photo_arrays(ensemble: Ensemble, recipe: Recipe, photo: Photo) -> PhotoArrays:
-    """`photo` has been queried, so its tiles are in the cache."""
-    if recipe.union:
+def photo_arrays(ensemble: Ensemble, survey: Survey) -> PhotoArrays:
+    """Of the survey's first photo."""
+    if (recipe := survey.checked_recipe()).union:
         raise RetrievalError("A union has no scores of its own. Ask for the arrays of each of its recipes.")
-    [scored] = PhotoScorer(ensemble, recipe)([photo.model_copy()])
+    [(given, analysis, _)] = Analyst(ensemble, survey, recipe, survey.reviews()).each(survey.plots[:1])
+    if isinstance(analysis, PhotoError):
+        raise nothing_usable([Skipped(given.path, str(analysis))])
+    photo, evidence = analysis.photo, analysis.evidence
     cover_map, names = None, []
     if photo.cover:
         by_region = [OUTSIDE, *(share.name for share in photo.cover.by_region())]
@@ -39,5 +42,5 @@ def photo_arrays(ensemble: Ensemble, recipe: Recipe, photo: Photo) -> PhotoArray
         cover_map = np.asarray(Image.fromarray(small).resize((photo.width, photo.height), Image.Resampling.NEAREST))
     species = [one.name for one in ensemble.species]
     return PhotoArrays(
-        photo, np.array(scored.boxes), scored.tiled.vectors[0], scored.scores, scored.pooled, species, cover_map, names
+        photo, np.array(evidence.boxes), evidence.vectors, evidence.scores, evidence.pooled, species, cover_map, names
     )

@@ -1,106 +1,103 @@
-"""The query's last step: a photo's cover, and the marked species that only its map shows."""
+"""The last step: a photo's map. It adds no finding, but what it shows of marked species is evidence."""
 
-from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Mask
-from retrieval.querying.cover_lessons import CoverLessons
-from retrieval.querying.cover_map import CoverMap, Sighting
+from retrieval.base.arrays import Floats
+from retrieval.querying.cover_map import SIGHTING_BAR, CoverMap
 from retrieval.querying.cover_patterns import FoundTiles, OwnMark
-from retrieval.querying.ensemble import Ensemble
-from retrieval.survey.results import Finding, Photo, Tile
-from retrieval.survey.review import Decision
-from retrieval.tiling.frame import Corners
+from retrieval.querying.evidence import Evidence
+from retrieval.querying.findings import Findings
+from retrieval.querying.lessons import Lessons
+from retrieval.scoring.marks import MarkRule
+from retrieval.scoring.scorers import mark_rule
+from retrieval.survey.results import Photo
+from retrieval.survey.review import Review
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.sources import TileSource
 from retrieval.tiling.surface import Surface
 
 _TEACHING_TILES = 8  # of each finding, the best
+_NEAR_THE_BAR = 0.85  # the bar's distance from a mark, over a window's
+_SMALL_MARK = 1 / 16  # of the photo's longer side, which is half a window
 
 
-class CoverMapper:
-    """In an ensemble, cover is the first index's work. Threads may share one mapper."""
+def map_photo(photo: Photo, source: TileSource, lessons: Lessons, found: Findings, review: Review) -> CoverMap | None:
+    """In an ensemble, cover is the first index's work."""
+    if (surface := Surface.of(source)) is None:
+        return None
+    ensemble, looks, reviewed = lessons.ensemble, lessons.looks, []
+    for mark in review.marks:
+        known = None if (column := ensemble.column_of(mark.name)) is None else ensemble.species[column]
+        reviewed.append(OwnMark(known.name if known else mark.name, not (known or mark).background, mark.box))
+    # Those of the review come last and in their order, since the latest on a spot wins.
+    own_marks = [*(mark for mark in looks.marks_on(photo) if mark not in reviewed), *reviewed]
+    tiles = [*_species_tiles(source, lessons, found), *_ground_tiles(source, lessons)]
+    return CoverMap(surface, looks.patterns, own_marks, tiles, looks.examples, review.frame)
 
-    def __init__(self, ensemble: Ensemble, listed: Mask) -> None:
-        self._ensemble, self._listed = ensemble, listed
-        self._lessons = CoverLessons(ensemble.index)
-        self._photographed_grounds = [
-            column
-            for column, one in enumerate(ensemble.index.species)
-            if one.background and not self._lessons.has_only_marks(one)
-        ]
 
-    def fill(
-        self,
-        photo: Photo,
-        source: TileSource,
-        frame: Corners | None = None,
-        marks: Sequence[Decision] = (),
-        may_add: bool = True,
-        vetoed: Collection[str] = (),
-    ) -> None:
-        """Set the cover of a photo whose findings are in. `marks` are those on it, in the index yet or not.
+def with_stands(
+    evidence: Evidence, cover_map: CoverMap, photo: Photo, source: TileSource, lessons: Lessons, found: Findings
+) -> Evidence:
+    """With the marked species that only the map shows, on the tiles' scale of scores."""
+    if not (for_marks := mark_rule(lessons.recipe.score)):
+        return evidence
+    (rule, at_bar), pooled, stands = for_marks, evidence.pooled.copy(), {}
+    settled = {
+        *(one.name for one in (*found.findings, *found.off_list)),
+        *_unlike_their_marks(lessons, rule, photo, source),
+    }
+    for name, places in cover_map.sightings():
+        column = lessons.ensemble.column_of(name)
+        if column is not None and name not in settled and column not in evidence.doubted:
+            beyond = [(box, max(cosine - SIGHTING_BAR, 0.001) / (1 - SIGHTING_BAR)) for box, cosine in places]
+            stands[column] = [(box, at_bar + (1 - at_bar) * share) for box, share in beyond]
+            pooled[column] = stands[column][0][1]
+    return replace(evidence, pooled=pooled, stands=stands)
 
-        A species with marks that the map shows clearly becomes a finding, unless it is `vetoed` or `may_add` is false.
-        """
-        if (surface := Surface.of(source)) is None:
-            photo.cover = None
-            return
-        own_marks = self._own_marks(photo, marks)
-        found = [*self._species_tiles(photo, source), *self._ground_tiles(source)]
-        cover_map = CoverMap(surface, self._lessons.patterns, own_marks, found, self._lessons.examples, frame)
-        if may_add:
-            reported = {finding.name for finding in (*photo.findings, *photo.off_list)}
-            for sighting in cover_map.sightings():
-                if sighting.name not in reported and sighting.name not in vetoed:
-                    self._report(photo, sighting)
-        off_list = [finding.name for finding in photo.off_list]
-        photo.cover = cover_map.cover([*(finding.name for finding in photo.findings), *off_list], off_list)
 
-    def _own_marks(self, photo: Photo, marks: Sequence[Decision]) -> list[OwnMark]:
-        """Those of a review come last and in their order, since the latest on a spot wins."""
-        reviewed = []
-        for mark in marks:
-            if mark.box and (column := self._ensemble.column_of(mark.name)) is not None:
-                species = self._ensemble.species[column]
-                reviewed.append(OwnMark(species.name, not species.background, mark.box))
-            elif mark.box:
-                reviewed.append(OwnMark(mark.name, not mark.background, mark.box))
-        return [*(mark for mark in self._lessons.marks_on(photo) if mark not in reviewed), *reviewed]
+def _species_tiles(source: TileSource, lessons: Lessons, found: Findings) -> list[FoundTiles]:
+    grid: dict[Square, Floats] = dict(zip(*source.grid(), strict=True))
+    own_species, tiles = lessons.ensemble.index.species, []
+    for finding in (*found.findings, *found.off_list):
+        column = lessons.ensemble.column_of(finding.species)
+        if column is not None and column < len(own_species) and lessons.looks.has_only_marks(own_species[column]):
+            continue
+        if boxes := [tile.box for tile in finding.tiles[:_TEACHING_TILES]]:
+            vectors = np.array([grid[box] if box in grid else source.vectors([box])[0] for box in boxes])
+            tiles.append(FoundTiles(finding.name, True, boxes, vectors))
+    return tiles
 
-    def _species_tiles(self, photo: Photo, source: TileSource) -> list[FoundTiles]:
-        grid: dict[Square, Floats] = dict(zip(*source.grid(), strict=True))
-        found = []
-        for finding in (*photo.findings, *photo.off_list):
-            column = self._ensemble.column_of(finding.species)
-            own_species = self._ensemble.index.species
-            if column is not None and column < len(own_species) and self._lessons.has_only_marks(own_species[column]):
-                continue
-            if boxes := [tile.box for tile in finding.tiles[:_TEACHING_TILES]]:
-                vectors = np.array([grid[box] if box in grid else source.vectors([box])[0] for box in boxes])
-                found.append(FoundTiles(finding.name, True, boxes, vectors))
-        return found
 
-    def _ground_tiles(self, source: TileSource) -> list[FoundTiles]:
-        """For each background that is known from photos, the grid's tiles which are most like it."""
-        if not self._photographed_grounds:
-            return []
-        index, (boxes, vectors) = self._ensemble.index, source.grid()
-        nearest = index.whitened.prototype_cosines(index.whitened.transform(vectors)).argmax(axis=1)
-        return [
-            FoundTiles(index.species[column].name, False, [boxes[row] for row in rows], vectors[rows])
-            for column in self._photographed_grounds
-            if len(rows := np.flatnonzero(nearest == column))
-        ]
+def _ground_tiles(source: TileSource, lessons: Lessons) -> list[FoundTiles]:
+    """For each background that is known from photos, the grid's tiles which are most like it."""
+    index = lessons.ensemble.index
+    grounds = [at for at, one in enumerate(index.species) if one.background and not lessons.looks.has_only_marks(one)]
+    if not grounds:
+        return []
+    boxes, vectors = source.grid()
+    nearest = index.whitened.prototype_cosines(index.whitened.transform(vectors)).argmax(axis=1)
+    return [
+        FoundTiles(index.species[column].name, False, [boxes[row] for row in rows], vectors[rows])
+        for column in grounds
+        if len(rows := np.flatnonzero(nearest == column))
+    ]
 
-    def _report(self, photo: Photo, sighting: Sighting) -> None:
-        tiles = [Tile(box=box, score=round(score, 4)) for box, score in sighting.stands]
-        finding = Finding(species=sighting.name, score=tiles[0].score, tiles=tiles)
-        if (column := self._ensemble.column_of(sighting.name)) is not None:
-            species = self._ensemble.species[column]
-            finding.species_id, finding.genus, finding.family = species.id, species.genus, species.family
-        if column is None or self._listed[column]:
-            photo.findings, photo.unsure, photo.status = [*photo.findings, finding], [], "ok"
-        else:
-            photo.off_list = [*photo.off_list, finding]
+
+def _unlike_their_marks(lessons: Lessons, rule: MarkRule, photo: Photo, source: TileSource) -> list[str]:
+    """The marked species that no window of the photo comes near. A few like patches are then only a box's ground.
+
+    Windows can't judge a point or a small box, nor overrule a mark on this very photo.
+    """
+    if not (index := lessons.ensemble.index).marks:
+        return []
+    least_side = _SMALL_MARK * max(photo.width, photo.height)
+    small = (mark for mark in index.marks if min(mark.box[2] - mark.box[0], mark.box[3] - mark.box[1]) < least_side)
+    spared = {
+        *(index.snapshot.species[mark.species].name for mark in small),
+        *(one.name for one in lessons.looks.marks_on(photo)),
+    }
+    odds, columns = rule.odds(index.marked, source.windows()[1], source.grid()[1])
+    far = (index.species[column].name for column in columns[odds.max(axis=0) < _NEAR_THE_BAR**rule.power].tolist())
+    return [name for name in far if name not in spared]

@@ -8,7 +8,7 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, join_norms, unit
 from retrieval.index.manifest import HEAD, LOOK
-from retrieval.index.marks import stored_marks
+from retrieval.index.marks import MarksByPhoto, stored_marks
 from retrieval.index.search_index import SearchIndex
 from retrieval.index.species import Species
 from retrieval.querying.cover_patterns import OwnMark, marked_patterns
@@ -24,6 +24,7 @@ class CoverLessons:
         self._species = index.snapshot.species
         segments = index.snapshot.segments(LOOK)
         self._marks = stored_marks(segments)
+        self._by_photo = MarksByPhoto(self._marks)
         stored = (join_norms(arrays["vectors"], arrays["norms"]) for arrays in (one.arrays() for one in segments))
         looks: dict[int, list[Look]] = defaultdict(list)
         for mark, vector in zip(self._marks, (row for rows in stored for row in rows), strict=True):
@@ -38,9 +39,9 @@ class CoverLessons:
 
     def marks_on(self, photo: Photo) -> list[OwnMark]:
         return [
-            OwnMark(self._species[mark.species].name, not self._species[mark.species].background, mark.box)
-            for mark in self._marks
-            if mark.is_on(photo.identity, photo.hash, Path(photo.path))
+            OwnMark(species.name, not species.background, photo.upright.box(mark.box, mark.turn))
+            for mark in self._by_photo.on(photo.identity, photo.hash, Path(photo.path))
+            if (species := self._species[mark.species])
         ]
 
     def has_only_marks(self, species: Species) -> bool:

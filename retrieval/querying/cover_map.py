@@ -16,7 +16,7 @@ from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Surface
 
 # A marked species is found, with no tile's word for it, where this many of its patches average this cosine.
-_SIGHTING_PATCHES, _SIGHTING_BAR = 8, 0.68
+_SIGHTING_PATCHES, SIGHTING_BAR = 8, 0.68
 _MOST_STANDS, _STAND_PATCHES = 3, 8
 _PLANT_REACH, _GROUND_REACH = 1.0, 1.5  # in patches, of the smoothing
 _SOFTNESS = 0.03  # a difference in cosine that makes one name about three times as likely as another
@@ -46,6 +46,7 @@ class CoverMap:
         self._area = np.ones(surface.codes.shape, np.float32)
         if frame:
             self._area = ground_area(frame, lattice.pixel_x, lattice.pixel_y[:, None])
+        self._area = self._area * surface.is_shown
         inside = lattice.to_patches(self._area > 0)
 
         patterns = [*marked, *(own_pattern(surface, mark) for mark in own_marks)]
@@ -83,7 +84,7 @@ class CoverMap:
                 cosines = self._by_basis[name]["marks"].clip(max=1) * (winners == number)
                 is_marked = cosines.any() and any(mark.name == name for mark in self._own_marks)
                 best = np.sort(cosines * unexplained, axis=None)[-_SIGHTING_PATCHES:]
-                if is_marked or best.mean() >= _SIGHTING_BAR:
+                if is_marked or best.mean() >= SIGHTING_BAR:
                     sightings.append(Sighting(name, self._stands(cosines)))
         return sightings
 
@@ -155,7 +156,7 @@ class CoverMap:
 
     def _stands(self, cosines: Floats) -> list[tuple[Square, float]]:
         stands: list[tuple[Square, float]] = []
-        while len(stands) < _MOST_STANDS and (not stands or cosines.max() >= _SIGHTING_BAR):
+        while len(stands) < _MOST_STANDS and (not stands or cosines.max() >= SIGHTING_BAR):
             row, column = np.unravel_index(cosines.argmax(), cosines.shape)
             square = self._lattice.square_around(int(row), int(column), _STAND_PATCHES)
             stands.append((square, float(cosines[row, column])))

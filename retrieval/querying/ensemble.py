@@ -59,7 +59,7 @@ class Ensemble:
         return np.array(columns, int)
 
     def gave_marks(self, photo: Photo) -> bool:
-        return any(index.has_marks_on(photo.identity, photo.hash, Path(photo.path)) for index in self.indexes)
+        return any(index.marks_by_photo.on(photo.identity, photo.hash, Path(photo.path)) for index in self.indexes)
 
     def require_species(self) -> None:
         """Only a survey that is yet to be taught by marks has a use for an empty index."""

@@ -1,147 +1,103 @@
-"""From one photo's scores to its findings."""
+"""The fourth step, and the only one that reports a species."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, Mask
-from retrieval.base.progress import log
-from retrieval.querying.ensemble import Ensemble
-from retrieval.querying.evidence import Explainer, rounded
-from retrieval.querying.scored_photos import ScoredPhoto
-from retrieval.querying.unknown import unknown_tiles
+from retrieval.querying.evidence import Evidence
+from retrieval.querying.explaining import Explainer, rounded
+from retrieval.querying.lessons import Lessons
 from retrieval.scoring.genus_head import of_unseen_genera
-from retrieval.scoring.pooling import BayesianAverage
 from retrieval.scoring.recipe import Recipe
-from retrieval.scoring.selection import Evidence, GenusFilter, GenusFind
-from retrieval.survey.results import Finding, Photo, Tile
+from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
+from retrieval.survey.results import Finding, Tile
 
 UNSURE_CANDIDATES = 3
 USUAL_THRESHOLD = 0.5  # of a tile's score, where the recipe has none
 
 
-@dataclass(frozen=True)
-class Found:
-    """What one recipe, or a union of them, says of a photo."""
+class Selection(NamedTuple):
+    """Species are the ensemble's columns, best first."""
 
-    boxes: set[tuple[int, int, int, int]] = field(default_factory=set)
-    findings: list[Finding] = field(default_factory=list)
-    unsure: list[Finding] = field(default_factory=list)
-    off_list: list[Finding] = field(default_factory=list)
-    tile_weights: list[Tile] = field(default_factory=list)
+    species: Ints
+    genera: list[GenusFind]  # reported in place of their species
+    off_list: Ints  # only the checklist holds these back
+    unsure: Ints  # the best candidates, where none is reported
 
-    def __or__(self, later: "Found") -> "Found":
-        return Found(
-            self.boxes | later.boxes,
-            _joined(self.findings, later.findings),
-            self.unsure or later.unsure,
-            _joined(self.off_list, later.off_list),
-            self.tile_weights or later.tile_weights,
+
+class Findings(NamedTuple):
+    findings: list[Finding]
+    off_list: list[Finding]
+    unsure: list[Finding]
+
+    def joined(self, later: "Findings") -> "Findings":
+        def both(first: list[Finding], second: list[Finding]) -> list[Finding]:
+            return first + [one for one in second if one.name not in {found.name for found in first}]
+
+        findings = both(self.findings, later.findings)
+        unsure = [] if any(one.species for one in findings) else self.unsure or later.unsure
+        return Findings(findings, both(self.off_list, later.off_list), unsure)
+
+
+def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -> Selection:
+    """Under another `recipe` than the lessons', only its selection counts."""
+    ensemble, recipe = lessons.ensemble, recipe or lessons.recipe
+    unseen = (
+        of_unseen_genera(ensemble.index, evidence.vectors, ensemble.species) if GenusFilter() in recipe.select else None
+    )
+
+    def chosen(among: Mask) -> Ints:
+        columns = _ranked(evidence.pooled, among & ensemble.is_plant)
+        for step in recipe.select if len(columns) else ():
+            columns = step(columns, Scores(evidence.scores, evidence.pooled, ensemble.genera, unseen))
+        return columns[lessons.in_place[columns]]
+
+    allowed = lessons.listed & lessons.in_place & ensemble.is_plant
+    species, finds, genera = chosen(lessons.listed), list[GenusFind](), np.where(allowed, ensemble.genera, -1)
+    if recipe.genus and recipe.threshold is not None and (genera >= 0).any():
+        on_map = np.isin(species, list(evidence.stands))
+        scores = Scores(evidence.scores, evidence.pooled, genera)
+        by_tiles, finds = recipe.genus(species[~on_map], scores, recipe.threshold, recipe.pool)
+        species = species[on_map | np.isin(species, by_tiles)]
+    # Halfway from the threshold to 1.
+    is_sure = evidence.scores.max(axis=0) >= (1 + (tile_threshold(recipe) or USUAL_THRESHOLD)) / 2
+    is_sure[list(evidence.stands)] = True
+    unsure = _ranked(evidence.pooled, allowed)[: 0 if len(species) else UNSURE_CANDIDATES]
+    return Selection(species, finds, chosen(~lessons.listed & is_sure), unsure)
+
+
+def described(selection: Selection, evidence: Evidence, lessons: Lessons, explainer: Explainer) -> Findings:
+    ensemble, threshold = lessons.ensemble, tile_threshold(lessons.recipe)
+
+    def species(column: int) -> Finding:
+        one, tiles = (
+            ensemble.species[column],
+            [Tile(box=box, score=rounded(score)) for box, score in evidence.stands.get(column, ())],
         )
-
-    def fill(self, photo: Photo) -> None:
-        photo.findings, photo.tile_weights, photo.tile_count = self.findings, self.tile_weights, len(self.boxes)
-        photo.unsure, photo.off_list = [] if photo.species else self.unsure, self.off_list
-        photo.status, photo.error = "ok" if photo.findings else "empty", ""
-
-
-def _joined(earlier: list[Finding], later: list[Finding]) -> list[Finding]:
-    names = {finding.name for finding in earlier}
-    return earlier + [finding for finding in later if finding.name not in names]
-
-
-class Finder:
-    def __init__(self, ensemble: Ensemble, recipe: Recipe, listed: Mask) -> None:
-        """`listed` species may be reported. The others still compete, so a short list forces nothing."""
-        self._ensemble, self._recipe = ensemble, recipe
-        self._explainer = Explainer(ensemble)
-        self.references = self._explainer.references
-        self._allowed = listed & ensemble.is_plant
-        self._unlisted = ~listed & ensemble.is_plant
-        self._in_place = np.ones_like(listed)
-        # Only where the best tile decides is the threshold a test of single tiles.
-        self._tile_threshold = recipe.threshold if recipe.pool.method == "max" else None
-        if recipe.place:
-            places = ensemble.index.places
-            self._in_place = recipe.place(places, len(listed))
-            unplaced = len(listed) - len(np.unique(places.columns[~np.isnan(places.latitudes + places.longitudes)]))
-            log.info(
-                "Place: %d species ruled out; %d kept for having no coordinates.", (~self._in_place).sum(), unplaced
-            )
-
-    def select(
-        self, recipe: Recipe, scores: Floats, pooled: Floats, vectors: Floats | None = None
-    ) -> tuple[Ints, list[GenusFind]]:
-        """The chosen species' columns, and the genera that are reported in place of their species."""
-        genera = np.where(self._allowed & self._in_place, self._ensemble.genera, -1)
-        chosen = self._chosen(recipe, self._allowed, scores, pooled, vectors)
-        if recipe.genus and recipe.threshold is not None and (genera >= 0).any():
-            return recipe.genus(chosen, Evidence(scores, pooled, genera), recipe.threshold, recipe.pool)
-        return chosen, []
-
-    def _chosen(self, recipe: Recipe, among: Mask, scores: Floats, pooled: Floats, vectors: Floats | None) -> Ints:
-        ensemble, unseen = self._ensemble, None
-        if vectors is not None and GenusFilter() in recipe.select:
-            unseen = of_unseen_genera(ensemble.index, vectors, ensemble.species)
-        chosen, evidence = _ranked(pooled, among), Evidence(scores, pooled, ensemble.genera, unseen)
-        for step in recipe.select if len(chosen) else ():
-            chosen = step(chosen, evidence)
-        return chosen[self._in_place[chosen]]
-
-    def __call__(self, scored: ScoredPhoto) -> Found:
-        chosen, genera = self.select(self._recipe, scored.scores, scored.pooled, scored.tiled.vectors[0])
-        unsure = _ranked(scored.pooled, self._allowed & self._in_place)[: 0 if len(chosen) else UNSURE_CANDIDATES]
-        return Found(
-            set(scored.boxes),
-            [self._species(scored, column) for column in chosen] + [self._genus(scored, find) for find in genera],
-            [self._species(scored, column) for column in unsure],
-            [self._species(scored, column) for column in self._sure_but_unlisted(scored)],
-            self._tile_weights(scored),
-        )
-
-    def _sure_but_unlisted(self, scored: ScoredPhoto) -> Ints:
-        """Species that only the checklist holds back, and whose best tile is halfway from the threshold to 1."""
-        sure = (1 + (self._tile_threshold or USUAL_THRESHOLD)) / 2
-        is_sure = self._unlisted & (scored.scores.max(axis=0) >= sure)
-        return self._chosen(self._recipe, is_sure, scored.scores, scored.pooled, scored.tiled.vectors[0])
-
-    def _species(self, scored: ScoredPhoto, column: int) -> Finding:
-        species = self._ensemble.species[column]
+        tiles = tiles or explainer.tiles(evidence, evidence.scores[:, column], np.array([column]), threshold)
+        score = rounded(evidence.pooled[column])
         return Finding(
-            species=species.name,
-            score=rounded(scored.pooled[column]),
-            species_id=species.id,
-            genus=species.genus,
-            family=species.family,
-            tiles=self._tiles(scored, scored.scores[:, column], np.array([column])),
+            species=one.name, score=score, species_id=one.id, genus=one.genus, family=one.family, tiles=tiles
         )
 
-    def _genus(self, scored: ScoredPhoto, find: GenusFind) -> Finding:
-        members = np.flatnonzero(self._ensemble.genera == find.genus)
+    def genus(find: GenusFind) -> Finding:
+        members = np.flatnonzero(ensemble.genera == find.genus)
         return Finding(
             species="",
             score=rounded(find.score),
-            genus=self._ensemble.genus_names[find.genus],
-            family=self._ensemble.species[members[0]].family,
-            tiles=self._tiles(scored, find.tiles, members),
+            genus=ensemble.genus_names[find.genus],
+            family=ensemble.species[members[0]].family,
+            tiles=explainer.tiles(evidence, find.tiles, members, threshold),
         )
 
-    def _tiles(self, scored: ScoredPhoto, own: Floats, columns: Ints) -> list[Tile]:
-        return self._explainer.tiles(scored, own, columns, self._tile_threshold)
+    findings, off_list, unsure = (list(map(species, own.tolist())) for own in (selection.species, *selection[2:]))
+    return Findings([*findings, *map(genus, selection.genera)], off_list, unsure)
 
-    def unknown(self, scored: ScoredPhoto) -> list[Tile]:
-        """For a photo whose cover is known."""
-        photo, best = scored.photo, scored.scores.max(axis=1, initial=0)
-        if photo.cover is None:
-            return []
-        threshold, size = self._tile_threshold or USUAL_THRESHOLD, (photo.width, photo.height)
-        return unknown_tiles(scored.boxes, scored.tiled.vectors[0], best, threshold, photo.cover, size)
 
-    def _tile_weights(self, scored: ScoredPhoto) -> list[Tile]:
-        if not isinstance(self._recipe.pool, BayesianAverage):
-            return []
-        weights = zip(scored.boxes, self._recipe.pool.tile_weights(scored.scores), strict=True)
-        return [Tile(box=box, score=rounded(weight)) for box, weight in weights]
+def tile_threshold(recipe: Recipe) -> float | None:
+    """Only where the best tile decides is the threshold a test of single tiles."""
+    return recipe.threshold if recipe.pool.method == "max" else None
 
 
 def _ranked(pooled: Floats, allowed: Mask) -> Ints:

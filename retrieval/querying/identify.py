@@ -15,7 +15,7 @@ from retrieval.index.manifest import CENTRE, TEN_CROP
 from retrieval.inputs.tables import PHOTO_HEADINGS, open_table
 from retrieval.photos.matching import PhotoFinder, find_photos
 from retrieval.querying.ensemble import Ensemble
-from retrieval.querying.evidence import guess
+from retrieval.querying.explaining import guess
 from retrieval.references.embed import embed_rows
 from retrieval.scoring.recipe import Recipe
 from retrieval.survey.results import Identification, Identifications

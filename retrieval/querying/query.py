@@ -1,24 +1,21 @@
 """The query: a new survey from its inputs, and the scoring of a survey."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
-
-from retrieval.base.arrays import Mask
 from retrieval.base.errors import Skipped, nothing_usable
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
-from retrieval.inputs.admission import Admission
 from retrieval.inputs.checklist import match_checklist
 from retrieval.photos.matching import find_photos, quadrat_ids
+from retrieval.querying.analysis import Analysis, Analyst
 from retrieval.querying.ensemble import Ensemble
-from retrieval.querying.run import Run
+from retrieval.querying.findings import Findings
 from retrieval.scoring.recipe import Recipe
 from retrieval.survey.plot_sheet import apply_plot_sheet
-from retrieval.survey.results import ChecklistMatch, Photo
-from retrieval.survey.review import Reviews
+from retrieval.survey.results import ChecklistMatch, Finding, Photo, Reference
+from retrieval.survey.review import UNTAUGHT
 from retrieval.survey.survey import Survey
 
 
@@ -62,25 +59,35 @@ def new_survey(
         log.info(match.summary())
         names = [ensemble.species[column].name for column in sorted(match.codes)]
         survey.checklist = ChecklistMatch(**vars(match), species=names)
+    survey.note_inputs()
     return survey
 
 
 def score_survey(
     ensemble: Ensemble,
     survey: Survey,
-    reviews: Reviews | None = None,
     use_cache: bool = True,
-    first: Sequence[Photo] = (),
+    photos: Sequence[Photo] | None = None,
     on_photo: Callable[[Photo], None] | None = None,
 ) -> Survey:
-    """Fill in a survey's photos from the index as it is now, starting with `first` and those like their marks.
+    """Replace the survey's photos, or these in this order, by what the index and the decisions make of them now.
 
     `on_photo` is called as each is complete, failed ones too, and may raise to stop the run.
     """
-    reviews = reviews or Reviews()
-    listed = listed_species(ensemble, survey, reviews.marked_species())
+    reviews, places = survey.reviews(), {photo.quadrat_id: at for at, photo in enumerate(survey.plots)}
+    stamps = reviews.stamps(survey.plots, (mark.hash for mark in ensemble.index.marks))
+    analyst = Analyst(ensemble, survey, survey.checked_recipe(), reviews, use_cache)
     survey.synonyms = ensemble.synonyms
-    for photo in Run(ensemble, survey, reviews, listed, use_cache).scored(first):
+    for photo, result, is_in_reach in analyst.each(list(survey.plots if photos is None else photos)):
+        if isinstance(result, Analysis):
+            photo = result.photo
+            survey.put(photo, places[photo.quadrat_id], stamps[photo.quadrat_id], result.references)
+        elif photo.is_scored and not is_in_reach:
+            log.warning("%s keeps its earlier findings and cover, since it can't be read: %s.", photo.path, result)
+            survey.plots[places[photo.quadrat_id]] = photo = _still_founded(photo, ensemble, survey.references)
+        else:
+            photo = photo.hidden().model_copy(update={"status": "failed", "error": str(result)})
+            survey.put(photo, places[photo.quadrat_id], UNTAUGHT, {})
         if on_photo:
             on_photo(photo)
     if all(photo.status == "failed" for photo in survey.plots):
@@ -90,12 +97,22 @@ def score_survey(
     return survey
 
 
-def listed_species(ensemble: Ensemble, survey: Survey, marked: Iterable[str] = ()) -> Mask:
-    """What a reviewer has seen and `marked` grows here, whatever the checklist says."""
-    if survey.checklist is None:
-        return np.ones(len(ensemble.species), bool)
-    # A listed name that had no references may have gained some since.
-    later = Admission(survey.checklist.missing)
-    listed = np.array([any(label in later for label in one.labels) for one in ensemble.species], bool)
-    listed[ensemble.columns_of([*survey.checklist.species, *marked])] = True
-    return listed
+def _still_founded(photo: Photo, ensemble: Ensemble, references: dict[str, Reference]) -> Photo:
+    """Without the species that have left the index, and the findings that resembled a mark which has."""
+    marks = {mark.hash for mark in ensemble.index.marks}
+    withdrawn = {key for key, reference in references.items() if reference.box and key not in marks}
+
+    def stands(finding: Finding) -> bool:
+        if any(neighbour.reference in withdrawn for tile in finding.tiles for neighbour in tile.neighbours):
+            return False
+        return ensemble.column_of(finding.species) is not None or (
+            not finding.species and finding.genus in ensemble.genus_names
+        )
+
+    gone = {one.name for one in (*photo.findings, *photo.off_list, *photo.unsure) if not stands(one)}
+    if not gone:
+        return photo
+    kept = {name: [one for one in getattr(photo, name) if one.name not in gone] for name in Findings._fields}
+    cover = photo.cover and photo.cover.renamed(lambda name, _: None if name in gone else name)
+    cover = cover and cover.model_copy(update={"off_list": [one.name for one in kept["off_list"]]})
+    return photo.model_copy(update={**kept, "cover": cover, "status": "ok" if kept["findings"] else "empty"})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, unit
-from retrieval.querying.evidence import rounded
+from retrieval.querying.explaining import rounded
 from retrieval.survey.cover import Cover
 from retrieval.survey.results import Tile
 from retrieval.tiling.layouts import Square

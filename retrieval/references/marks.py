@@ -16,6 +16,7 @@ from retrieval.inputs.names import name_key
 from retrieval.photos.archives import is_archive
 from retrieval.photos.decode import MIN_SIDE, Box, content_hash
 from retrieval.photos.matching import PhotoFinder, find_photos
+from retrieval.photos.turning import UNTURNED, Upright
 from retrieval.tiling.layouts import Square
 
 POINT_SHARE = 1 / 8  # of the photo's longer side
@@ -35,6 +36,8 @@ class Mark(NamedTuple):
     background: bool = False
     author: str | None = None
     where: str = ""  # its line in a table
+    hash: str = ""  # where a review has already given it one
+    turn: int | None = None  # of the photo when the box was drawn, if that was not just now
 
 
 def box_within(box: Box, width: int, height: int) -> Square:
@@ -55,9 +58,9 @@ def box_within(box: Box, width: int, height: int) -> Square:
     return left, top, right, bottom
 
 
-def mark_hash(identity: bytes, box: Square) -> bytes:
-    """A mark's key, from its photo's identity and its box as `box_within` gives it."""
-    return content_hash(identity + repr(tuple(map(int, box))).encode())
+def mark_hash(identity: bytes, box: Square, upright: Upright) -> bytes:
+    """A mark's key, from its photo's identity and its place there, however the photo is turned."""
+    return content_hash(identity + repr(upright.at(UNTURNED).box(box, upright.turn)).encode())
 
 
 def region_of(box: Square, width: int, height: int) -> Square:

@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, top_columns
+from retrieval.index.manifest import REFIT_ROWS
 from retrieval.scoring.scorers import Combined, lifted
 
 if TYPE_CHECKING:
     from retrieval.index.reference_vectors import ReferenceVectors
     from retrieval.index.search_index import SearchIndex
+
+
+def impartial_references(index: "SearchIndex") -> "ReferenceVectors":
+    """A small index's whitening bends to each of its photos, and would hide the very labels that are wrong."""
+    return index.unwhitened if index.rows <= REFIT_ROWS else index.whitened
 
 
 def left_out_similarities(

@@ -61,8 +61,8 @@ class OwnPooling(_Own):
 class OwnStep(_Own):
     """From one score a species to whether each is kept."""
 
-    def __call__(self, chosen: Ints, evidence: Any) -> Ints:
-        if (is_kept := self._result(evidence.pooled, evidence.pooled.shape)).dtype != bool:
+    def __call__(self, chosen: Ints, scores: Any) -> Ints:
+        if (is_kept := self._result(scores.pooled, scores.pooled.shape)).dtype != bool:
             raise self._fault("True or False for each species")
         return chosen[is_kept[chosen]]
 

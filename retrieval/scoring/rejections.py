@@ -1,7 +1,7 @@
 """Learning from a reviewer's verdicts: a tile like one that was wrongly named is less likely to bear that name."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +35,8 @@ class Rejections:
             if not is_present:
                 self._surest_rejected[column] = max(self._surest_rejected[column], score)
 
-    def __call__(self, scores: Floats, vectors: Floats, whole: Floats, spared: Collection[int]) -> Floats:
-        """Lowers `scores`, but for the species in `spared`. `whole` are the vectors of tiles that cover the photo."""
+    def __call__(self, scores: Floats, vectors: Floats, whole: Floats) -> Floats:
+        """Lowers `scores`. `whole` are the vectors of tiles that cover the photo."""
         if self._rejected is None:
             return scores
         against, columns = MarkRule().odds(self._rejected, vectors, whole)
@@ -47,7 +47,6 @@ class Rejections:
         # A weak mistake says nothing against a find that is far surer, however alike the two look.
         surest = np.array([self._surest_rejected[column] for column in columns.tolist()])
         against = np.minimum(against, _GREATEST_ODDS / room_left(surest))
-        against[:, np.isin(columns, list(spared))] = 0
         lowered = scores.copy()
         lowered[:, columns] /= 1 + against * room_left(scores[:, columns])
         return lowered

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Scores:
     tiles: Floats  # tiles by species
     pooled: Floats
     genera: Ints  # a number for each species' genus, or -1
@@ -35,15 +35,15 @@ class Threshold(Stage):
     method: Literal["threshold"] = "threshold"
     at: NonNegativeFloat
 
-    def __call__(self, chosen: Ints, evidence: Evidence) -> Ints:
-        return chosen[evidence.pooled[chosen] >= self.at]
+    def __call__(self, chosen: Ints, scores: Scores) -> Ints:
+        return chosen[scores.pooled[chosen] >= self.at]
 
 
 class Top(Stage):
     method: Literal["top"] = "top"
     count: PositiveInt
 
-    def __call__(self, chosen: Ints, evidence: Evidence) -> Ints:
+    def __call__(self, chosen: Ints, scores: Scores) -> Ints:
         return chosen[: self.count]
 
 
@@ -53,19 +53,19 @@ class ZScore(Stage):
     method: Literal["z-score"] = "z-score"
     at: float = 2
 
-    def __call__(self, chosen: Ints, evidence: Evidence) -> Ints:
-        scored = evidence.pooled[evidence.pooled > 0]
+    def __call__(self, chosen: Ints, scores: Scores) -> Ints:
+        scored = scores.pooled[scores.pooled > 0]
         if len(scored) < 2 or not scored.std():
             return chosen[:0]
-        return chosen[(evidence.pooled[chosen] - scored.mean()) / scored.std() >= self.at]
+        return chosen[(scores.pooled[chosen] - scored.mean()) / scored.std() >= self.at]
 
 
 class OnePerGenus(Stage):
     method: Literal["one-per-genus"] = "one-per-genus"
 
-    def __call__(self, chosen: Ints, evidence: Evidence) -> Ints:
-        keep = evidence.genera[chosen] < 0
-        keep[np.unique(evidence.genera[chosen], return_index=True)[1]] = True
+    def __call__(self, chosen: Ints, scores: Scores) -> Ints:
+        keep = scores.genera[chosen] < 0
+        keep[np.unique(scores.genera[chosen], return_index=True)[1]] = True
         return chosen[keep]
 
 
@@ -77,12 +77,12 @@ class GenusFilter(Stage):
 
     method: Literal["genus-filter"] = "genus-filter"
 
-    def __call__(self, chosen: Ints, evidence: Evidence) -> Ints:
-        if evidence.of_unseen_genera is not None:
-            return chosen[~evidence.of_unseen_genera[chosen]]
-        sums = genus_sums(evidence.tiles, evidence.genera)
+    def __call__(self, chosen: Ints, scores: Scores) -> Ints:
+        if scores.of_unseen_genera is not None:
+            return chosen[~scores.of_unseen_genera[chosen]]
+        sums = genus_sums(scores.tiles, scores.genera)
         leading = sums.argmax(axis=1)[sums.any(axis=1)] if sums.size else []
-        return chosen[np.isin(evidence.genera[chosen], [-1, *leading])]
+        return chosen[np.isin(scores.genera[chosen], [-1, *leading])]
 
 
 Step = Annotated[Threshold | Top | ZScore | OnePerGenus | GenusFilter | OwnStep, Field(discriminator="method")]
@@ -121,27 +121,27 @@ class GenusFallback(Stage):
     lead: NonNegativeFloat = 1.25  # how many times its best relative's score a species needs in some tile
 
     def __call__(
-        self, chosen: Ints, evidence: Evidence, threshold: float, pool: Callable[[Floats], Floats]
+        self, chosen: Ints, scores: Scores, threshold: float, pool: Callable[[Floats], Floats]
     ) -> tuple[Ints, list[GenusFind]]:
         """The species that stay, and the genera to report in place of the rest."""
-        genera = evidence.genera
-        stay = np.array([one for one in chosen if self._leads_its_relatives(one, evidence, threshold)], int)
-        tiles = genus_sums(evidence.tiles, genera)
+        genera = scores.genera
+        stay = np.array([one for one in chosen if self._leads_its_relatives(one, scores, threshold)], int)
+        tiles = genus_sums(scores.tiles, genera)
         # Fusing visits lowers a species' pooled score and not its tiles', hence the second bound.
-        together = np.minimum(pool(tiles), genus_sums(evidence.pooled[None], genera)[0])
+        together = np.minimum(pool(tiles), genus_sums(scores.pooled[None], genera)[0])
         finds = []
         for genus in np.union1d(np.flatnonzero(together >= threshold), genera[chosen]).tolist():
             is_named = genus < 0 or genus in genera[stay]
             # A species that passes alone, and that a later step cut, must not return as its genus.
-            was_cut = genus not in genera[chosen] and evidence.pooled[genera == genus].max() >= threshold
+            was_cut = genus not in genera[chosen] and scores.pooled[genera == genus].max() >= threshold
             if not (is_named or was_cut):
                 finds.append(GenusFind(genus, float(together[genus]), tiles[:, genus]))
         return stay, finds
 
-    def _leads_its_relatives(self, column: int, evidence: Evidence, threshold: float) -> bool:
+    def _leads_its_relatives(self, column: int, scores: Scores, threshold: float) -> bool:
         """In some tile where it passes the threshold, or else in its best."""
-        own, genera = evidence.tiles[:, column], evidence.genera
+        own, genera = scores.tiles[:, column], scores.genera
         is_relative = (genera == genera[column]) & (genera >= 0)
         is_relative[column] = False
-        rival = evidence.tiles[:, is_relative].max(axis=1, initial=0)
+        rival = scores.tiles[:, is_relative].max(axis=1, initial=0)
         return bool(((own >= min(threshold, own.max())) & (own >= self.lead * rival)).any())

@@ -3,8 +3,7 @@
 import base64
 import io
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from types import MappingProxyType
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from pydantic import BaseModel, Field
 
 from retrieval.base.arrays import Pixels
 from retrieval.base.errors import RetrievalError
-from retrieval.inputs.names import name_key
 
 Basis = Literal["marks", "tiles"]
 Kind = Literal["species", "background", "unnamed plant", "unnamed ground"]
@@ -23,7 +21,6 @@ BASIS_WORDS: dict[str, str] = {
     "marks": "learned from marks",
     "tiles": "learned from the tiles where it was found, which is rougher than from marks",
 }
-UNCORRECTED: Mapping[str, str] = MappingProxyType({})
 MOST_REGIONS = 255  # a pixel of the map is one byte, and 0 is outside the frame
 
 
@@ -43,11 +40,7 @@ class Share(NamedTuple):
 
 
 class Cover(BaseModel):
-    """Percentages are of the ground inside the frame.
-
-    The methods take a person's decisions: `rejected` names, `corrected` ones with their new names, and the
-    `accepted` among those that are off the checklist.
-    """
+    """Percentages are of the ground inside the frame."""
 
     regions: list[Region]
     basis: dict[str, Basis]  # what the look of each name on the map was learned from
@@ -70,44 +63,42 @@ class Cover(BaseModel):
         except (OSError, ValueError) as error:
             raise RetrievalError("A cover map in this survey is damaged. Run the query again.") from error
 
-    def by_region(
-        self, rejected: Collection[str] = (), corrected: Mapping[str, str] = UNCORRECTED, accepted: Collection[str] = ()
-    ) -> list[Share]:
-        """What each region is, once decisions are applied."""
-        new_names = {name_key(old): new for old, new in corrected.items()}
-        withheld = set(map(name_key, self.off_list)) - set(map(name_key, accepted))
-        dropped = (withheld | set(map(name_key, rejected))) - set(new_names)
+    def renamed(self, name_now: Callable[[str, bool], str | None]) -> "Cover":
+        """Each name, with whether it is a plant's, is given its name now, or None if its area is to go to the next."""
+        plants = {name for region in self.regions if region.is_plant for name in region.names}
+        new = {name: name_now(name, name in plants) for name in self.basis}
+        regions = [
+            region.model_copy(update={"names": list(dict.fromkeys(filter(None, map(new.get, region.names))))})
+            for region in self.regions
+        ]
+        basis = {now: self.basis[name] for name, now in reversed(new.items()) if now}
+        return Cover(regions=regions, basis=basis, map=self.map)
+
+    def by_region(self) -> list[Share]:
+        """What each region is. A name that is off the checklist leaves its area to the runner-up."""
         shares = []
         for region in self.regions:
-            name = next((name for name in region.names if name_key(name) not in dropped), None)
-            if name is not None:
-                kind: Kind = "species" if region.is_plant else "background"
-                shares.append(Share(new_names.get(name_key(name), name), kind, region.percent, self.basis[name]))
+            if name := next((name for name in region.names if name not in self.off_list), None):
+                shares.append(
+                    Share(name, "species" if region.is_plant else "background", region.percent, self.basis[name])
+                )
             elif region.is_plant:
                 shares.append(Share(UNNAMED_PLANT, "unnamed plant", region.percent, ""))
             else:
                 shares.append(Share(UNNAMED_GROUND, "unnamed ground", region.percent, ""))
         return shares
 
-    def shares(
-        self, rejected: Collection[str] = (), corrected: Mapping[str, str] = UNCORRECTED, accepted: Collection[str] = ()
-    ) -> list[Share]:
+    def shares(self) -> list[Share]:
         """Every part of the map, largest first. They add up to 100."""
         parts: dict[tuple[str, Kind], list[Share]] = defaultdict(list)
-        for share in self.by_region(rejected, corrected, accepted):
-            parts[name_key(share.name), share.kind].append(share)
-        shares = [
-            max(same, key=lambda share: share.percent)._replace(percent=round(sum(one.percent for one in same), 2))
-            for same in parts.values()
-        ]
+        for share in self.by_region():
+            parts[share.name, share.kind].append(share)
+        shares = [same[0]._replace(percent=round(sum(one.percent for one in same), 2)) for same in parts.values()]
         return sorted(shares, key=lambda share: -share.percent)
 
-    def percentages(
-        self, rejected: Collection[str] = (), corrected: Mapping[str, str] = UNCORRECTED, accepted: Collection[str] = ()
-    ) -> dict[str, float]:
+    def percentages(self) -> dict[str, float]:
         """Each species' cover. One that is missing has no figure, which does not mean that it covers nothing."""
-        shares = self.shares(rejected, corrected, accepted)
-        return {share.name: share.percent for share in shares if share.kind == "species"}
+        return {share.name: share.percent for share in self.shares() if share.kind == "species"}
 
 
 def encoded_map(pixels: Pixels) -> str:

@@ -1,136 +1,318 @@
-"""The decisions file: a log in SQLite, keyed by each photo's picture so that it outlives any query."""
+"""The decisions file, which is the only record of people's work. It only grows, so two copies combine as a union."""
 
+import hashlib
 import json
+import secrets
 import sqlite3
+import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import fields, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from retrieval.base.errors import RetrievalError
+from retrieval.index.species import SpeciesTable
+from retrieval.inputs.names import name_key
 from retrieval.survey.results import Photo
-from retrieval.survey.review import Decision, Entry, Rename, Reviews
-from retrieval.survey.taxonomy import Taxonomy
+from retrieval.survey.taxonomy import Taxon
 
 FILE_NAME = "review-decisions.sqlite"
-# What brings a file from each format to the next. An empty file has format 0.
-_UPGRADES = [
-    [
-        """CREATE TABLE decisions (
-            step INTEGER NOT NULL, undone INTEGER NOT NULL, photo TEXT NOT NULL, quadrat_id TEXT NOT NULL,
-            kind TEXT NOT NULL, name TEXT NOT NULL, species_id TEXT NOT NULL, genus TEXT NOT NULL, family TEXT NOT NULL,
-            instead_of TEXT NOT NULL, reference TEXT NOT NULL, reviewer TEXT NOT NULL, time TEXT NOT NULL)"""
-    ],
-    [
-        "ALTER TABLE decisions ADD COLUMN value TEXT NOT NULL DEFAULT 'null'",
-        "CREATE INDEX decisions_by_photo ON decisions (photo)",
-        "CREATE TABLE files (hash TEXT PRIMARY KEY, identity TEXT NOT NULL)",
-        "CREATE TABLE renames (after_step INTEGER NOT NULL, old TEXT, new TEXT, PRIMARY KEY (old, new))",
-        "CREATE TABLE events (photo TEXT, is_part INTEGER, id TEXT, PRIMARY KEY (photo, is_part, id))",
-        "CREATE TABLE occurrences (event TEXT, photo TEXT, name TEXT, id TEXT, PRIMARY KEY (event, photo, name))",
-    ],
+FORMAT = 3
+SCHEMA = (
+    """CREATE TABLE decisions (
+        step TEXT NOT NULL, line INTEGER NOT NULL, clock INTEGER NOT NULL, after TEXT NOT NULL, photo TEXT NOT NULL,
+        quadrat_id TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, species_id TEXT NOT NULL,
+        genus TEXT NOT NULL, family TEXT NOT NULL, instead_of TEXT NOT NULL, reference TEXT NOT NULL,
+        reviewer TEXT NOT NULL, time TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (step, line))""",
+    "CREATE TABLE figures (id TEXT PRIMARY KEY, content TEXT NOT NULL)",
+    "CREATE TABLE renames (clock INTEGER NOT NULL, old TEXT, new TEXT, times INTEGER, PRIMARY KEY (old, new, times))",
+    "CREATE TABLE version (token TEXT)",
+    "CREATE TABLE seen (photo TEXT PRIMARY KEY)",
+    "CREATE TABLE IF NOT EXISTS files (hash TEXT PRIMARY KEY, identity TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS events (photo TEXT, is_part INTEGER, id TEXT, PRIMARY KEY (photo, is_part, id))",
+    """CREATE TABLE IF NOT EXISTS occurrences (
+        event TEXT, photo TEXT, name TEXT, id TEXT, PRIMARY KEY (event, photo, name))""",
+    f"PRAGMA user_version = {FORMAT}",
+)
+# Where two copies hold one row with different content, both choose the same.
+_ON_CONFLICT = {
+    "decisions": "UPDATE SET value = excluded.value "
+    "WHERE (length(excluded.value), excluded.value) > (length(value), value)",
+    "renames": "UPDATE SET clock = excluded.clock WHERE excluded.clock < clock",
+    **dict.fromkeys(("figures", "seen", "files", "events", "occurrences"), "NOTHING"),
+}
+_WAIT_SECONDS = 60
+
+Kind = Literal[
+    "accepted",  # it was the machine's finding at the time
+    "added",  # it was not, even if it has become one since
+    "rejected",
+    "finished",
+    "reference",  # a mark
+    "unmarked",  # the mark is taken back, and with it the verdict that it made
+    "withdrawn",  # the mark goes, and its verdict stays
+    "removed",  # the same, because someone removed it from the index
+    "cover",
+    "frame",
+    "sampled",  # drawn to be listed blind
+    "noted",  # a name on a blind list that is not yet saved
+    "unnoted",
+    "listed",  # the blind list
+    "unsampled",  # given up with no list
+    "undone",
+    "redone",
 ]
-FORMAT = len(_UPGRADES)
+
+
+@dataclass(frozen=True)
+class Decision:
+    kind: Kind
+    name: str = ""
+    species_id: str = ""
+    genus: str = ""
+    family: str = ""
+    instead_of: str = ""  # the name that this corrects
+    reference: str = ""  # the hash of a mark, or the step that is undone or redone
+    reviewer: str = ""
+    time: str = ""
+    value: Mapping[str, Any] = field(default_factory=dict)  # docs/results.md says what each kind holds
+
+    @classmethod
+    def about(cls, kind: Kind, taxon: Taxon, **details: Any) -> "Decision":
+        return cls(kind, taxon.name, taxon.species_id, taxon.genus, taxon.family, **details)
+
+    @cached_property
+    def taxon(self) -> Taxon:
+        return Taxon(self.name, self.species_id, self.genus, self.family)
+
+
 _FIELDS = [column.name for column in fields(Decision)]
 
 
-class Decisions:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+class Entry(NamedTuple):
+    """A row of the file. The rows of one action share a step, and entries sort in the order in which they count."""
 
-    @classmethod
-    def beside(cls, survey_path: Path) -> "Decisions":
-        """One file serves every survey in a folder."""
-        return cls(survey_path.with_name(FILE_NAME))
+    clock: int
+    step: str
+    line: int
+    after: tuple[str, ...]  # the photo's latest steps that this copy held, which tells overruling from disagreeing
+    photo: str
+    decision: Decision
+
+
+class Rename(NamedTuple):
+    clock: int  # of the last step before it
+    old: str
+    new: str
+    times: int  # how often the species had borne the old name by then
+
+
+@dataclass(frozen=True)
+class Log:
+    """What the file held at one moment."""
+
+    by_photo: Mapping[str, tuple[Entry, ...]] = field(default_factory=dict)
+    renames: tuple[Rename, ...] = ()
+    identities: Mapping[str, str] = field(default_factory=dict)  # the picture that each file hash stands for
+    seen: frozenset[str] = frozenset()  # the photos whose findings have been on someone's screen
+    clock: int = 0
+
+    def of(self, photo: Photo) -> tuple[Entry, ...]:
+        return self.by_photo.get(self.key_of(photo), ())
+
+    def key_of(self, photo: Photo) -> str:
+        return self.identities.get(photo.hash, photo.key)
+
+    def plus(self, entries: Iterable[Entry]) -> "Log":
+        added: dict[str, list[Entry]] = {}
+        for entry in entries:
+            added.setdefault(self.identities.get(entry.photo, entry.photo), []).append(entry)
+        grown = {key: (*self.by_photo.get(key, ()), *own) for key, own in added.items()}
+        clock = max((own[-1].clock for own in added.values()), default=self.clock)
+        return replace(self, by_photo={**self.by_photo, **grown}, clock=clock)
+
+    def with_renames_in(self, species: SpeciesTable) -> tuple[Rename, ...]:
+        """Its own, and after its last step those that only the index knows of."""
+        known, new = {(name_key(one.old), one.times) for one in self.renames}, []
+        for one in species:
+            times = Counter[str]()
+            for earlier in one.synonyms:
+                times[key := name_key(earlier)] += 1
+                if (key, times[key]) not in known:
+                    new.append(Rename(self.clock, earlier, one.name, times[key]))
+        return (*self.renames, *sorted(new))
+
+
+class Decisions:
+    """It keeps the file's content in memory, so that an action takes as long on the last day as on the first."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.log = path, Log()
+        self._version: str | None = None
+        self._figures: dict[str, str] = {}
+        self._database: sqlite3.Connection | None = None
+
+    def catch_up(self) -> bool:
+        """Take in what another program has written. Returns whether there was any."""
+        with self._transaction(writing=False) as database:
+            return self._catch_up(database)
 
     @contextmanager
-    def transaction(self, writing: bool) -> Iterator[sqlite3.Connection]:
-        """Reading neither creates nor upgrades the file."""
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """No other program can write meanwhile, and `log` is up to date. All is on disk when the outermost one ends."""
+        if self._database:
+            yield self._database
+            return
+        before = self.log, self._version
         try:
-            with closing(self._connect(writing)) as database, database:
-                database.execute("PRAGMA synchronous = EXTRA")
-                database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                if (found := _format_of(database)) > FORMAT:
-                    raise RetrievalError(f"{self.path} has format {found}; this release reads up to {FORMAT}.")
-                for number, upgrade in enumerate(_UPGRADES[found:], found + 1):
-                    for statement in (*upgrade, f"PRAGMA user_version = {number}"):
-                        database.execute(statement)
-                yield database
-        except sqlite3.Error as error:
-            failure = "saved" if writing else "read"
-            raise RetrievalError(f"The decisions in {self.path} can't be {failure}: {error}.") from error
+            with self._transaction(writing=True) as self._database:
+                self._catch_up(self._database)
+                yield self._database
+                if self._database.total_changes:
+                    self._version = new_version(self._database)
+        except BaseException:
+            self.log, self._version = before
+            raise
+        finally:
+            self._database = None
 
-    def _connect(self, writing: bool) -> sqlite3.Connection:
-        database = sqlite3.connect(self.path if writing or self.path.exists() else ":memory:")
-        if writing or _format_of(database) >= FORMAT:
-            return database
-        with closing(database):
-            database.backup(copy := sqlite3.connect(":memory:"))
-        return copy
+    def add(self, decided: Sequence[tuple[Photo, Decision]], reviewer: str, species: SpeciesTable) -> list[Entry]:
+        """One step, which is undone whole. `species` are the index's, whose renames it comes after."""
+        now, step = datetime.now(UTC).isoformat(timespec="seconds"), secrets.token_hex(12)
+        with self.writing() as database:
+            self.note_renames(self.log.with_renames_in(species))
+            clock, entries = max(self.log.clock + 1, time.time_ns() // 1000), []
+            for line, (photo, decision) in enumerate(decided):
+                earlier = self.log.of(photo)
+                latest = {one.step for one in earlier} - {step for one in earlier for step in one.after}
+                stamped = replace(decision, reviewer=reviewer, time=now, value=json.loads(json.dumps(decision.value)))
+                entries.append(Entry(clock, step, line, tuple(sorted(latest)), photo.key, stamped))
+                insert(database, entries[-1], photo.quadrat_id)
+            self.log = self.log.plus(entries)
+        return entries
 
-    def record(self, decided: Iterable[tuple[Photo, Decision]], reviewer: str, taxonomy: Taxonomy) -> int:
-        """One step, which `set_undone` takes back whole. It is on disk when this returns its number."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        with self.transaction(writing=True) as database:
-            last_step = database.execute("SELECT coalesce(max(step), 0) FROM decisions").fetchone()[0]
-            _note_renames(database, (Rename(last_step, *names) for names in taxonomy.renames.items()))
-            for photo, decision in decided:
-                stamped = replace(decision, reviewer=reviewer, time=now, value=json.dumps(decision.value))
-                row = (last_step + 1, 0, photo.key, photo.quadrat_id, *vars(stamped).values())
-                database.execute(f"INSERT INTO decisions VALUES ({', '.join('?' * len(row))})", row)
-        return last_step + 1
+    def amend(self, additions: Sequence[tuple[Entry, Mapping[str, Any]]]) -> None:
+        """Add to the values of entries that were written without something."""
+        rows = [(json.dumps({**entry.decision.value, **more}), entry.step, entry.line) for entry, more in additions]
+        with self.writing() as database:
+            database.executemany("UPDATE decisions SET value = ? WHERE step = ? AND line = ?", rows)
+            self._read(database)
 
-    def remember(self, identities: Mapping[str, str], renames: Iterable[Rename] = ()) -> None:
-        """Note which picture each file hash stands for, and when species were renamed."""
-        with self.transaction(writing=True) as database:
-            database.executemany("INSERT OR IGNORE INTO files VALUES (?, ?)", identities.items())
-            _note_renames(database, renames)
+    def note_renames(self, renames: Sequence[Rename]) -> None:
+        if new := set(renames) - set(self.log.renames):
+            with self.writing() as database:
+                database.executemany("INSERT OR IGNORE INTO renames VALUES (?, ?, ?, ?)", new)
+                self.log = replace(self.log, renames=tuple(sorted({*self.log.renames, *new})))
 
-    def log(self, undone: bool = False, after: int = 0) -> list[Entry]:
-        """The entries of the steps after `after`."""
-        with self.transaction(writing=False) as database:
-            return _log(database, undone, after)
+    def note_identities(self, identities: Mapping[str, str]) -> None:
+        """For decisions and ids that are filed under a file's hash, which the next geotag changes."""
+        if identities.keys() - self.log.identities.keys():
+            with self.writing() as database:
+                database.executemany("INSERT OR IGNORE INTO files VALUES (?, ?)", identities.items())
+                self._read(database)
 
-    def renames(self) -> list[Rename]:
-        with self.transaction(writing=False) as database:
-            return _renames(database)
+    def note_seen(self, photos: Iterable[Photo]) -> None:
+        if new := {photo.key for photo in photos} - self.log.seen:
+            with self.writing() as database:
+                database.executemany("INSERT OR IGNORE INTO seen VALUES (?)", ((key,) for key in new))
+                self.log = replace(self.log, seen=self.log.seen | new)
 
-    def photos(self) -> set[str]:
-        """The key of each photo that has or had a decision."""
-        with self.transaction(writing=False) as database:
-            query = "SELECT photo FROM decisions UNION SELECT identity FROM files JOIN decisions ON hash = photo"
-            return {photo for (photo,) in database.execute(query)}
+    def keep_figures(self, content: str) -> str:
+        """Returns the id that a decision names them by."""
+        self._figures[id := hashlib.sha256(content.encode()).hexdigest()[:24]] = content
+        with self.writing() as database:
+            database.execute("INSERT OR IGNORE INTO figures VALUES (?, ?)", (id, content))
+        return id
 
-    def identities(self) -> dict[str, str]:
-        with self.transaction(writing=False) as database:
-            return dict(database.execute("SELECT hash, identity FROM files"))
+    def figures(self, id: str) -> str:
+        """They are read only when asked for, since they hold maps."""
+        if id not in self._figures:
+            with self._transaction(writing=False) as database:
+                [[self._figures[id]]] = database.execute("SELECT content FROM figures WHERE id = ?", (id,))
+        return self._figures[id]
 
-    def reviews(self, taxonomy: Taxonomy, earlier_renames: Sequence[Rename] = ()) -> Reviews:
-        with self.transaction(writing=False) as database:
-            renames, log = _renames(database), _log(database, undone=False)
-        return Reviews(taxonomy, log, [*earlier_renames, *renames], self.identities())
+    def lacks(self, other: "Decisions") -> list[Entry]:
+        """The first line of each step that only the other holds."""
+        own = {entry.step for entries in self.log.by_photo.values() for entry in entries}
+        theirs = (entry for entries in other.log.by_photo.values() for entry in entries)
+        return sorted({entry.step: entry for entry in theirs if entry.step not in own}.values())
 
-    def set_undone(self, step: int, undone: bool) -> None:
-        with self.transaction(writing=True) as database:
-            database.execute("UPDATE decisions SET undone = ? WHERE step = ?", (undone, step))
+    def take_in(self, other: "Decisions") -> None:
+        with other._transaction(writing=False) as theirs, self.writing() as database:
+            for table, on_conflict in _ON_CONFLICT.items():
+                rows = theirs.execute(f"SELECT * FROM {table} ORDER BY rowid")
+                places = ", ".join("?" * len(rows.description))
+                database.executemany(f"INSERT INTO {table} VALUES ({places}) ON CONFLICT DO {on_conflict}", rows)
+            self._read(database)
+
+    @contextmanager
+    def _transaction(self, writing: bool) -> Iterator[sqlite3.Connection]:
+        """Reading does not create the file."""
+        is_blank = not writing and not (self.path.exists() and self.path.stat().st_size)
+        with opened(self.path, writing, in_memory=is_blank) as database:
+            if not format_of(database):
+                for statement in SCHEMA:
+                    database.execute(statement)
+            elif (found := format_of(database)) != FORMAT:
+                raise RetrievalError(f"{self.path} has format {found}; this release reads up to {FORMAT}.")
+            yield database
+
+    def _catch_up(self, database: sqlite3.Connection) -> bool:
+        [version] = database.execute("SELECT max(token) FROM version").fetchone()
+        if has_changed := version != self._version:
+            self._read(database)
+            self._version = version
+        return has_changed
+
+    def _read(self, database: sqlite3.Connection) -> None:
+        query = f"SELECT clock, step, line, after, photo, {', '.join(_FIELDS)} FROM decisions ORDER BY 1, 2, 3"
+        entries = [
+            Entry(clock, step, line, tuple(after.split()), photo, Decision(*texts, value=json.loads(value)))  # type: ignore[misc]
+            for clock, step, line, after, photo, *texts, value in database.execute(query)
+        ]
+        renames = tuple(sorted(map(Rename._make, database.execute("SELECT * FROM renames"))))
+        seen = frozenset(photo for (photo,) in database.execute("SELECT photo FROM seen"))
+        log = Log({}, renames, dict(database.execute("SELECT hash, identity FROM files")), seen).plus(entries)
+        # What is worked out from a photo's entries is kept for as long as they are the same object.
+        same = {key: own for key, own in self.log.by_photo.items() if own == log.by_photo.get(key)}
+        self.log = replace(log, by_photo={**log.by_photo, **same})
 
 
-def _format_of(database: sqlite3.Connection) -> int:
+@contextmanager
+def opened(path: Path, writing: bool, in_memory: bool = False) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(":memory:" if in_memory else path, _WAIT_SECONDS)) as database, database:
+            database.execute("PRAGMA synchronous = EXTRA")
+            database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield database
+    except sqlite3.Error as error:
+        raise RetrievalError(f"The decisions in {path} can't be {'saved' if writing else 'read'}: {error}.") from error
+
+
+def format_of(database: sqlite3.Connection) -> int:
     return database.execute("PRAGMA user_version").fetchone()[0]
 
 
-def _note_renames(database: sqlite3.Connection, renames: Iterable[Rename]) -> None:
-    database.executemany("INSERT OR IGNORE INTO renames VALUES (?, ?, ?)", renames)
+def new_version(database: sqlite3.Connection) -> str:
+    """By this, other programs tell that the file has changed. Its time of change is too coarse for that."""
+    database.execute("REPLACE INTO version (rowid, token) VALUES (1, ?)", (token := secrets.token_hex(8),))
+    return token
 
 
-def _renames(database: sqlite3.Connection) -> list[Rename]:
-    return [Rename(*row) for row in database.execute("SELECT after_step, old, new FROM renames")]
-
-
-def _log(database: sqlite3.Connection, undone: bool, after: int = 0) -> list[Entry]:
-    query = f"SELECT step, photo, {', '.join(_FIELDS)} FROM decisions WHERE undone = ? AND step > ? ORDER BY rowid"
-    return [
-        Entry(step, photo, Decision(*texts, value=None if value == "null" else json.loads(value)))  # type: ignore[misc]
-        for step, photo, *texts, value in database.execute(query, (undone, after))
-    ]
+def insert(database: sqlite3.Connection, entry: Entry, quadrat_id: str) -> None:
+    *texts, value = (getattr(entry.decision, name) for name in _FIELDS)
+    row = (
+        entry.step,
+        entry.line,
+        entry.clock,
+        " ".join(entry.after),
+        entry.photo,
+        quadrat_id,
+        *texts,
+        json.dumps(value),
+    )
+    database.execute(f"INSERT OR IGNORE INTO decisions VALUES ({', '.join('?' * len(row))})", row)

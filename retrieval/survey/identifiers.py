@@ -17,7 +17,7 @@ def urn(*parts: str) -> str:
 
 @contextmanager
 def identifiers(decisions: Decisions, taxonomy: Taxonomy) -> Iterator["Identifiers"]:
-    with decisions.transaction(writing=True) as database:
+    with decisions.writing() as database:
         yield Identifiers(database, taxonomy)
 
 

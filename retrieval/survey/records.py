@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import NamedTuple
 
 from retrieval.survey.cover_scale import braun_blanquet
 from retrieval.survey.results import Photo
@@ -13,7 +14,14 @@ from retrieval.survey.taxonomy import Taxon
 from retrieval.survey.visits import Grain, Visit, visits_of
 
 # From the weakest word to the strongest.
-_IDENTIFIED_BY = {"pending": "machine", "added": "person", "accepted": "machine, confirmed by a person"}
+_IDENTIFIED_BY = {
+    "pending": "machine",
+    "disputed": "disputed",
+    "added": "person",
+    "accepted": "machine, confirmed by a person",
+}
+ALL_PLANTS = "All plants"
+_LEAST_CHANGE = 0.1  # in points of cover, that is worth offering
 
 
 @dataclass(frozen=True)
@@ -35,85 +43,125 @@ class Record:
 
     @property
     def is_reviewed(self) -> bool:
-        return self.identified_by != "machine"
+        return self.identified_by not in ("machine", "disputed")
 
 
 @dataclass(frozen=True)
 class Releve:
     """A visit and its records."""
 
-    visit: Visit
+    visit: Visit  # its photos are as people see them, with their maps under the decisions
     records: list[Record]
     is_finished: bool
 
     @property
     def total_cover(self) -> float | None:
-        covers = [photo.cover.total_cover for photo in self.visit.photos if photo.cover]
-        return round(fmean(covers), 2) if covers else None
+        return area_mean([(photo, photo.cover.total_cover) for photo in self.visit.photos if photo.cover])
 
     @property
     def bare_ground(self) -> float | None:
         return None if self.total_cover is None else round(100 - self.total_cover, 2)
 
 
+class Change(NamedTuple):
+    """What the latest scoring would make of a species in a finished photo. None is absent, and 0 has no figure."""
+
+    name: str
+    before: float | None
+    after: float | None
+
+
 def releves(survey: Survey, reviews: Reviews, by: Grain = "visit", reviewed_only: bool = False) -> list[Releve]:
-    """Photos that failed say nothing about what grows there, so a visit with no other photo is left out."""
+    """A visit is whole or left out: it waits for any photo that is not yet scored or is hidden.
+
+    Photos that failed say nothing about what grows there, so a visit with no other photo is left out too.
+    """
     found = []
     for visit in visits_of(survey.plots, by):
-        photos = [photo for photo in visit.photos if photo.is_scored]
-        is_finished = all(reviews[photo].is_complete(photo) for photo in visit.photos if photo.status != "failed")
-        if photos and (is_finished or not reviewed_only):
-            found.append(Releve(visit, _records(photos, reviews), is_finished))
+        own = [reviews[photo] for photo in visit.photos if photo.status != "failed"]
+        is_finished = all(review.is_complete for review in own)
+        if own and all(review.photo.is_scored for review in own) and (is_finished or not reviewed_only):
+            shown = [reviews[one].photo.model_copy(update={"cover": reviews[one].cover}) for one in visit.photos]
+            found.append(Releve(replace(visit, photos=shown), _records(own), is_finished))
     return found
 
 
-def _records(photos: Sequence[Photo], reviews: Reviews) -> list[Record]:
+def _records(reviews: Sequence[Review]) -> list[Record]:
     """A species is in a visit if it is in any of its photos."""
-    sightings: dict[str, list[Item]] = defaultdict(list)
-    for photo in photos:
-        for item in reviews[photo].items(photo):
+    taxonomy, covers = reviews[0].taxonomy, list(map(photo_cover, reviews))
+    by_species: dict[str, list[list[Item]]] = defaultdict(lambda: [[] for _ in reviews])
+    for number, review in enumerate(reviews):
+        for item in review.items:
             if item.is_present:
-                sightings[reviews.published(item.taxon).key].append(item)
-    covers = [photo_cover(photo, reviews[photo]) for photo in photos]
-    mapped = sum(bool(photo.cover) for photo in photos)
+                by_species[taxonomy.published(item.taxon).key][number].append(item)
     records = []
-    for items in sightings.values():
+    for by_photo in by_species.values():
+        items = [item for own in by_photo for item in own]
         best = max(items, key=lambda item: list(_IDENTIFIED_BY).index(item.state))
-        keys = {item.taxon.key for item in items}
-        figures = [[cover[key] for key in keys & cover.keys()] for cover in covers]
+        # A photo that lacks the species counts as 0. One that holds it, and has no figure, can't say.
+        figures = [
+            (review.photo, [cover[item.taxon.key] for item in own if item.taxon.key in cover])
+            for review, cover, own in zip(reviews, covers, by_photo, strict=True)
+            if not own or any(item.taxon.key in cover for item in own)
+        ]
         records.append(
             Record(
-                taxon=reviews.published(best.taxon),
+                taxon=taxonomy.published(best.taxon),
                 index_taxon=best.taxon,
                 identified_by=_IDENTIFIED_BY[best.state],
                 reviewer=best.decision.reviewer if best.decision else "",
                 reviewed_at=best.decision.time if best.decision else "",
                 score=max((one.finding.score for one in items if one.finding and one.state != "added"), default=None),
-                cover=_averaged([figure for own in figures for figure in own], max(mapped, sum(map(bool, figures)))),
+                cover=_averaged(figures),
             )
         )
     return records
 
 
-def photo_cover(photo: Photo, review: Review) -> dict[str, CoverFigure]:
-    """By name key. A person's figure wins over the machine's."""
-    shares = photo.cover.shares(*review.map_decisions(photo)) if photo.cover else []
+def photo_cover(review: Review) -> dict[str, CoverFigure]:
+    """Of the species that are present, by name key. A person's figure wins over the machine's."""
     machine = {
         Taxon(share.name).key: CoverFigure(share.percent, braun_blanquet(share.percent), f"machine, from {share.basis}")
-        for share in shares
+        for share in (review.cover.shares() if review.cover else ())
         if share.kind == "species"
     }
-    return machine | {
+    typed = {
         key: CoverFigure(typed.percent, typed.cover_class or braun_blanquet(typed.percent), "person")
         for key, typed in review.typed_cover.items()
     }
+    return {
+        item.taxon.key: figure
+        for item in review.items
+        if item.is_present and (figure := (machine | typed).get(item.taxon.key))
+    }
 
 
-def _averaged(figures: Sequence[CoverFigure], photos: int) -> CoverFigure | None:
-    """A mapped photo that lacks the species counts as 0."""
-    if not figures:
+def offered_changes(review: Review) -> list[Change]:
+    """How a finished photo's figures would change if the latest were taken, the largest change first."""
+
+    def figures(one: Review) -> dict[str, float]:
+        covers = {key: figure.percent for key, figure in photo_cover(one).items()}
+        total = {ALL_PLANTS: one.cover.total_cover} if one.cover else {}
+        return {item.name: covers.get(item.taxon.key, 0) for item in one.items if item.is_present} | total
+
+    if review.offered is review or review.is_hidden:
+        return []
+    before, after = figures(review), figures(review.offered)
+    changes = [Change(name, before.get(name), after.get(name)) for name in before | after]
+    sizes = {one: 100 if one.before is None or one.after is None else abs(one.after - one.before) for one in changes}
+    return sorted((one for one in changes if sizes[one] >= _LEAST_CHANGE), key=lambda one: -sizes[one])
+
+
+def area_mean(percents: Sequence[tuple[Photo, float]]) -> float | None:
+    """Each photo weighs as much as its area, if the plot sheet gives them all one."""
+    areas = [photo.area or 0 for photo, _ in percents]
+    return round(fmean([one for _, one in percents], areas if all(areas) else None), 2) if percents else None
+
+
+def _averaged(by_photo: Sequence[tuple[Photo, Sequence[CoverFigure]]]) -> CoverFigure | None:
+    if not (figures := {figure for _, own in by_photo for figure in own}):
         return None
-    if len(figures) == photos and len(set(figures)) == 1:
-        return figures[0]
-    percent = round(sum(figure.percent for figure in figures) / photos, 2)
+    if len(figures) == 1 and all(len(own) == 1 for _, own in by_photo):
+        return figures.pop()
+    percent = area_mean([(photo, sum(figure.percent for figure in own)) for photo, own in by_photo]) or 0
     return CoverFigure(percent, braun_blanquet(percent), "; ".join(sorted({figure.source for figure in figures})))

@@ -10,18 +10,17 @@ from retrieval.base.streams import map_ahead
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.matching import find_photos
-from retrieval.survey.results import Photo
+from retrieval.survey.results import Photo, PhotoFacts
 
 
-def fingerprints(paths: Iterable[Path]) -> Iterator[tuple[Path, tuple[str, ...]]]:
-    """Each file's hash and its picture's identity, or nothing if it can't be read."""
+def fingerprints(paths: Iterable[Path]) -> Iterator[tuple[Path, PhotoFacts | None]]:
+    """None for a file that can't be read."""
 
-    def read(path: Path) -> tuple[Path, tuple[str, ...]]:
+    def read(path: Path) -> tuple[Path, PhotoFacts | None]:
         try:
-            content = read_file(path)
-            return path, (content_hash(content).hex(), picture_identity(content).hex())
+            return path, PhotoFacts.of(read_file(path))
         except PhotoError:
-            return path, ()
+            return path, None
 
     yield from map_ahead(read, paths, ahead=4)
 
@@ -42,12 +41,11 @@ def find_again(photos: Sequence[Photo], folders: Sequence[Path]) -> list[Photo]:
             wanted[photo.key].append(photo)
     # Files that kept their names come first, so that a big folder is seldom read to its end.
     names = {stored_path(photo.path).name for photo in photos}
-    for path, keys in fingerprints(
+    for path, facts in fingerprints(
         sorted(find_photos(folders, []) if folders else [], key=lambda path: path.name not in names)
     ):
-        for key in keys:
-            for photo in wanted.pop(key, ()):
-                photo.path, (photo.hash, photo.identity) = str(path.absolute()), keys
+        for photo in (*wanted.pop(facts.hash, ()), *wanted.pop(facts.identity, ())) if facts else ():
+            photo.path, photo.identity = str(path.absolute()), facts.identity if facts else ""
         if not wanted:
             break
     return [photo for group in wanted.values() for photo in group if not Path(photo.path).exists()]

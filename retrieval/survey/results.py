@@ -1,14 +1,24 @@
 """What the machine reports for a photo. `--out x.json` holds these classes, field for field."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from retrieval.base.errors import Skipped
-from retrieval.photos.exif import Capture
+from retrieval.photos.decode import content_hash, opened
+from retrieval.photos.exif import Capture, read_capture
+from retrieval.photos.identity import picture_identity
+from retrieval.photos.turning import Upright
 from retrieval.survey.cover import Cover
 from retrieval.tiling.frame import Corners
+
+_OF_THE_FILE = ("hash", "identity", "width", "height", "turn")
+_RESULTS = (
+    *_OF_THE_FILE,
+    *("status", "error", "tile_count", "findings", "unsure", "off_list", "unknown", "cover"),
+    *("gave_references", "tile_weights", "cluster", "cluster_point"),
+)
 
 
 class Reference(BaseModel):
@@ -20,6 +30,7 @@ class Reference(BaseModel):
     offset: int | None = None
     size: int | None = None
     box: tuple[int, int, int, int] | None = None
+    turn: int | None = None  # of the photo when the box was drawn
     hash: str
     file_hash: str  # differs from `hash` for a crop
     identity: str = ""  # of the whole photo's picture, where the index knows it
@@ -78,15 +89,33 @@ class Finding(BaseModel):
         return self.species or f"{self.genus} sp."
 
 
+class PhotoFacts(NamedTuple):
+    """What a photo's file says."""
+
+    hash: str
+    identity: str
+    upright: Upright
+    capture: Capture
+
+    @classmethod
+    def of(cls, content: bytes, known: "Photo | None" = None) -> "PhotoFacts":
+        hash = content_hash(content).hex()
+        identity = known.identity if known and known.hash == hash else ""
+        with opened(content) as image:
+            upright, capture = Upright.of_image(image), read_capture(image)
+        return cls(hash, identity or picture_identity(content).hex(), upright, capture)
+
+
 class Photo(BaseModel):
     quadrat_id: str
     path: str
-    status: Literal["ok", "empty", "failed", "waiting"] = "waiting"
+    status: Literal["ok", "empty", "failed", "waiting", "blind"] = "waiting"  # no file holds "blind"
     error: str = ""
     hash: str = ""  # of the file
-    identity: str = ""  # of the picture, whatever its metadata; empty in a survey of format 1
+    identity: str = ""  # of the picture, whatever its metadata, where it is known
     width: int = 0
     height: int = 0
+    turn: int | None = None  # EXIF's code for how the stored pixels are turned to show them
     tile_count: int = 0
     findings: list[Finding] = Field(default_factory=list)
     unsure: list[Finding] = Field(default_factory=list)  # the best candidates, where no species was found
@@ -94,6 +123,7 @@ class Photo(BaseModel):
     unknown: list[Tile] = Field(default_factory=list)  # vegetation that resembles nothing in the index
     cover: Cover | None = None
     frame: Corners | None = None  # the quadrat's corners, from the plot sheet
+    frame_turn: int | None = None  # of the photo when those corners were first read
     plot: str | None = None
     region: str | None = None
     date: str | None = None
@@ -132,9 +162,22 @@ class Photo(BaseModel):
     def has_sheet_row(self) -> bool:
         return bool(self.plot or self.area or self.frame or self.sheet_columns or self.position_source == "sheet")
 
-    def read_from(self, hash: str, identity: str, size: tuple[int, int], capture: Capture) -> None:
+    @property
+    def upright(self) -> Upright:
+        return Upright(self.width, self.height, self.turn)
+
+    def with_results_of(self, other: "Photo") -> "Photo":
+        return self.model_copy(update={name: getattr(other, name) for name in _RESULTS})
+
+    def hidden(self) -> "Photo":
+        """With nothing that the machine found."""
+        blank = Photo(quadrat_id="", path="", status="blind", **self.model_dump(include=set(_OF_THE_FILE)))
+        return self.with_results_of(blank)
+
+    def read_from(self, facts: PhotoFacts) -> None:
         """Take in what the file says. The plot sheet's word stands."""
-        self.hash, self.identity, (self.width, self.height) = hash, identity, size
+        self.hash, self.identity, (self.width, self.height, self.turn), capture = facts
+        self.frame_turn = self.frame and (self.frame_turn or self.turn)
         self.date = self.date or capture.date
         if self.position_source != "sheet" and capture.latitude is not None:
             self.latitude, self.longitude, self.position_source = capture.latitude, capture.longitude, "exif"

@@ -1,73 +1,23 @@
-"""What a photo's decisions add up to."""
+"""What people's decisions make of each photo."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from retrieval.inputs.names import name_key
+from retrieval.index.species import SpeciesTable
+from retrieval.survey.cover import Cover
 from retrieval.survey.cover_scale import TypedCover
+from retrieval.survey.decisions import Decision, Entry, Log
+from retrieval.survey.figures import Figures
+from retrieval.survey.replay import Replay, Said
 from retrieval.survey.results import Finding, Photo
 from retrieval.survey.taxonomy import Taxon, Taxonomy
-from retrieval.tiling.frame import Corners
-
-Kind = Literal[
-    "accepted",  # it was the machine's finding at the time
-    "added",  # it was not, even if it has become one since
-    "rejected",
-    "finished",
-    "reference",  # a mark went into the index
-    "withdrawn",  # and came out again
-    "cover",
-    "frame",
-    "sampled",  # drawn to be listed blind
-    "listed",  # the blind list
-]
-
-
-@dataclass(frozen=True)
-class Decision:
-    kind: Kind
-    name: str = ""
-    species_id: str = ""
-    genus: str = ""
-    family: str = ""
-    instead_of: str = ""  # the name that this corrects
-    reference: str = ""  # the hash of a mark
-    reviewer: str = ""
-    time: str = ""
-    value: Any = None  # a mark's box and whether it is background, a typed cover, a frame's corners or a blind list
-
-    @classmethod
-    def about(cls, kind: Kind, taxon: Taxon, **details: Any) -> "Decision":
-        return cls(kind, taxon.name, taxon.species_id, taxon.genus, taxon.family, **details)
-
-    @property
-    def box(self) -> tuple[int, int, int, int] | None:
-        """A mark's. Format 1 did not record it."""
-        return tuple(self.value["box"]) if self.value else None
-
-    @property
-    def background(self) -> bool:
-        return bool(self.value and self.value["background"])
-
-    @property
-    def taxon(self) -> Taxon:
-        return Taxon(self.name, self.species_id, self.genus, self.family)
-
-
-class Entry(NamedTuple):
-    """A line of the log. The lines of one action share a step."""
-
-    step: int
-    photo: str
-    decision: Decision
-
-
-class Rename(NamedTuple):
-    after_step: int
-    old: str
-    new: str
+from retrieval.tiling.frame import Corners, contains, corners_of
+from retrieval.tiling.layouts import Square
 
 
 @dataclass(frozen=True)
@@ -75,7 +25,9 @@ class Item:
     """One name on one photo: what the machine found, and what a person said of it."""
 
     taxon: Taxon
-    state: str  # "pending", "unsure" or "off-list" until there is a decision, and then its kind
+    # "pending", "unsure" or "off-list" with no verdict, or else its kind. People disagree about a "disputed" one, and
+    # one that is "outside" was seen only outside the frame.
+    state: str
     finding: Finding | None
     decision: Decision | None
 
@@ -85,190 +37,319 @@ class Item:
 
     @property
     def is_present(self) -> bool:
-        return self.state in ("pending", "accepted", "added")
+        return self.state in ("pending", "accepted", "added", "disputed")
 
 
-@dataclass
+@dataclass(frozen=True)
+class PlacedMark:
+    """A mark on a photo as that is turned now."""
+
+    hash: str
+    name: str
+    box: Square  # a point is a box of no size
+    background: bool
+    author: str
+
+
+class Conflict(NamedTuple):
+    """Decisions on one matter that people made apart, and that differ."""
+
+    name: str  # of the species, where it is about one
+    sides: list[Decision]
+
+
+class Stamp(NamedTuple):
+    """What a photo's results were made with."""
+
+    marks: str  # a digest of the survey's marks
+    frame: str  # the step that placed its frame
+
+
+UNTAUGHT = Stamp("", "")
+
+
 class Review:
-    """Names are today's, and the dictionaries are keyed by `name_key`."""
+    """One photo under its decisions. Names are today's, and dictionaries are keyed by `name_key`."""
 
-    taxonomy: Taxonomy | None = None
-    verdicts: dict[str, Decision] = field(default_factory=dict)
-    corrections: dict[str, Decision] = field(default_factory=dict)  # by the name that was corrected
-    typed_cover: dict[str, TypedCover] = field(default_factory=dict)
-    marks: list[Decision] = field(default_factory=list)
-    frame: Corners | None = None
-    finished: bool = False
-    sampled: bool = False  # such a photo measures the machine, so it must not teach it
-    drawn_among: int | None = None  # how many visits could be drawn with it
-    blind_list: list[str] | None = None
+    def __init__(self, latest: Photo, replay: Replay, taxonomy: Taxonomy, figures: Figures | None) -> None:
+        self.taxonomy, self._replay, self._figures = taxonomy, replay, figures
+        self.latest = latest.hidden() if self.is_hidden else latest  # what the machine says now
+
+    @cached_property
+    def photo(self) -> Photo:
+        """As people are to see it: with the figures that it was finished with, or none until it is listed blind."""
+        return self._figures.put_on(self.latest) if self._figures and self.latest.is_scored else self.latest
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._replay.finishes)
+
+    @property
+    def finished_by(self) -> Decision | None:
+        return self._replay.finishes[-1].decision if self.finished else None
+
+    @property
+    def is_complete(self) -> bool:
+        """Finished, with nothing left to check or settle."""
+        is_open = self.is_hidden or self.conflicts or any(item.state == "pending" for item in self.items)
+        return self.finished and not is_open
+
+    @cached_property
+    def offered(self) -> "Review":
+        """The same decisions on the machine's latest figures."""
+        return Review(self.latest, self._replay, self.taxonomy, None) if self._figures else self
+
+    def showing(self, seen: "Review") -> "Review":
+        """The same decisions on the figures that an earlier review showed."""
+        return self if seen._figures else Review(seen.latest, self._replay, self.taxonomy, None)
+
+    def unveiled(self, photo: Photo) -> "Review":
+        """As it will be once the blind list is saved. Only whoever has the photo's results can ask for it."""
+        review = Review(photo, self._replay, self.taxonomy, self._figures)
+        review.latest = photo
+        return review
+
+    @property
+    def sampled(self) -> bool:
+        """Such a photo measures the machine, so it must not teach it."""
+        sample = self._replay.sample
+        return "listed" in sample or ("sampled" in sample and "unsampled" not in sample)
+
+    @property
+    def drawn_among(self) -> int:
+        """How many visits could be drawn with it."""
+        return (self._replay.sample["sampled"].decision.value.get("among") or 0) if self.sampled else 0
+
+    @property
+    def blind_list(self) -> list[str] | None:
+        return listed.decision.value["names"] if (listed := self._replay.sample.get("listed")) else None
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.sampled and self.blind_list is None
+
+    @property
+    def draft(self) -> list[str]:
+        """The names that were noted on this photo for a blind list that is not yet saved."""
+        return [said.decision.name for said in self._replay.noted.values()] if self.is_hidden else []
+
+    @cached_property
+    def own_frame(self) -> Corners | None:
+        """The one that was placed in review."""
+        return self._corners(self._replay.frames[-1]) if self._replay.frames else None
+
+    @cached_property
+    def frame(self) -> Corners | None:
+        """The one in which the photo is to be scored."""
+        photo = self.latest
+        return self.own_frame or (photo.frame and corners_of(photo.upright.points(photo.frame, photo.frame_turn)))
+
+    @property
+    def frame_step(self) -> str:
+        return self._replay.frames[-1].step if self.own_frame else ""
+
+    @cached_property
+    def shown_frame(self) -> Corners | None:
+        """The one that its figures are of."""
+        return self._figures.frame_on(self.latest) if self._figures else self.frame
+
+    @cached_property
+    def mark_history(self) -> dict[str, Said]:
+        """The last word on each mark that a decision knows of, by its hash."""
+        return {hash: standing[-1] for hash, standing in self._replay.marks.items()}
+
+    @cached_property
+    def marks(self) -> list[PlacedMark]:
+        """Oldest first. Those from a table of marks are the index's, and are not here."""
+        made = sorted(self.mark_history.values(), key=lambda said: said.clock)
+        return [
+            PlacedMark(one.reference, one.name, self._box(one), one.value["background"], one.reviewer)
+            for one in (said.decision for said in made)
+            if one.kind == "reference" and "box" in one.value
+        ]
+
+    @cached_property
+    def typed_cover(self) -> dict[str, TypedCover]:
+        """Species that were merged have the sum of their figures."""
+        typed: dict[str, TypedCover] = {}
+        for key, parts in self._replay.covers.items():
+            for value in filter(None, (part[-1].decision.value for part in parts)):
+                typed[key] = typed[key].plus(TypedCover(**value)) if key in typed else TypedCover(**value)
+        return typed
+
+    @cached_property
+    def items(self) -> list[Item]:
+        if not self.photo.is_scored:
+            return []
+        found: dict[str, tuple[Taxon, str, Finding | None]] = dict(self._found)
+        for said in self._replay.present:
+            corrected = self._found.get(said.corrects)
+            found.setdefault(said.key, (said.decision.taxon, "outside", corrected[2] if corrected else None))
+        for said in self._replay.rejected:
+            found.setdefault(said.key, (said.decision.taxon, "rejected", None))
+        items = []
+        for key, (taxon, state, finding) in found.items():
+            verdict = self.verdicts.get(key)
+            if verdict:
+                state = "disputed" if key in self._disputes else verdict.kind
+            # A name that was only ever a slip of someone's needs no row once it is rejected.
+            if finding or state != "rejected" or any(one.decision.value for one in self._rejections[key]):
+                items.append(Item(taxon, state, finding, verdict))
+        return items
+
+    @cached_property
+    def verdicts(self) -> dict[str, Decision]:
+        """A verdict of presence is either later than any rejection that stands, or in dispute with it."""
+        verdicts = {said.key: said.decision for said in self._replay.rejected}
+        return verdicts | {key: claims[-1].decision for key, claims in self._claims.items()}
 
     @property
     def present(self) -> list[Decision]:
         return [verdict for verdict in self.verdicts.values() if verdict.kind != "rejected"]
 
-    @property
-    def is_hidden(self) -> bool:
-        """What the machine found in a sampled photo is shown only once it has been listed blind."""
-        return self.sampled and self.blind_list is None
+    @cached_property
+    def corrections(self) -> dict[str, Decision]:
+        """By the name that was corrected."""
+        corrections = (said for said in self._replay.present if said.corrects and said.key in self._claims)
+        return {said.corrects: said.decision for said in corrections if said.corrects not in self._claims}
 
-    @property
-    def rejected(self) -> list[str]:
-        return [verdict.name for verdict in self.verdicts.values() if verdict.kind == "rejected"]
+    def has_finding(self, key: str) -> bool:
+        return key in self._found
 
-    @property
-    def boxed(self) -> list[str]:
-        """The species and backgrounds that were marked on this photo."""
-        return [mark.name for mark in self.marks]
+    def rests_on_marks(self, key: str) -> bool:
+        """Whether nothing but marks speaks for the species."""
+        return all(said.decision.reference for said in self._replay.present if said.key == key)
 
-    def taxon_of(self, found: Finding) -> Taxon:
-        taxon = Taxon(found.name, found.species_id, found.genus, found.family)
-        return self.taxonomy.current(taxon) if self.taxonomy else taxon
+    @cached_property
+    def conflicts(self) -> list[Conflict]:
+        def differing(standing: Sequence[Said], content: Callable[[Said], object]) -> Iterator[Conflict]:
+            if any(content(said) != content(standing[0]) for said in standing):
+                yield Conflict(standing[-1].decision.name, [said.decision for said in standing])
 
-    def items(self, photo: Photo) -> list[Item]:
-        shown: dict[str, Item] = {}
+        if self.is_hidden:
+            return []
+        replay, conflicts = self._replay, list(self._disputes.values())
+        for key, parts in replay.covers.items():
+            for part in parts if key in self._claims else ():
+                conflicts += differing(part, lambda said: said.decision.value)
+        for standing in replay.marks.values():
+            conflicts += differing(
+                [said for said in standing if said.decision.kind == "reference"], lambda one: one.key
+            )
+        conflicts += differing(replay.frames, self._corners)
+        return [*conflicts, *differing(replay.finishes, lambda said: said.decision.value.get("digest"))]
+
+    @cached_property
+    def cover(self) -> Cover | None:
+        """The map under the decisions: a name that does not stand leaves its area to the runner-up."""
+        if (cover := self.photo.cover) is None:
+            return None
+        names = {item.taxon.key: item.name for item in self.items if item.is_present}
+        names |= {key: correction.name for key, correction in self.corrections.items()}
+
+        def name_now(name: str, is_plant: bool) -> str | None:
+            taxon = self.taxonomy.current(Taxon(name))
+            return names.get(taxon.key) if is_plant else taxon.name
+
+        return cover.renamed(name_now)
+
+    @cached_property
+    def _found(self) -> dict[str, tuple[Taxon, str, Finding]]:
+        found: dict[str, tuple[Taxon, str, Finding]] = {}
+        photo = self.photo
         for state, findings in (("pending", photo.findings), ("off-list", photo.off_list), ("unsure", photo.unsure)):
-            for found in findings:
-                taxon = self.taxon_of(found)
-                verdict = self.verdicts.get(taxon.key)
-                shown.setdefault(taxon.key, Item(taxon, verdict.kind if verdict else state, found, verdict))
-        corrected = {verdict.taxon.key: shown[key].finding for key, verdict in self.corrections.items() if key in shown}
-        others = [verdict for verdict in self.present if verdict.taxon.key not in shown]
-        return [*shown.values(), *(Item(one.taxon, one.kind, corrected.get(one.taxon.key), one) for one in others)]
+            for one in findings:
+                taxon = self.taxonomy.current(Taxon(one.name, one.species_id, one.genus, one.family))
+                found.setdefault(taxon.key, (taxon, state, one))
+        return found
 
-    def map_decisions(self, photo: Photo) -> tuple[list[str], dict[str, str], list[str]]:
-        """The names on the photo's cover map that are rejected, that now go by another name, and that are accepted."""
-        rejected, corrected, accepted = [], {}, []
-        for name in photo.cover.basis if photo.cover else ():
-            taxon = self.taxonomy.current(Taxon(name)) if self.taxonomy else Taxon(name)
-            verdict = self.verdicts.get(taxon.key)
-            if correction := self.corrections.get(taxon.key):
-                corrected[name] = correction.name
-            elif verdict and verdict.kind == "rejected":
-                rejected.append(name)
-            elif verdict or (photo.cover and name not in photo.cover.off_list):
-                accepted.append(name)
-                corrected[name] = taxon.name
-        return rejected, corrected, accepted
+    @cached_property
+    def _claims(self) -> dict[str, list[Said]]:
+        """The verdicts of presence that are about plants inside the frame."""
+        return _by_species(said for said in self._replay.present if self._is_inside(said))
 
-    def is_complete(self, photo: Photo) -> bool:
-        """Finished, and no finding has come since."""
-        return self.finished and all(item.state != "pending" for item in self.items(photo))
+    @cached_property
+    def _rejections(self) -> dict[str, list[Said]]:
+        return _by_species(self._replay.rejected)
+
+    def _is_inside(self, said: Said) -> bool:
+        found = (self._found.get(key) for key in (said.key, said.corrects))
+        if (frame := self.shown_frame) is None or any(one and one[1] != "unsure" for one in found):
+            return True
+        value = said.decision.value
+        boxes = [self.latest.upright.box(box, value.get("turn")) for box in value.get("places", ())]
+        return not boxes or any(contains(frame, (one[0] + one[2]) / 2, (one[1] + one[3]) / 2) for one in boxes)
+
+    @cached_property
+    def _disputes(self) -> dict[str, Conflict]:
+        disputes = {}
+        for key, claims in self._claims.items():
+            corrected = {said.corrects for said in claims} - {""}
+            rivals = [said for said in self._replay.present if said.corrects in corrected and said.key != key]
+            against = (*self._rejections.get(key, ()), *rivals)
+            if unanswered := [said for said in against if not any(claim.has_seen(said) for claim in claims)]:
+                disputes[key] = Conflict(
+                    claims[-1].decision.name, [said.decision for said in (claims[-1], *unanswered)]
+                )
+        return disputes
+
+    def _box(self, decision: Decision) -> Square:
+        return self.latest.upright.box(decision.value["box"], decision.value.get("turn"))
+
+    def _corners(self, said: Said) -> Corners | None:
+        value = said.decision.value
+        return corners_of(self.latest.upright.points(value["corners"], value.get("turn"))) if value else None
+
+
+def _by_species(all_said: Iterable[Said]) -> dict[str, list[Said]]:
+    grouped = defaultdict(list)
+    for said in all_said:
+        grouped[said.key].append(said)
+    return dict(grouped)
+
+
+class _Kept(NamedTuple):
+    photo: Photo
+    entries: tuple[Entry, ...]
+    replay: Replay
+    review: Review
 
 
 class Reviews:
-    """Every photo's review. A photo with no decisions has an empty one."""
+    """Every photo's review at one moment. A photo with no decisions has an empty one."""
 
     def __init__(
-        self,
-        taxonomy: Taxonomy | None = None,
-        log: Iterable[Entry] = (),
-        renames: Sequence[Rename] = (),
-        identities: Mapping[str, str] | None = None,
+        self, taxonomy: Taxonomy | None = None, log: Log | None = None, figures: Callable[[str], str] = str
     ) -> None:
-        """`identities` gives the picture that each file hash in the log stands for, where that is known."""
-        self.taxonomy, self._renames, self._identities = taxonomy, sorted(renames), identities or {}
-        self._logs: dict[str, list[Entry]] = defaultdict(list)
-        for entry in log:
-            self._logs[self._identities.get(entry.photo, entry.photo)].append(entry)
-        self._replayed: dict[frozenset[str], Review] = {}
+        self.taxonomy, self.log, self._figures = taxonomy or Taxonomy(SpeciesTable(), {}), log or Log(), figures
+        self._renames = self.log.with_renames_in(self.taxonomy.species)
+        self._kept: dict[str, _Kept] = {}
 
-    def published(self, taxon: Taxon) -> Taxon:
-        return self.taxonomy.published(taxon) if self.taxonomy else taxon
-
-    def marked_species(self) -> list[str]:
-        """On any photo of the folder, in whichever survey."""
-        logs = (log for log in self._logs.values() if any(entry.decision.kind == "reference" for entry in log))
-        return [name for log in logs for name in _Replay(self.taxonomy).of(log, self._renames).boxed]
-
-    def _keys(self, photo: Photo) -> frozenset[str]:
-        return frozenset({photo.identity, self._identities.get(photo.hash, photo.hash)} & self._logs.keys())
+    def after(self, log: Log) -> "Reviews":
+        """Under a later log. Only the photos whose entries have changed are worked out again."""
+        if log.renames != self.log.renames:
+            return Reviews(self.taxonomy, log, self._figures)
+        later = copy(self)
+        later.log, later._kept = log, dict(self._kept)
+        return later
 
     def __contains__(self, photo: Photo) -> bool:
-        return bool(self._keys(photo))
+        return bool(self.log.of(photo))
 
     def __getitem__(self, photo: Photo) -> Review:
-        if (keys := self._keys(photo)) not in self._replayed:
-            log = sorted((entry for key in keys for entry in self._logs[key]), key=lambda entry: entry.step)
-            self._replayed[keys] = _Replay(self.taxonomy).of(log, self._renames)
-        return self._replayed[keys]
+        entries, kept = self.log.of(photo), self._kept.get(photo.quadrat_id)
+        if kept is None or kept.entries is not entries or kept.photo is not photo:
+            replay = kept.replay if kept and kept.entries is entries else Replay(entries, self._renames, self.taxonomy)
+            id = replay.finishes[-1].decision.value.get("figures") if replay.finishes else None
+            figures = Figures.model_validate_json(self._figures(id)) if id else None
+            kept = self._kept[photo.quadrat_id] = _Kept(
+                photo, entries, replay, Review(photo, replay, self.taxonomy, figures)
+            )
+        return kept.review
 
-
-class _Replay:
-    """Decisions and renames in the order of time, since a merge changes what a later verdict is about."""
-
-    def __init__(self, taxonomy: Taxonomy | None) -> None:
-        self._review = Review(taxonomy)
-        self._own: dict[str, Decision] = {}  # verdicts that correct nothing
-        self._stood_for: dict[str, str] = {}  # a correction that was itself rejected, and the name that it corrected
-
-    def of(self, log: Sequence[Entry], renames: Sequence[Rename]) -> Review:
-        waiting, review = list(renames) if log else [], self._review
-        for step, _, decision in log:
-            while waiting and waiting[0].after_step < step:
-                _, old, new = waiting.pop(0)
-                self._rename(name_key(old), Taxon(new))
-            self._apply(decision)
-        if taxonomy := review.taxonomy:
-            for decision in [*self._own.values(), *review.corrections.values(), *review.marks]:
-                self._rename(decision.taxon.key, taxonomy.current(decision.taxon))
-        review.verdicts = self._own
-        for correction in review.corrections.values():
-            _keep_presence(review.verdicts, correction)
-        return review
-
-    def _apply(self, decision: Decision) -> None:
-        review, key = self._review, decision.taxon.key
-        match decision.kind:
-            case "rejected":
-                self._own[key] = decision
-                for corrected in [name for name, to in review.corrections.items() if to.taxon.key == key]:
-                    self._stood_for[key] = corrected
-                    del review.corrections[corrected]
-            case "accepted" | "added":
-                corrected = name_key(decision.instead_of)
-                corrected = self._stood_for.pop(corrected, corrected)
-                review.corrections.pop(key, None)
-                if corrected in ("", key):
-                    self._own[key] = decision
-                else:
-                    review.corrections[corrected] = decision
-            case "finished":
-                review.finished = True
-            case "reference":
-                review.marks.append(decision)
-            case "withdrawn":
-                review.marks = [mark for mark in review.marks if mark.reference != decision.reference]
-            case "cover" if decision.value:
-                review.typed_cover[key] = TypedCover(**decision.value)
-            case "cover":
-                review.typed_cover.pop(key, None)
-            case "frame":
-                review.frame = tuple(map(tuple, decision.value)) if decision.value else None  # type: ignore[assignment]
-            case "sampled":
-                review.sampled, review.drawn_among = True, decision.value
-            case "listed":
-                review.blind_list = decision.value
-
-    def _rename(self, old: str, new: Taxon) -> None:
-        def renamed(decision: Decision) -> Decision:
-            known = {name: value for name, value in vars(new).items() if value}
-            return replace(decision, **known) if decision.taxon.key == old else decision
-
-        review = self._review
-        if old in self._own:
-            _keep_presence(self._own, renamed(self._own.pop(old)))
-        review.corrections = {key: renamed(to) for key, to in review.corrections.items()}
-        if old in review.corrections and new.key not in review.corrections:
-            review.corrections[new.key] = review.corrections.pop(old)
-        review.marks = list(map(renamed, review.marks))
-        if old in review.typed_cover:
-            typed, other = review.typed_cover.pop(old), review.typed_cover.get(new.key)
-            review.typed_cover[new.key] = typed.plus(other) if other else typed
-
-
-def _keep_presence(verdicts: dict[str, Decision], verdict: Decision) -> None:
-    """Where two names become one, a plant that was confirmed under either is there."""
-    other = verdicts.get(verdict.taxon.key)
-    if other is None or other.kind == "rejected":
-        verdicts[verdict.taxon.key] = verdict
+    def stamps(self, photos: Sequence[Photo], indexed: Iterable[str]) -> dict[str, Stamp]:
+        """By photo. Only the marks that are `indexed` count, since no others teach."""
+        reviews, indexed = [self[photo] for photo in photos], set(indexed)
+        steps = {one.mark_history[mark.hash].step for one in reviews for mark in one.marks if mark.hash in indexed}
+        marks = hashlib.sha256("".join(sorted(steps)).encode()).hexdigest()[:12] if steps else ""
+        return {review.latest.quadrat_id: Stamp(marks, review.frame_step) for review in reviews}

@@ -1,12 +1,8 @@
 """What a name in a survey or in a decision means today, after any renames and merges in the index."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from retrieval.base.errors import RetrievalError
-from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import genus_level_name, genus_of, name_key
 from retrieval.survey.results import ChecklistMatch
@@ -29,11 +25,12 @@ class Taxon:
 
 
 class Taxonomy:
-    def __init__(self, index: Path, synonyms: Mapping[str, str], checklist: ChecklistMatch | None) -> None:
-        """`synonyms` are those of the last query. They serve where the index has gone."""
-        self.species = SpeciesTable()
-        with suppress(RetrievalError, OSError):
-            self.species = Snapshot.open(index).species
+    def __init__(
+        self, species: SpeciesTable, synonyms: Mapping[str, str], checklist: ChecklistMatch | None = None
+    ) -> None:
+        """`synonyms` are the renames that the survey and its decisions know of, and the index may not."""
+        self.species = species
+        self._earlier = {name_key(name): earlier for earlier, name in synonyms.items()}
         self.renames = {**synonyms, **{earlier: one.name for one in self.species for earlier in one.synonyms}}
         self._renamed = {name_key(earlier): name for earlier, name in self.renames.items()}
         aliases, accepted = (checklist.aliases, checklist.accepted) if checklist else ({}, {})
@@ -43,7 +40,7 @@ class Taxonomy:
     def current(self, taxon: Taxon) -> Taxon:
         """As the index has it now."""
         name = self._renamed.get(taxon.key, taxon.name)
-        known = self.species.find(taxon.name) or self.species.find(name)
+        known = next(filter(None, map(self.species.find, (taxon.name, name, self._earlier.get(taxon.key, name)))), None)
         if known and known.present:
             return Taxon(known.name, known.id or taxon.species_id, known.genus, known.family or taxon.family)
         return taxon if name == taxon.name else replace(taxon, name=name, genus=genus_of(name) or taxon.genus)

@@ -30,7 +30,18 @@ def checked_corners(points: Sequence[Sequence[float]]) -> Corners:
     onward = np.roll(along, -1, axis=0)
     if (along[:, 0] * onward[:, 1] - along[:, 1] * onward[:, 0]).min() < _LEAST_TURN:
         raise RetrievalError("These corners make no frame: one of them lies between the other three.")
-    return cast(Corners, tuple(map(tuple, corners.tolist())))
+    return corners_of(points)
+
+
+def corners_of(points: Sequence[Sequence[float]]) -> Corners:
+    return cast(Corners, tuple(map(tuple, _clockwise(points).tolist())))
+
+
+def misses(corners: Sequence[Point], width: int, height: int) -> bool:
+    """Whether the frame holds nothing of a photo of this size."""
+    import shapely
+
+    return not shapely.Polygon(_clockwise(corners)).intersection(shapely.box(0, 0, width, height)).area
 
 
 def contains(corners: Sequence[Point], x: ArrayLike, y: ArrayLike) -> Mask:

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Pixels, unit
-from retrieval.photos.decode import Box
+from retrieval.base.arrays import Floats, Mask, Pixels, unit
+from retrieval.photos.decode import Box, opaque_pixels
+from retrieval.tiling.cache import Arrays
 from retrieval.tiling.colours import colour_codes, is_living
 from retrieval.tiling.lattice import Lattice
 from retrieval.tiling.patches import Patches
@@ -32,8 +33,8 @@ class Look(NamedTuple):
 
 
 class Surface:
-    def __init__(self, patches: Patches, codes: Pixels) -> None:
-        self.vectors, self.codes = patches.vectors, codes
+    def __init__(self, patches: Patches, codes: Pixels, is_shown: Mask | bool = True) -> None:
+        self.vectors, self.codes, self.is_shown = patches.vectors, codes, is_shown
         self.lattice = Lattice(patches.x_edges, patches.y_edges, codes.shape)
         self.living = self.lattice.to_patches(is_living(codes))
 
@@ -44,8 +45,15 @@ class Surface:
             return None
         grid = source.boxes if isinstance(source, PassSource) else ONE_PASS.boxes(source.width, source.height)
         level(patches, grid)
-        # The number changes whenever `colour_codes` does.
-        return cls(patches, source.kept("colour-codes-1", lambda: {"codes": colour_codes(source.picture())})["codes"])
+
+        def colours() -> Arrays:
+            codes = colour_codes(source.picture())
+            return {"codes": codes, "is_shown": np.packbits(opaque_pixels(source.file.read(), codes.shape))}
+
+        # The number changes whenever `colours` does.
+        stored = source.kept("colour-codes-2", colours)
+        is_shown = np.unpackbits(stored["is_shown"], count=stored["codes"].size).reshape(stored["codes"].shape)
+        return cls(patches, stored["codes"], is_shown.astype(bool))
 
     def cosines(self, directions: Floats) -> Floats:
         """For each direction, a value for each patch."""

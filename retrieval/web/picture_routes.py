@@ -8,29 +8,29 @@ from retrieval.outputs import maps, pictures
 from retrieval.photos.archives import PhotoReader
 from retrieval.photos.decode import Picture
 from retrieval.survey.results import Photo, Reference
-from retrieval.web.project import Project
+from retrieval.web.app import App
 
 _PHOTO_SIDE, _THUMBNAIL, _ENLARGED = 3200, 256, 1000
 _GONE = "This photo has moved or changed."
 
 
-def picture_routes(project: Project, shown: dict[str, Reference]) -> Blueprint:
+def picture_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     routes = Blueprint("pictures", __name__)
 
     def photo_of(key: str) -> Photo:
-        photos = project.open.session.survey.plots
+        photos = app.files.survey.plots
         return next((photo for photo in photos if photo.is_scored and photo.key == key), None) or abort(404, _GONE)
 
     def decoded(photo: Photo, short_side: int) -> Picture:
         return pictures.plot_photo(photo, short_side) or abort(404, _GONE)
 
     @lru_cache(maxsize=8)
-    def whole(key: str, width: int) -> bytes:
-        """A photo that was turned by its tag keeps its key, but not its width."""
+    def whole(key: str, turn: int | None) -> bytes:
+        """A photo that was turned by its tag keeps its key, but not its picture."""
         return pictures.whole_picture(decoded(photo_of(key), _PHOTO_SIDE * 2 // 3), _PHOTO_SIDE)
 
     @lru_cache(maxsize=2000)
-    def part(key: str, box: tuple[int, int, int, int], side: int) -> bytes:
+    def part(key: str, box: tuple[int, int, int, int], side: int, turn: int | None) -> bytes:
         photo = photo_of(key)
         left, top, right, bottom = box if any(box) else (0, 0, photo.width, photo.height)
         if not (0 <= left < right <= photo.width and 0 <= top < bottom <= photo.height):
@@ -40,27 +40,30 @@ def picture_routes(project: Project, shown: dict[str, Reference]) -> Blueprint:
 
     @routes.get("/photos/<key>")
     def photo(key: str) -> Response:
-        return _sent(whole(key, photo_of(key).width))
+        return _sent(whole(key, photo_of(key).turn))
 
     @routes.get("/photos/<key>/<int:left>,<int:top>,<int:right>,<int:bottom>")
     def tile(key: str, left: int, top: int, right: int, bottom: int) -> Response:
-        return _sent(part(key, (left, top, right, bottom), _side()))
+        photo = photo_of(key)
+        app.open.views.note_seen(photo.quadrat_id)  # only galleries ask for tiles, and only for those in view
+        return _sent(part(key, (left, top, right, bottom), _side(), photo.turn))
 
     @routes.get("/references/<key>")
     def reference(key: str) -> Response:
-        found = shown.get(key) or (project.open.session.survey.references.get(key) if project.has_survey else None)
+        found = shown.get(key) or (app.files.survey.references.get(key) if app.has_survey else None)
         with PhotoReader() as reader:
             return _sent((found and pictures.reference_picture(found, _side(), reader)) or abort(404, _GONE))
 
     @routes.get("/map")
     def cover_map() -> Response:
-        session = project.open.session
-        with session.lock:
-            photo = session.photo(request.args["id"])
-            if photo.cover is None or session.is_hidden(photo):
-                abort(404, "This photo has no map.")
-            decided = session.review(photo).map_decisions(photo)
-        return Response(maps.overlay_png(photo.cover, *decided, only=request.args.get("only")), mimetype="image/png")
+        review = app.open.project.review(request.args["id"])
+        review = review.offered if "offered" in request.args else review
+        if review.cover is None:
+            abort(404, "This photo has no map.")
+        overlay = maps.overlay_png(
+            review.cover, maps.colours(review.photo.cover, review.cover), request.args.get("only")
+        )
+        return Response(overlay, mimetype="image/png")
 
     return routes
 

@@ -15,8 +15,9 @@ from retrieval.inputs.tables import TABLE_SUFFIXES
 from retrieval.photos.find import is_litter, is_photo_name
 from retrieval.survey.results import ChecklistMatch
 from retrieval.web.actions import Name
+from retrieval.web.app import App
 from retrieval.web.jobs import Job, explained
-from retrieval.web.project import Project
+from retrieval.web.review_routes import reviewer_of_tab
 from retrieval.web.settings import Settings, path_in, shown_path
 from retrieval.web.views import Json
 
@@ -35,81 +36,87 @@ class _Person(BaseModel):
     name: Name
 
 
-def project_routes(project: Project) -> Blueprint:
+def project_routes(app: App) -> Blueprint:
     routes = Blueprint("project", __name__, url_prefix="/api")
 
     @routes.get("/status")
     def status() -> Json:
         try:
-            project.catch_up()
+            app.catch_up()
         except (RetrievalError, OSError) as error:  # the page goes on with the survey as it was
-            return project.status() | {"problem": explained(error)}
-        return project.status()
+            return app.status(reviewer_of_tab(app)) | {"problem": explained(error)}
+        return app.status(reviewer_of_tab(app))
 
     @routes.get("/project")
     def details() -> Json:
-        snapshot = project.library.snapshot
-        view: Json = {"folder": str(project.folder), "settings": project.settings().model_dump(), "index": None}
+        snapshot = app.contents.snapshot
+        view: Json = {"folder": str(app.folder), "settings": app.settings().model_dump(), "index": None}
         if snapshot:
             view["index"] = snapshot.manifest.info() | {"model": Path(snapshot.manifest.model.name).name}
-        if project.has_survey:
-            survey = project.open.session.snapshot()
+        if app.has_survey:
+            survey = app.files.snapshot()
             failed = [{"path": one.quadrat_id, "reason": one.error} for one in survey.plots if one.status == "failed"]
             view["survey"] = {
-                "checklist": survey.checklist and _match_now(survey.checklist, project.library.species),
+                "checklist": survey.checklist and _match_now(survey.checklist, app.contents.species),
                 "withoutPhoto": survey.without_photo,
                 "unread": [*map(asdict, survey.unread), *failed],
             }
-        return view | {"notes": [note for kind in ("setup", "scoring") for note in _notes(project, kind)]}
+        return view | {"notes": [note for kind in ("setup", "scoring") for note in _notes(app, kind)]}
 
     @routes.post("/reviewer")
     def reviewer() -> Json:
-        project.name_reviewer(tidy_name(_Person.model_validate(request.get_json()).name))
+        app.remember_reviewer(tidy_name(_Person.model_validate(request.get_json()).name))
         return {}
 
     @routes.post("/folder")
     def folder() -> Json:
         """The project's own, unless the user has typed or opened another."""
-        place = path_in(project.folder, _Place.model_validate(request.get_json()).path) or project.folder
-        return _listing(project.folder, place if place.is_dir() else place.parent)
+        place = path_in(app.folder, _Place.model_validate(request.get_json()).path) or app.folder
+        return _listing(app.folder, place if place.is_dir() else place.parent)
 
     @routes.post("/jobs/check")
     def check() -> Json:
-        season = project.season(Settings.model_validate(request.get_json()))
-        return project.jobs.start("check", "Reading the inputs", lambda _: season.preview(), takes_over=True).status()
+        season = app.season(Settings.model_validate(request.get_json()))
+        return app.jobs.start("check", "Reading the inputs", lambda _: season.preview(), takes_over=True).status()
 
     @routes.post("/jobs/setup")
     def setup() -> Json:
         asked = _Start.model_validate(request.get_json())
         settings = Settings.model_validate(asked.model_dump())
-        return project.jobs.start(
-            "setup", "Setting up", lambda job: project.set_up(job, settings, asked.force)
-        ).status()
+        return app.jobs.start("setup", "Setting up", lambda job: app.set_up(job, settings, asked.force)).status()
 
     @routes.post("/jobs/relink")
     def relink() -> Json:
-        place, opened = path_in(project.folder, _Place.model_validate(request.get_json()).path), project.open
+        place, opened = path_in(app.folder, _Place.model_validate(request.get_json()).path), app.open
         if place is None:
             raise RetrievalError("Choose the folder to look in.")
 
         def look(_: Job) -> Json:
-            with opened.scorer.paused():
+            with opened.scoring.paused():
                 is_index = (place / MANIFEST).exists()
-                missing = opened.session.relink([] if is_index else [place], place if is_index else None)
-            if opened.scorer.marks.is_scoring_owed:
-                opened.scorer.request()
-            return {"missing": missing, "isIndex": is_index}
+                missing = app.files.relink([] if is_index else [place], place if is_index else None)
+            return {"missing": len(missing), "isIndex": is_index}
 
-        return project.jobs.start("relink", "Looking for the photos", look).status()
+        return app.jobs.start("relink", "Looking for the photos", look).status()
+
+    @routes.post("/jobs/combine")
+    def combine() -> Json:
+        place, opened = path_in(app.folder, _Place.model_validate(request.get_json()).path), app.open
+
+        def take_in(_: Job) -> str:
+            with opened.scoring.paused():
+                return opened.project.combine([place] if place else [], heal=False).summary()
+
+        return app.jobs.start("combine", "Taking in the other copy", take_in).status()
 
     @routes.get("/jobs/<kind>")
     def result(kind: str) -> Json:
-        job = project.jobs.latest.get(kind) or abort(404, "There is no such job.")
+        job = app.jobs.latest.get(kind) or abort(404, "There is no such job.")
         return job.status() | {"result": job.result, "notes": job.notes}
 
     @routes.post("/stop/<kind>")
     def stop(kind: str) -> Json:
-        project.jobs.stop(kind)
+        app.jobs.stop(kind)
         return {}
 
     return routes
@@ -122,8 +129,8 @@ def _match_now(checklist: ChecklistMatch, species: SpeciesTable) -> Json:
     return {"matched": [*checklist.matched, *gained], "synonyms": checklist.synonyms, "missing": missing}
 
 
-def _notes(project: Project, kind: str) -> list[str]:
-    return job.notes if (job := project.jobs.latest.get(kind)) else []
+def _notes(app: App, kind: str) -> list[str]:
+    return job.notes if (job := app.jobs.latest.get(kind)) else []
 
 
 def _listing(project: Path, folder: Path) -> Json:

@@ -10,8 +10,8 @@ from retrieval.api import Index
 from retrieval.base.words import counted
 from retrieval.survey.results import Reference
 from retrieval.web.actions import Name
+from retrieval.web.app import App
 from retrieval.web.jobs import Job
-from retrieval.web.project import Project
 from retrieval.web.views import Json, reference_view
 
 _MOST_AT_ONCE = 200
@@ -28,7 +28,7 @@ class _Renaming(BaseModel):
     merge: bool = False
 
 
-def reference_routes(project: Project, shown: dict[str, Reference]) -> Blueprint:
+def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     """Each reference that the page is told of goes into `shown`, and only those have a picture."""
     routes = Blueprint("references", __name__, url_prefix="/api")
 
@@ -38,27 +38,27 @@ def reference_routes(project: Project, shown: dict[str, Reference]) -> Blueprint
 
     def change(kind: str, title: str, edit: Callable[[Index], str]) -> Json:
         def work(_: Job) -> str:
-            with project.scoring_paused():
-                message = edit(Index.open(project.index_path))
-                project.catch_up(wait=True)
+            with app.scoring_paused():
+                message = edit(Index.open(app.index_path))
+                app.catch_up(wait=True)
             return message
 
-        return project.jobs.start(kind, title, work).status()
+        return app.jobs.start(kind, title, work).status()
 
     @routes.get("/index")
     def species() -> list[Json]:
         fields = ("name", "photos", "background", "in_head")
-        return [{field: getattr(one, field) for field in fields} for one in project.library.species.present()]
+        return [{field: getattr(one, field) for field in fields} for one in app.contents.species.present()]
 
     @routes.get("/references")
     def references() -> list[Json]:
         start, count = (max(request.args.get(name, 0, int), 0) for name in ("start", "count"))
-        return list(map(show, project.library.references(request.args["species"], start, min(count, _MOST_AT_ONCE))))
+        return list(map(show, app.contents.references(request.args["species"], start, min(count, _MOST_AT_ONCE))))
 
     @routes.post("/jobs/audit")
     def audit() -> Json:
         def work(_: Job) -> dict[str, Any]:
-            found, most = Index.open(project.index_path).audit(), _MOST_AT_ONCE
+            found, most = Index.open(app.index_path).audit(), _MOST_AT_ONCE
             return {
                 "photos": found.photos,
                 "isCut": max(len(found.doubtful_labels), len(found.near_duplicates)) > most,
@@ -68,7 +68,7 @@ def reference_routes(project: Project, shown: dict[str, Reference]) -> Blueprint
                 "few": [{"name": one.species, "photos": len(one.photos)} for one in found.few_photos],
             }
 
-        return project.jobs.start("audit", "Auditing the references", work).status()
+        return app.jobs.start("audit", "Auditing the references", work).status()
 
     @routes.post("/jobs/remove")
     def remove() -> Json:

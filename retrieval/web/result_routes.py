@@ -12,13 +12,13 @@ from retrieval.base.errors import RetrievalError
 from retrieval.evaluation.evaluate import evaluate
 from retrieval.evaluation.methods import methods_paragraph
 from retrieval.evaluation.summary import AGREEMENT
-from retrieval.outputs.export import export
 from retrieval.outputs.map_files import write_maps
 from retrieval.outputs.sheets import Values
+from retrieval.project.export import export
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Grain
+from retrieval.web.app import App
 from retrieval.web.jobs import Job
-from retrieval.web.project import Project
 from retrieval.web.settings import path_in
 from retrieval.web.views import Json
 
@@ -52,25 +52,25 @@ class _Measure(BaseModel):
     table: str = ""
 
 
-def result_routes(project: Project) -> Blueprint:
+def result_routes(app: App) -> Blueprint:
     routes = Blueprint("results", __name__)
     downloads: dict[str, Path] = {}
 
     @routes.post("/api/jobs/export")
     def start_export() -> Json:
-        asked, survey = _Export.model_validate(request.get_json()), project.open.session.shown_survey()
+        asked, survey = _Export.model_validate(request.get_json()), app.files.snapshot()
 
         def work(_: Job) -> list[Json]:
             for earlier in downloads.values():
                 earlier.unlink(missing_ok=True)
             downloads.clear()
-            out = project.scratch / secrets.token_hex(8) / f"{project.folder.name or 'survey'}{_FILES[asked.format]}"
+            out = app.scratch / secrets.token_hex(8) / f"{app.folder.name or 'survey'}{_FILES[asked.format]}"
             options = {name: value for name, value in asked.model_dump().items() if value}
             files = _zipped_maps(survey, out) if asked.format == "maps" else export(survey, out, **options)
             downloads.update({secrets.token_hex(8): path for path in files})
             return [{"name": path.name, "url": f"downloads/{token}"} for token, path in downloads.items()]
 
-        return project.jobs.start("export", "Writing the export", work).status()
+        return app.jobs.start("export", "Writing the export", work).status()
 
     @routes.get("/downloads/<token>")
     def download(token: str) -> Response:
@@ -79,14 +79,10 @@ def result_routes(project: Project) -> Blueprint:
 
     @routes.post("/api/jobs/accuracy")
     def accuracy() -> Json:
-        asked, survey = _Measure.model_validate(request.get_json()), project.open.session.snapshot()
-        truths = {"table": path_in(project.folder, asked.table), "review": project.survey_path}
+        asked, survey = _Measure.model_validate(request.get_json()), app.files.snapshot()
+        truths = {"table": path_in(app.folder, asked.table), "review": app.survey_path}
         if asked.truth == "table" and not truths["table"]:
             abort(400, "Choose the table of field lists.")
-        if asked.truth == "table" and any(map(project.open.session.is_hidden, survey.plots)):
-            abort(
-                400, "List the rest of the blind sample first, since these figures would show what the machine found."
-            )
 
         def work(_: Job) -> Json:
             metrics = None if asked.truth == "none" else evaluate(survey, truths.get(asked.truth))
@@ -96,14 +92,13 @@ def result_routes(project: Project) -> Blueprint:
                 "methods": methods_paragraph(survey, metrics),
             }
 
-        return project.jobs.start("accuracy", "Working out the error rates", work, takes_over=True).status()
+        return app.jobs.start("accuracy", "Working out the error rates", work, takes_over=True).status()
 
     return routes
 
 
 def _zipped_maps(survey: Survey, folder: Path) -> list[Path]:
-    reviews = survey.reviews()
-    if not write_maps(survey, folder, lambda photo: reviews[photo].map_decisions(photo)):
+    if not write_maps(survey, folder):
         raise RetrievalError("This survey has no cover maps.")
     archive = shutil.make_archive(str(folder), "zip", folder)
     shutil.rmtree(folder)

@@ -2,93 +2,84 @@
 
 import threading
 from collections import OrderedDict
-from dataclasses import asdict
+from urllib.parse import unquote
 
 from flask import Blueprint, request
-from pydantic import BaseModel
 
-from retrieval.web.actions import Action, Name
-from retrieval.web.drafts import Drafts
-from retrieval.web.project import Project
+from retrieval.inputs.names import tidy_name
+from retrieval.web.actions import Action, perform
+from retrieval.web.app import App
 from retrieval.web.views import Json
 
 _KEPT_REPLIES = 500
+_LONGEST_NAME = 300
 
 
 class Request(Action):
     request: str = ""  # the same again when the page repeats a request whose reply was lost
 
 
-class _Draft(BaseModel):
-    visit: str
-    names: list[Name]
+def reviewer_of_tab(app: App) -> str:
+    """Each tab says who is working in it, since two people may share a server."""
+    sent = request.headers.get("Reviewer")
+    return app.usual_reviewer if sent is None else tidy_name(unquote(sent)[:_LONGEST_NAME])
 
 
-def review_routes(project: Project) -> Blueprint:
+def review_routes(app: App) -> Blueprint:
     routes = Blueprint("review", __name__, url_prefix="/api")
     replies: OrderedDict[str, Json] = OrderedDict()
-    deciding, drafts = threading.Lock(), Drafts(project.survey_path)
+    deciding = threading.Lock()
 
     @routes.get("/overview")
     def overview() -> Json:
-        with project.open.session.lock:
-            return project.open.views.overview()
+        return app.open.views.overview()
 
     @routes.get("/names")
     def names() -> list[Json]:
-        return project.open.views.names()
+        return app.open.views.names()
 
     @routes.get("/photo")
     def photo() -> Json:
-        session = project.open.session
-        with session.lock:
-            found = session.photo(request.args["id"])
-            project.open.scorer.on_screen = found.quadrat_id
-            return project.open.views.photo(found)
+        app.open.views.note_seen(request.args["id"])
+        app.open.scoring.on_screen = request.args["id"]
+        return app.open.views.photo(request.args["id"])
 
     @routes.get("/species")
     def species() -> list[Json]:
-        with project.open.session.lock:
-            return project.open.views.species()
+        return app.open.views.species()
 
     @routes.get("/gallery")
     def gallery() -> list[Json]:
-        with project.open.session.lock:
-            return project.open.views.gallery(request.args["name"])
+        return app.open.views.gallery(request.args["name"])
+
+    @routes.get("/offers")
+    def offers() -> list[Json]:
+        return app.open.views.offers()
 
     @routes.post("/decide")
     def decide() -> Json:
-        asked, session = Request.model_validate(request.get_json()), project.open.session
+        asked, opened = Request.model_validate(request.get_json()), app.open
         with deciding:
             if (reply := replies.get(asked.request)) is None:
-                reply = asdict(project.open.actions.perform(asked))
+                step = perform(opened.project.under_name(reviewer_of_tab(app)), asked, opened.views.shown)
+                if step.teaches:
+                    opened.scoring.learn_from(step.photos)
+                verb = {"undo": "Undone", "redo": "Redone"}.get(asked.action, "Saved")
+                reply = {"message": f"{verb}: {step.description}.", "photos": step.photos, "name": step.name}
                 if asked.request:
                     replies[asked.request] = reply
                 if len(replies) > _KEPT_REPLIES:
                     replies.popitem(last=False)
-        with session.lock:
-            only = session.photo(reply["photos"][0]) if len(reply["photos"]) == 1 else None
-            return reply | {"photo": only and project.open.views.photo(only)}
-
-    @routes.get("/drafts")
-    def blind_drafts() -> Json:
-        return drafts.by_visit
-
-    @routes.post("/drafts")
-    def keep_draft() -> Json:
-        asked = _Draft.model_validate(request.get_json())
-        with deciding:
-            drafts.keep(asked.visit, asked.names)
-        return {}
+        return reply | {"photo": opened.views.photo(reply["photos"][0]) if len(reply["photos"]) == 1 else None}
 
     @routes.post("/score")
     def score() -> Json:
-        project.open.scorer.request(everything=True)
+        app.open.scoring.request(everything=True)
         return {}
 
     @routes.post("/marking")
     def marking() -> Json:
-        project.open.scorer.warm_up()
+        app.open.scoring.warm_up()
         return {}
 
     return routes

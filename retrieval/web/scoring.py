@@ -1,62 +1,90 @@
-"""When an open survey is scored. It happens in the background, and new work overtakes old."""
+"""When an open project is scored. It happens in the background, and new work overtakes old."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from retrieval.api import Index
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import ProgressBar, listening
 from retrieval.outputs.pictures import plot_photo
-from retrieval.querying.cover_redraw import redraw
+from retrieval.project.project import Project
 from retrieval.survey.results import Photo
-from retrieval.web.changes import Changes
 from retrieval.web.jobs import Job, Jobs, give_way
-from retrieval.web.marks import Marks
-from retrieval.web.rounds import Overtaken, Round
-from retrieval.web.session import Session
+
+SAVE_SECONDS = 30.0
 
 
-class Scorer:
-    def __init__(self, session: Session, jobs: Jobs) -> None:
-        self._session, self._jobs = session, jobs
-        self.marks, self.changes = Marks(session), Changes()
+class Overtaken(BaseException):
+    """What is being scored is already out of date."""
+
+
+class Changes:
+    """What scoring again has changed, and how many marks and frames led to that."""
+
+    def __init__(self) -> None:
+        self.causes = 0
+        self._names: dict[str, tuple[set[str], set[str]]] = {}
+
+    def note(self, before: Photo, now: Photo) -> None:
+        first, latest = ({found.name for found in (*photo.findings, *photo.off_list)} for photo in (before, now))
+        self._names[now.quadrat_id] = self._names.get(now.quadrat_id, (first,))[0], latest
+
+    def summary(self) -> dict[str, Any]:
+        """How many photos were compared, and in how many each species is new or gone. The largest change is first."""
+        pairs = list(self._names.values())
+        gained = Counter(name for before, now in pairs for name in now - before)
+        lost = Counter(name for before, now in pairs for name in before - now)
+        rows = [{"name": name, "gained": gained[name], "lost": lost[name]} for name, _ in (gained + lost).most_common()]
+        return {"photos": len(pairs), "causes": self.causes, "species": rows}
+
+
+class BackgroundScoring:
+    def __init__(self, project: Project, jobs: Jobs) -> None:
+        self._project, self._files, self._jobs = project, project.files, jobs
+        self.changes = Changes()
         self.on_screen = ""  # the id of the photo that was opened last
-        self._turns = threading.Condition(session.lock)
-        self._is_wanted = self._is_running = self._is_taken = self._includes_waiting = False
+        self._turns = threading.Condition(project.files.lock)
+        self._is_wanted = self._is_running = self._is_taken = self._is_warm = False
+        self._wants_everything = self._wants_redraw = False
         self._pauses = 0
-        self._redrawing = ThreadPoolExecutor(1)
-        self._indexes: dict[str, tuple[object, Index]] = {}
-        if self.marks.is_scoring_owed:
-            self.request()
+        self.heal()
+
+    def heal(self) -> None:
+        """Catch up with marks and frames that came from another program, or that a crash cut short."""
+        with self._turns:
+            if not (self._is_running or self._pauses) and self._project.is_behind:
+                self.request()
 
     def request(self, *, everything: bool = False) -> None:
-        """Returns at once. Photos that were never scored go on waiting, unless `everything` is asked for."""
+        """Returns at once. Only the photos that are behind are scored, unless `everything` is asked for."""
         with self._turns:
-            self._is_wanted = True
-            self._includes_waiting |= everything
+            self._is_wanted = self._is_warm = True
+            self._wants_everything |= everything
             if not self._is_running:
                 self._is_running, self.changes = True, Changes()
                 self._jobs.start("scoring", "Scoring", self._run, takes_over=True)
 
-    def learn_from(self, photos: Sequence[Photo]) -> None:
-        """After a mark or a frame has changed. The map is redrawn before the index has heard of it."""
-        if all(photo.quadrat_id != self.on_screen for photo in photos):
-            self.on_screen = photos[0].quadrat_id
-        self.request()
-        self._redrawing.submit(self._redraw, self.on_screen)
+    def learn_from(self, photos: list[str]) -> None:
+        """After a mark or a frame has changed. The open map is redrawn before the index has heard of it."""
+        with self._turns:
+            self.on_screen, self._wants_redraw = self.on_screen if self.on_screen in photos else photos[0], True
+            self.request()
+            self.changes.causes += 1
 
     def warm_up(self) -> None:
         """Load the model while a person types the name of their first mark."""
-        with self._turns:
-            if not self._is_running and "scoring" not in self._indexes:
-                threading.Thread(target=self._load_model, daemon=True).start()
+        if not self._is_warm:
+            self._is_warm = True
+            threading.Thread(target=self._load_model, daemon=True).start()
 
     def _load_model(self) -> None:
         give_way()
-        with suppress(RetrievalError, OSError), self.paused():
-            embedder = self._index("scoring").ensemble().embedders[0]
-            if picture := plot_photo(self._session.photo(self.on_screen), embedder.model.image_size):
+        with suppress(RetrievalError, OSError):
+            embedder = self._project.index().ensemble().embedders[0]
+            if picture := plot_photo(self._files.photo(self.on_screen), embedder.model.image_size):
                 embedder(picture.cut((0, 0, picture.width, picture.height), embedder.model.image_size)[None])
 
     @contextmanager
@@ -72,6 +100,7 @@ class Scorer:
             with self._turns:
                 self._pauses -= 1
                 self._end_turn()
+                self.heal()
 
     def _run(self, job: Job) -> None:
         try:
@@ -87,21 +116,50 @@ class Scorer:
             raise
 
     def _score(self, job: Job) -> None:
-        index = self._index("scoring")
-        job.progress = None
-        problems = self.marks.bring_to(index)
-        self._session.catch_up(wait=True)
-        this = Round(self._session, job, self.changes, lambda: self._is_wanted or self._pauses > 0)
-        this.score(index, self.on_screen, self._includes_waiting, self.marks.is_scoring_owed)
-        if problems:
-            raise RetrievalError(problems[0])
+        files, job.progress = self._files, None
+        bars: dict[bool, ProgressBar] = {}
+        saved_at = time.monotonic()
+
+        def check(_: object = None) -> None:
+            job.report(job.progress)
+            if self._is_wanted or self._pauses:
+                raise Overtaken
+
+        def chosen() -> list[str]:
+            """The open photo comes first. With no new marks or frames, those that were never scored come next."""
+            behind, photos = set(self._project.behind()), files.snapshot().plots
+            photos = [photo for photo in photos if self._wants_everything or photo.quadrat_id in behind]
+            photos.sort(key=lambda one: (one.quadrat_id != self.on_screen, one.quadrat_id not in behind, one.is_scored))
+            # New photos take far longer than cached ones, so each kind has its own count and time left.
+            for is_new, count in Counter(photo.status == "waiting" for photo in photos).items():
+                bars[is_new] = ProgressBar(count, "Scoring" if is_new else "Scoring again", "photos", job.report)
+            if photos:
+                bars[photos[0].status == "waiting"].update(0)
+            return [photo.quadrat_id for photo in photos]
+
+        def show(before: Photo, now: Photo) -> None:
+            nonlocal saved_at
+            self._note(before, now)
+            bars[before.status == "waiting"].update(1)
+            if time.monotonic() - saved_at > SAVE_SECONDS:
+                files.save()
+                saved_at = time.monotonic()
+
+        with listening(check):
+            if self._wants_redraw:
+                self._wants_redraw = False
+                self._project.score(lambda: [self.on_screen], self._note, heal=False)
+            self._project.score(chosen, show)
+
+    def _note(self, before: Photo, now: Photo) -> None:
+        with self._files.lock:
+            if before.is_scored and not self._files.reviews[now].is_hidden:
+                self.changes.note(before, now)
 
     def _take_turn(self) -> bool:
         with self._turns:
             self._turns.wait_for(lambda: not self._pauses)
-            if not self._is_wanted:
-                self.marks.settle()
-                self._includes_waiting = False
+            self._wants_everything &= self._is_wanted
             self._is_running = self._is_taken = self._is_wanted
             self._is_wanted = False
             return self._is_running
@@ -113,30 +171,9 @@ class Scorer:
 
     def _give_up(self) -> None:
         try:
-            self._session.save()
+            self._files.save()
         finally:
             with self._turns:
-                self._is_running = self._includes_waiting = False
+                self._is_running = self._wants_everything = False
                 if self._is_wanted:  # a mark came at the last moment
                     self.request()
-
-    def _redraw(self, id: str) -> None:
-        session = self._session
-        with suppress(RetrievalError, OSError):  # scoring meets the same trouble, and reports it
-            with session.lock:
-                survey, photo = session.snapshot(), session.photo(id)
-                review = session.review(photo)
-            if photo.cover and not review.sampled:
-                redrawn = redraw(self._index("redrawing").ensemble(), survey, photo, review)
-                with session.lock:
-                    if session.photo(id) is photo:  # or else scoring got there first
-                        session.put(redrawn)
-                        self.changes.note(photo, redrawn)
-
-    def _index(self, user: str) -> Index:
-        """A model serves one thread at a time, so each thread has an `Index` of its own."""
-        survey = self._session.survey
-        settings = survey.index, survey.model, survey.precision
-        if user not in self._indexes or self._indexes[user][0] != settings:
-            self._indexes[user] = settings, Index.open(survey.index, precision=survey.precision)
-        return self._indexes[user][1]

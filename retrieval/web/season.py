@@ -14,6 +14,7 @@ from retrieval.index.species import SpeciesTable
 from retrieval.inputs.checklist import match_checklist
 from retrieval.photos.find import walk_photos
 from retrieval.photos.matching import find_photos, quadrat_ids
+from retrieval.project.index_contents import IndexContents
 from retrieval.references.fetching.fetch import fetch
 from retrieval.references.sources import species_folder
 from retrieval.survey.plot_sheet import apply_plot_sheet
@@ -21,7 +22,6 @@ from retrieval.survey.results import Photo
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import visits_of
 from retrieval.web.jobs import Job
-from retrieval.web.library import Library
 from retrieval.web.settings import Settings, path_in
 
 FETCHED = "fetched-references"
@@ -42,7 +42,7 @@ class Season:
         paths = find_photos([self._photos], unread)
         photos = [Photo(quadrat_id=id, path=str(path)) for id, path in zip(quadrat_ids(paths), paths, strict=True)]
         without_photo = apply_plot_sheet(self._sheet, photos) if self._sheet else []
-        visits, species = visits_of(photos), Library(self.index).species
+        visits, species = visits_of(photos), IndexContents(self.index).species
         fields = {"plot", "date", "latitude", "longitude", "area"}
         return {
             "photos": len(photos),
@@ -65,7 +65,7 @@ class Season:
         self.settings.write(self.project)
         index = self._make_index(job)
         job.begin("Reading the photos and tables")
-        earlier = Survey.load(self.survey) if self.survey.exists() else None
+        earlier = Survey.replaced_at(self.survey, force)
         survey = index.query(
             self._photos,
             recipe=earlier.checked_recipe() if earlier and self.settings.references != "built-in" else "default",

@@ -13,10 +13,10 @@ from werkzeug.exceptions import HTTPException
 
 from retrieval.base.errors import RetrievalError
 from retrieval.survey.results import Reference
+from retrieval.web.app import App
 from retrieval.web.entrance import Entrance
 from retrieval.web.jobs import explained
 from retrieval.web.picture_routes import picture_routes
-from retrieval.web.project import Project
 from retrieval.web.project_routes import project_routes
 from retrieval.web.reference_routes import reference_routes
 from retrieval.web.result_routes import result_routes
@@ -34,14 +34,14 @@ _HEADERS = {
 _SWITCH_SECONDS = 0.0005
 
 
-def serve(project: Project, port: int, ready: Callable[[str, str], None]) -> None:
+def serve(app: App, port: int, ready: Callable[[str, str], None]) -> None:
     """`ready` is given the page's address, and another that leads there once."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise RetrievalError(f"Port {port} can't be used ({error.strerror}). Choose another with --port.") from error
     port = listener.getsockname()[1]
-    entrance = Entrance(create_app(project, port))
+    entrance = Entrance(create_app(app, port))
     server = waitress.create_server(entrance, sockets=[listener], threads=12, max_request_body_size=4 << 20)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # or each full collection would stop every thread to walk through the modules and the survey
@@ -49,29 +49,29 @@ def serve(project: Project, port: int, ready: Callable[[str, str], None]) -> Non
     try:
         server.run()
     finally:
-        project.close()
+        app.close()
 
 
-def create_app(project: Project, port: int) -> Flask:
-    app = Flask(__name__, static_folder=None)
-    app.json.sort_keys = False  # type: ignore[attr-defined]
-    _guard(app, port)
+def create_app(app: App, port: int) -> Flask:
+    flask = Flask(__name__, static_folder=None)
+    flask.json.sort_keys = False  # type: ignore[attr-defined]
+    _guard(flask, port)
     shown: dict[str, Reference] = {}
     for routes in (project_routes, review_routes, result_routes):
-        app.register_blueprint(routes(project))
+        flask.register_blueprint(routes(app))
     for showing in (reference_routes, picture_routes):
-        app.register_blueprint(showing(project, shown))
+        flask.register_blueprint(showing(app, shown))
 
-    @app.get("/", defaults={"name": "index.html"})
-    @app.get("/static/<path:name>")
+    @flask.get("/", defaults={"name": "index.html"})
+    @flask.get("/static/<path:name>")
     def static(name: str) -> Response:
         return send_from_directory(_STATIC, name, mimetype=_TYPES.get(Path(name).suffix))
 
-    return app
+    return flask
 
 
-def _guard(app: Flask, port: int) -> None:
-    @app.before_request
+def _guard(flask: Flask, port: int) -> None:
+    @flask.before_request
     def refuse_strangers() -> None:
         if request.headers.get("Host") not in (f"127.0.0.1:{port}", f"localhost:{port}"):
             abort(403, "This server answers only at its own address.")
@@ -83,7 +83,7 @@ def _guard(app: Flask, port: int) -> None:
         if request.method == "POST" and not request.is_json:
             abort(415, "Send JSON.")
 
-    @app.after_request
+    @flask.after_request
     def add_headers(response: Response) -> Response:
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
@@ -98,4 +98,4 @@ def _guard(app: Flask, port: int) -> None:
         return {"error": explained(error)}, 400
 
     for kind in (HTTPException, RetrievalError, ValidationError, OSError):
-        app.register_error_handler(kind, explain)
+        flask.register_error_handler(kind, explain)

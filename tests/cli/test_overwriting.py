@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from retrieval.survey.reviewer import Reviewer
 
 from retrieval import Survey
-from retrieval.survey.reviewer import Reviewer
 from tests.support import POA, plot_image, save
 
 WRITERS = {

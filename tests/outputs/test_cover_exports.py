@@ -4,13 +4,13 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from retrieval.survey.reviewer import Reviewer
 
 from retrieval import RetrievalError, evaluate, export
 from retrieval.outputs import report
 from retrieval.outputs.tables import survey_csv, survey_text
 from retrieval.survey.cover import Cover, Region, encoded_map
 from retrieval.survey.cover_scale import TypedCover, braun_blanquet
-from retrieval.survey.reviewer import Reviewer
 from tests.support import CALTHA, GENTIAN, POA, POPPY, plot_image, rows_of, save
 from tests.survey.exported import archive, species
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from dwca.read import DwCAReader
 from python_calamine import CalamineWorkbook
+from retrieval.survey.reviewer import Reviewer
 
 from retrieval import Survey, export
-from retrieval.survey.reviewer import Reviewer
 from tests.support import GENTIAN, POA, POPPY, plot_image, rows_of, save
 
 TERM = "http://rs.tdwg.org/dwc/terms/"

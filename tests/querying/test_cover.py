@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from retrieval.querying.cover_redraw import redraw
 
 from retrieval import Index, Survey
-from retrieval.querying.cover_redraw import redraw
 from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT
 from retrieval.survey.review import Decision, Review
 from tests import support

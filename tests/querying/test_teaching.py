@@ -5,14 +5,14 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-
 from retrieval.querying.teaching import unlike_their_marks
 from retrieval.querying.tile_vectors import TileEmbedder
+from retrieval.survey.reviewer import Reviewer
+
 from retrieval.querying.unknown import unknown_tiles
 from retrieval.scoring.marks import MarkRule
 from retrieval.survey.cover import Cover, Region, encoded_map
 from retrieval.survey.review import Decision
-from retrieval.survey.reviewer import Reviewer
 from retrieval.tiling.layouts import grid_boxes
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, patch_of, plot_image, save
 

@@ -2,12 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
+from retrieval.querying.tile_vectors import Guide, TileEmbedder
 
 from retrieval import Index
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.torch_runtime import TorchRuntime
 from retrieval.querying import tile_vectors
-from retrieval.querying.tile_vectors import Guide, TileEmbedder
 from retrieval.survey.results import Photo
 from retrieval.tiling.settings import ONE_PASS
 from tests import support

@@ -2,10 +2,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-
-from retrieval import RetrievalError, Survey, evaluate
 from retrieval.survey.reviewer import Reviewer
 from retrieval.web.ledger import Ledger
+
+from retrieval import RetrievalError, Survey, evaluate
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, geotag, plot_image, save
 from tests.survey.exported import records, species
 

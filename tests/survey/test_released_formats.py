@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from retrieval.survey.reviewer import Reviewer
+from retrieval.web.ledger import Ledger
 
 from retrieval import Index, RetrievalError, Survey, export
 from retrieval.outputs import pictures
-from retrieval.survey.reviewer import Reviewer
-from retrieval.web.ledger import Ledger
 from tests.support import CALTHA, GENTIAN, POA, POPPY, counts, geotag, plot_image, rows_of, save
 from tests.survey.exported import ids, species, tabbed
 

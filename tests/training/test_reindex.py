@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from retrieval.survey.reviewer import Reviewer
 
 from retrieval import Index, RetrievalError, Survey
 from retrieval.base.progress import listening
@@ -10,7 +11,6 @@ from retrieval.building import ingest
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.manifest import LOOK, TEN_CROP
 from retrieval.index.snapshot import Snapshot
-from retrieval.survey.reviewer import Reviewer
 from tests import support
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, counts, geotag, plot_image, save
 from tests.survey.exported import records

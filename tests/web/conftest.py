@@ -5,11 +5,11 @@ import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from retrieval.web.ledger import Ledger
+from retrieval.web.project import Project
 from werkzeug.serving import make_server
 
 from retrieval import Index
-from retrieval.web.ledger import Ledger
-from retrieval.web.project import Project
 from retrieval.web.server import create_app
 from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, make_references, plot_image, save

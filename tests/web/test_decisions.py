@@ -2,10 +2,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-
-from retrieval import Index, RetrievalError, Survey
 from retrieval.survey.reviewer import Reviewer
 from retrieval.web.ledger import Ledger
+
+from retrieval import Index, RetrievalError, Survey
 from tests.support import GENTIAN, POA, POPPY, VIOLA, rows_of
 
 

@@ -3,10 +3,10 @@ import shutil
 import zipfile
 
 import pytest
+from retrieval.web.rounds import Round
 
 from retrieval import Survey
 from retrieval.web import rounds
-from retrieval.web.rounds import Round
 from tests.gbif_stand_in import IMAGES, serving
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, make_references, plot_image, rows_of, save
 from tests.web.driving import YELLOW

@@ -1,8 +1,9 @@
 import shutil
 import time
 
-from retrieval import Index, Survey
 from retrieval.web.rounds import Round
+
+from retrieval import Index, Survey
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, counts
 from tests.web.driving import YELLOW, Gate
 

@@ -8,14 +8,13 @@ from typing import Any
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.relocation import possible_moves
 from retrieval.index.manifest import read_manifest
-from retrieval.inputs.names import name_key
 from retrieval.photos.decode import content_hash, opened, read_file
 from retrieval.photos.exif import read_capture
-from retrieval.survey.format_1_names import format_1_key
+from retrieval.survey.decisions import Log
 from retrieval.survey.identifiers import Identifiers, urn
 from retrieval.survey.results import Photo
-from retrieval.survey.review import Entry, Rename
 from retrieval.survey.taxonomy import Taxon
+from retrieval.survey.upgrading.format_1_names import format_1_key
 from retrieval.survey.visits import visits_of
 
 _PHOTOS_TRIED = 5
@@ -72,35 +71,19 @@ def trace_positions(photos: Sequence[Photo], had_tables: bool) -> None:
             photo.altitude = None
 
 
-def renames_in(log: Sequence[Entry], synonyms: Mapping[str, str]) -> list[Rename]:
-    """A rename is taken to follow the last decision that used the old name."""
-    last_use = {entry.decision.taxon.key: entry.step for entry in log}
-    return [Rename(last_use.get(name_key(old), 0), old, new) for old, new in synonyms.items()]
-
-
 def keep_ids(
     photos: Sequence[Photo],
-    log: Sequence[Entry],
+    log: Log,
     synonyms: Mapping[str, str],
     accepted: Mapping[str, str],
     ids: Identifiers,
 ) -> None:
     """Enter the ids that format 1 derived from each photo's file, its id and each species' name."""
     renamed = {format_1_key(old): new for old, new in synonyms.items()}
-    decided: dict[str, list[str]] = {}
-    for _, key, decision in log:
-        decided.setdefault(key, []).append(renamed.get(format_1_key(decision.name), decision.name))
     for visit in visits_of((photo for photo in photos if photo.is_scored), by="photo"):
         [photo] = visit.photos
         event = ids.event(visit, photo.quadrat_id)
-        for name in filter(None, [*(one.name for one in photo.findings + photo.unsure), *decided.get(photo.hash, ())]):
+        decided = (renamed.get(format_1_key(one.decision.name), one.decision.name) for one in log.of(photo))
+        for name in filter(None, [*(one.name for one in photo.findings + photo.unsure), *decided]):
             id = urn(photo.hash, photo.quadrat_id, format_1_key(accepted.get(name, name)))
             ids.occurrence(visit, event, Taxon(name), id)
-
-
-def is_same_picture(before: Photo, now: Photo) -> bool:
-    """For a file that has changed since a survey that knew only its hash: a geotag leaves all of this as it was."""
-    best = {name_key(found.name) for found in (before.findings or before.unsure)[:3]}
-    still = {name_key(found.name) for found in (*now.findings, *now.unsure, *now.off_list)}
-    same_file = (before.path, before.width, before.height) == (now.path, now.width, now.height)
-    return same_file and before.date in (None, now.date) and 2 * len(best & still) > len(best)

@@ -1,4 +1,4 @@
-"""A project folder as the server has it open: its settings, its jobs, and its survey once there is one."""
+"""A folder as the server has it open: its settings, its jobs, and its project once there is a survey."""
 
 import os
 import threading
@@ -11,52 +11,49 @@ from typing import Any
 from retrieval.base.errors import RetrievalError
 from retrieval.base.files import cache_folder, write_whole
 from retrieval.index.manifest import MANIFEST
-from retrieval.web.actions import Actions
+from retrieval.project.files import ProjectFiles
+from retrieval.project.index_contents import IndexContents
+from retrieval.project.project import Project
+from retrieval.survey.survey import DamagedSurveyError
 from retrieval.web.jobs import Job, Jobs
-from retrieval.web.library import Library
-from retrieval.web.scoring import Scorer
+from retrieval.web.scoring import BackgroundScoring
 from retrieval.web.season import Season
-from retrieval.web.session import Session
 from retrieval.web.settings import Settings, path_in, shown_path
 from retrieval.web.views import Views
-from retrieval.web.wording import describe
 
 SURVEY, INDEX = "survey.json", "index/default"
 _USUAL_FOLDERS = {"photos": "photos", "folder": "references"}
 
 
 @dataclass(frozen=True)
-class OpenSurvey:
-    session: Session
-    scorer: Scorer
-    actions: Actions
+class OpenProject:
+    project: Project
+    scoring: BackgroundScoring
     views: Views
 
 
-class Project:
+class App:
     def __init__(self, survey_path: Path, reviewer: str = "", index: Path | None = None) -> None:
         """The survey need not exist yet. `index` takes the place of the one that it names."""
         self.survey_path = survey_path.resolve()
         self.folder, self.jobs = self.survey_path.parent, Jobs()
-        self.reviewer = reviewer or _remembered_reviewer()
+        self.usual_reviewer = reviewer or _remembered_reviewer()  # whom a new tab starts with
         self._index, self._opening = index, threading.Lock()
         self._scratch = TemporaryDirectory(prefix="retrieval-", ignore_cleanup_errors=True)
-        self._open: OpenSurvey | None = None
-        self.catch_up()
+        self._open: OpenProject | None = None
+        with suppress(DamagedSurveyError):  # the page says so, and setting up makes it anew
+            self.catch_up()
 
     def catch_up(self, wait: bool = False) -> None:
         with self._opening:
             if self._open is None and self.survey_path.exists():
-                session = Session(self.survey_path, self.reviewer, self._index)
-                scorer = Scorer(session, self.jobs)
-                self._open = OpenSurvey(session, scorer, Actions(session, scorer), Views(session, scorer.marks))
-        if self._open:
-            self._open.session.catch_up(wait)
+                project = Project.open(self.survey_path, index=self._index, heal=False)
+                self._open = OpenProject(project, BackgroundScoring(project, self.jobs), Views(project))
+        if self._open and self._open.project.files.catch_up(wait):
+            self._open.scoring.heal()
 
     def close(self) -> None:
         self.jobs.stop_all()
-        if self._open:
-            self._open.session.close()
         self._scratch.cleanup()
 
     @property
@@ -69,30 +66,31 @@ class Project:
         return self._open is not None
 
     def scoring_paused(self) -> AbstractContextManager[None]:
-        return self._open.scorer.paused() if self._open else nullcontext()
+        return self._open.scoring.paused() if self._open else nullcontext()
 
     @property
-    def open(self) -> OpenSurvey:
+    def open(self) -> OpenProject:
         if self._open is None:
             raise RetrievalError("This project has no survey yet. Set it up first.")
         return self._open
 
     @property
-    def index_path(self) -> Path:
-        return Path(self._open.session.survey.index) if self._open else self.folder / INDEX
+    def files(self) -> ProjectFiles:
+        return self.open.project.files
 
     @property
-    def library(self) -> Library:
-        return self._open.session.library if self._open else Library(self.index_path)
+    def index_path(self) -> Path:
+        return Path(self.files.survey.index) if self._open else self.folder / INDEX
 
-    def name_reviewer(self, name: str) -> None:
+    @property
+    def contents(self) -> IndexContents:
+        return self.files.contents if self._open else IndexContents(self.index_path)
+
+    def remember_reviewer(self, name: str) -> None:
         """It is kept on this computer, not in the project, which may be synced to a colleague's."""
-        self.reviewer = name
+        self.usual_reviewer = name
         with suppress(OSError):
             write_whole(_reviewer_file(), name.encode())
-        if self._open:
-            with self._open.session.lock:
-                self._open.session.ledger.name = name
 
     def settings(self) -> Settings:
         """Those that were saved, or else what the folder suggests. A survey knows best what it was made from."""
@@ -103,7 +101,7 @@ class Project:
         if (self.index_path / MANIFEST).exists() and not is_half_built:
             settings.references = "index"
         if self._open:
-            survey, photos = self._open.session.survey, path_in(self.folder, settings.photos) if saved else None
+            survey, photos = self.files.survey, path_in(self.folder, settings.photos) if saved else None
             folders = {Path(photo.path).parent for photo in survey.plots}
             if not (photos and all(folder.is_relative_to(photos) for folder in folders)):
                 with suppress(ValueError):  # photos on several drives
@@ -118,30 +116,34 @@ class Project:
 
     def set_up(self, job: Job, settings: Settings, force: bool) -> None:
         with self.scoring_paused():
+            with suppress(DamagedSurveyError):
+                if self._open:
+                    self.files.save()
             self.season(settings).prepare(job, force)
             self.catch_up(wait=True)
-            self.open.scorer.request(everything=True)
+            self.open.scoring.request(everything=True)
 
-    def status(self) -> dict[str, Any]:
+    def status(self, reviewer: str) -> dict[str, Any]:
         # Jobs are read first: once one is over, the revision is that of its last change.
         jobs = {kind: job.status() for kind, job in self.jobs.latest.items()}
-        status = {"name": self.folder.name, "reviewer": self.reviewer, "jobs": jobs, "survey": None}
+        status = {"name": self.folder.name, "reviewer": reviewer, "jobs": jobs, "survey": None}
         if self._open is None:
             return status
-        session, scorer = self._open.session, self._open.scorer
-        with session.lock:
-            survey, ledger = session.survey, session.ledger
-            steps = {"undo": ledger.last_step(), "redo": ledger.next_step()}
+        project, files = self._open.project.under_name(reviewer), self.files
+        with files.lock:
+            history, contents = project.history(), files.contents
+            stacks = {"undo": history.done, "redo": history.undone}
             return status | {
                 "survey": {
-                    "revision": session.revision,
-                    "names": f"{session.library.commit}-{session.loads}",
-                    "waiting": sum(photo.status == "waiting" for photo in survey.plots),
-                    "missing": session.missing,
-                    "indexProblem": session.library.problem,
-                    "isStale": session.library.commit not in (None, survey.index_commit),
-                    "changes": scorer.changes.summary(),
-                    **{name: describe(step, ledger.photos_of(step)) if step else "" for name, step in steps.items()},
+                    "revision": files.revision,
+                    "names": f"{contents.commit}-{files.loads}",
+                    "waiting": sum(photo.status == "waiting" for photo in files.survey.plots),
+                    "missing": files.missing,
+                    "copies": [path.name for path in files.doubtful_copies],
+                    "indexProblem": contents.problem,
+                    "isStale": contents.commit not in (None, files.survey.index_commit),
+                    "changes": self._open.scoring.changes.summary(),
+                    **{name: project.described(own[-1]).description if own else "" for name, own in stacks.items()},
                 }
             }
 

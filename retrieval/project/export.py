@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -15,8 +15,10 @@ from retrieval.outputs.eml import Dataset
 from retrieval.outputs.positions import Positions
 from retrieval.outputs.report import write_report
 from retrieval.outputs.sheets import Values
+from retrieval.project.project import Project
 from retrieval.survey.identifiers import identifiers
-from retrieval.survey.records import Releve, releves
+from retrieval.survey.records import Releve, offered_changes, releves
+from retrieval.survey.review import Review, Reviews
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Grain
 
@@ -55,21 +57,22 @@ def export(
         raise RetrievalError(f"`by` is one of {get_args(Grain)}, and `values` one of {get_args(Values)}.")
     output = Output(out, _FORMATS[format][1], force)
     shown = Positions.parse(positions, default="sheet" if format == "dwca" else "exif")
-    loaded = survey if isinstance(survey, Survey) else Survey.load(Path(survey))
+    loaded = survey if isinstance(survey, Survey) else Project.open(survey).files.survey
     reviews = loaded.reviews()
     if not any(photo in reviews for photo in loaded.plots):
         log.warning(
             "No photo of this survey has a review decision, so everything in this export is the machine's word."
         )
-    if not (found := releves(loaded, reviews, by, reviewed_only)):
-        raise RetrievalError(
-            "No visit has been finished in `retrieval review`, so there is nothing reviewed to export."
-        )
+    _warn_of_open_work(loaded, reviews)
+    if not (found := releves(loaded, reviews, by, reviewed_only)) and (reviewed_only or format != "report"):
+        lacking = "been finished in review" if reviewed_only else "results that may be shown"
+        raise RetrievalError(f"No visit has {lacking} yet, so there is nothing to export.")
     if reviewed_only and (left_out := len(releves(loaded, reviews, by)) - len(found)):
-        log.warning("Visits left out because they are not finished, or have new findings to check: %d.", left_out)
+        log.warning("Visits left out because they are not finished, or have something left to check: %d.", left_out)
     if format == "report":
-        kept = [photo for releve in found for photo in releve.visit.photos] if reviewed_only else loaded.plots
-        return write_report(loaded.model_copy(update={"plots": kept}), out, reviews, force)
+        ids = {photo.quadrat_id for releve in found for photo in releve.visit.photos}
+        kept = [photo for photo in loaded.plots if photo.quadrat_id in ids or not reviewed_only]
+        return write_report(loaded.with_photos(kept), out, force)
     if values in ("cover", "braun-blanquet"):
         _check_cover(found, fills_gaps=format != "dwca")
 
@@ -92,6 +95,18 @@ def export(
     for file, content in files.items():
         file.write(content)
     return [file.path for file in files]
+
+
+def _warn_of_open_work(survey: Survey, reviews: Reviews) -> None:
+    cases: dict[str, Callable[[Review], object]] = {
+        "Visits left out until they have been listed blind": lambda review: review.is_hidden,
+        "Visits left out until all their photos are scored": lambda review: review.photo.status == "waiting",
+        "Visits on which reviewers disagree": lambda review: review.conflicts,
+        "Visits that keep their finished figures, and have newer ones on offer in review": offered_changes,
+    }
+    for words, applies in cases.items():
+        if visits := [one.id for one in survey.visits if any(applies(reviews[photo]) for photo in one.photos)]:
+            log.warning("%s: %d, such as %s.", words, len(visits), visits[0])
 
 
 def _checked_format(format: str | None, out: Path) -> str:
@@ -139,8 +154,6 @@ def _archive(
         )
     if positions.sources == ("sheet",) and any(photo.position_source == "exif" for photo in survey.plots):
         log.warning("Positions that the camera recorded are left out. To publish them, add --positions exif.")
-    if survey.format == 1:
-        survey.keep_format_1_history()
     machine = f"quadrat-retrieval ({survey.model_name})"
     with identifiers(survey.decisions, survey.taxonomy()) as ids:
         events, occurrences = darwin_core.ArchiveTables(machine, positions, values, date).rows(found, ids)

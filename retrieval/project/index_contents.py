@@ -1,4 +1,4 @@
-"""One commit of an index as the page shows it: its species, their references and the marks."""
+"""One commit of an index as a project reads it: its species, their references and the marks."""
 
 from functools import cached_property
 from pathlib import Path
@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from retrieval.base.errors import RetrievalError
-from retrieval.index.marks import StoredMark, stored_marks
+from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import SpeciesTable
 from retrieval.survey.results import Photo, Reference
+from retrieval.survey.review import PlacedMark
 
 
-class Library:
+class IndexContents:
     """Empty where the index has gone, since a survey can be reviewed without it."""
 
     def __init__(self, root: Path) -> None:
@@ -35,8 +36,16 @@ class Library:
         """All that decides what a name means."""
         return [(one.name, one.id, one.family, one.synonyms, one.background, one.present) for one in self.species]
 
-    def marks_on(self, photo: Photo) -> list[StoredMark]:
-        return [mark for mark in self.marks.values() if mark.is_on(photo.identity, photo.hash, Path(photo.path))]
+    @cached_property
+    def _by_photo(self) -> MarksByPhoto:
+        return MarksByPhoto(self.marks.values())
+
+    def marks_on(self, photo: Photo) -> list[PlacedMark]:
+        return [
+            PlacedMark(mark.hash, one.name, photo.upright.box(mark.box, mark.turn), one.background, mark.author or "")
+            for mark in self._by_photo.on(photo.identity, photo.hash, Path(photo.path))
+            if (one := self.species[mark.species])
+        ]
 
     def references(self, name: str, start: int, count: int) -> list[Reference]:
         """A page of one species' references."""

@@ -1,0 +1,104 @@
+"""Taking in the work that was done on another copy of a project."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
+from retrieval.base.words import counted
+from retrieval.building.build import changing
+from retrieval.building.renaming import rename
+from retrieval.index.species import SpeciesTable
+from retrieval.inputs.names import name_key
+from retrieval.survey.copies import read_copy
+from retrieval.survey.decisions import FILE_NAME, Decisions, Entry, Rename
+from retrieval.survey.survey import Survey
+
+
+@dataclass(frozen=True)
+class Combined:
+    steps: dict[str, int]  # how many of each reviewer's were new
+    elsewhere: int  # of these, about photos that this survey lacks; they are kept for when it has them
+    conflicts: list[str]  # the photos on which people now disagree
+
+    @classmethod
+    def of(cls, new: Sequence[Entry], here: Iterable[Entry], conflicts: list[str]) -> "Combined":
+        own = {entry.step for entry in here}
+        steps = Counter(entry.decision.reviewer for entry in new)
+        return cls(dict(sorted(steps.items())), sum(entry.step not in own for entry in new), conflicts)
+
+    def summary(self) -> str:
+        by = " and ".join(
+            f"{counted(count, 'decision')} by {name or 'an unnamed reviewer'}" for name, count in self.steps.items()
+        )
+        sentences = [f"Took in {by}." if by else "There was nothing new to take in."]
+        if self.elsewhere:
+            sentences.append(f"Of these, {self.elsewhere:,} will count once this survey has their photos.")
+        if self.conflicts:
+            sentences.append(
+                f"People disagree on {counted(len(self.conflicts), 'photo')}, such as {self.conflicts[0]}. "
+                "Both sides are kept, and review shows them."
+            )
+        return " ".join(sentences)
+
+
+def other_copy(path: Path, ours: Survey) -> Decisions:
+    """From a survey, its folder or its decisions file, none of which is changed."""
+    if not path.exists():
+        raise RetrievalError(f"{path}: no such file or folder.")
+    survey_path = path / Path(ours.saved_as).name if path.is_dir() else path
+    theirs = None
+    if survey_path.suffix.lower() == ".json" and survey_path.exists():
+        theirs = Survey.load(survey_path, leave_as_is=True)
+        if theirs.picture_keys().isdisjoint(ours.picture_keys()):
+            raise RetrievalError(f"{path} has none of this survey's photos, so it is no copy of it.")
+        file = theirs.decisions_path
+    else:
+        file = path / FILE_NAME if path.is_dir() else path
+    if not file.exists() and (theirs is None or theirs.reviewed):
+        raise RetrievalError(f"{path} has no {FILE_NAME}, which holds the work. Ask for the whole project folder.")
+    decisions = read_copy(file)
+    if theirs:
+        decisions.note_renames(decisions.log.with_renames_in(theirs.taxonomy().species))
+    return decisions
+
+
+def rename_in_index(root: Path, species: SpeciesTable, renames: Sequence[Rename]) -> None:
+    """Where two people gave one species different names, the later stands and the other becomes a synonym."""
+
+    def is_settled(names: list[str]) -> bool:
+        found = list(map(species.find, names))
+        return not any(one and one.present for one in found) or all(
+            one and name_key(one.name) == name_key(names[-1]) for one in found
+        )
+
+    if not (unsettled := [names for names in _names_of_each_species(renames) if not is_settled(names)]):
+        return
+    with changing(root, wait=30) as update:
+        table = update.writer.species
+        for *earlier, name in unsettled:
+            try:
+                for old in earlier:
+                    if (one := table.find(old)) and one.present and one is not table.find(name):
+                        rename(update.writer, one.name, name, merge=True)
+                rename(update.writer, name, name, merge=False)
+                table.add_synonyms(table.require(name), earlier)
+            except RetrievalError as error:
+                log.warning("%s keeps its name here. %s", earlier[0], error)
+
+
+def _names_of_each_species(renames: Sequence[Rename]) -> list[list[str]]:
+    """Each list ends with today's name."""
+    groups: dict[str, list[str]] = {}
+    for _, old, new, _ in renames:
+        before, after = (groups.get(name_key(name), [name]) for name in (old, new))
+        if before is not after:
+            names = [*before, *after]
+        elif name_key(before[-1]) == name_key(old):  # back to an earlier name
+            names = [*(name for name in before if name_key(name) != name_key(new)), new]
+        else:
+            continue
+        groups |= dict.fromkeys(map(name_key, names), names)
+    return list({id(names): names for names in groups.values()}.values())

@@ -1,0 +1,454 @@
+"""`retrieval.Project`."""
+
+import os
+import random
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
+from retrieval.api import Index, PathLike
+from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.base.progress import log
+from retrieval.inputs.names import tidy_name
+from retrieval.photos.decode import Box
+from retrieval.photos.identity import picture_identity
+from retrieval.project import steps
+from retrieval.project.combining import Combined, other_copy, rename_in_index
+from retrieval.project.files import ProjectFiles
+from retrieval.project.wording import Step, describe
+from retrieval.querying.healing import differences
+from retrieval.querying.query import score_survey
+from retrieval.references.marks import box_within, mark_hash
+from retrieval.survey.copies import copies_beside, take_in
+from retrieval.survey.cover_scale import TypedCover
+from retrieval.survey.decisions import Decision, Entry
+from retrieval.survey.figures import Figures
+from retrieval.survey.records import Change, offered_changes
+from retrieval.survey.relinking import content_of
+from retrieval.survey.results import Photo
+from retrieval.survey.review import PlacedMark, Review
+from retrieval.survey.survey import Survey
+from retrieval.tiling.frame import checked_corners, misses
+
+Photos = str | Iterable[str]
+Decided = Iterable[tuple[Photo, Decision]]
+_SHAPE_TOLERANCE = 0.02
+
+
+class Project:
+    """A saved survey, with its decisions and its index. A photo is given by its `quadrat_id`.
+
+    Each decision is on disk when its call returns, and threads may share one project.
+    """
+
+    def __init__(self, files: ProjectFiles, reviewer: str = "", device: str = "auto") -> None:
+        """Use `Project.open`."""
+        self.files, self.reviewer, self._device = files, tidy_name(reviewer), device
+        self._scoring = threading.RLock()
+        self._indexes: dict[object, Index] = {}
+        self._histories: dict[str, tuple[object, steps.History]] = {}
+
+    @classmethod
+    def open(
+        cls,
+        survey: PathLike,
+        reviewer: str = "",
+        *,
+        index: PathLike | None = None,
+        device: str = "auto",
+        heal: bool = True,
+    ) -> "Project":
+        """Open a survey that `query` saved. `index` takes the place of the one that it names.
+
+        Marks and frames that the index or the results have yet to take in, as after a crash, are taken in first.
+        """
+        project = cls(ProjectFiles(Path(survey).resolve(), Path(index) if index else None), reviewer, device)
+        try:
+            if heal and project.is_behind:
+                log.info("Taking in the latest marks and frames.")
+                project.score(project.behind)
+        except (RetrievalError, OSError) as error:
+            log.warning("The results are from before the latest marks or frames. %s", error)
+        return project
+
+    def under_name(self, reviewer: str) -> "Project":
+        """The same open project, for another person."""
+        other = copy(self)
+        other.reviewer = tidy_name(reviewer)
+        return other
+
+    # Reading
+
+    @property
+    def survey(self) -> Survey:
+        """The machine's latest results, but for those of visits that are still to be listed blind."""
+        self.files.catch_up()
+        with self.files.lock:
+            return self.files.survey.without_hidden(self.files.reviews)
+
+    def review(self, photo: str) -> Review:
+        """Its `items` are the photo's species with their states, and its `cover` is the map under the decisions."""
+        self.files.catch_up()
+        return self._review(photo)
+
+    def marks(self, photo: str) -> list[PlacedMark]:
+        """Those from a table of marks too, which only the index knows."""
+        review = self._review(photo)
+        stored = self.files.contents.marks_on(review.latest)
+        return [*(mark for mark in stored if mark.hash not in review.mark_history), *review.marks]
+
+    def offers(self) -> dict[str, list[Change]]:
+        """For each finished photo that later teaching would change, those changes."""
+        self.files.catch_up()
+        changes = {
+            photo.quadrat_id: offered_changes(self.files.reviews[photo]) for photo in self.files.snapshot().plots
+        }
+        return {id: own for id, own in changes.items() if own}
+
+    # Deciding
+
+    def accept(self, photos: Photos, name: str) -> Step:
+        """Confirm a finding, or add a species that was missed."""
+        return self.decide(photos, lambda review: [steps.presence(review, name)])
+
+    def reject(self, photos: Photos, name: str) -> Step:
+        """It also removes the species' marks on these photos."""
+        return self.decide(photos, lambda review: steps.rejection(review, name, self._marks_of(review)))
+
+    def correct(self, photos: Photos, name: str, to: str) -> Step:
+        """Give a finding another name, with its area, its marks and any typed cover."""
+        return self.decide(photos, lambda review: steps.correction(review, name, to, self._marks_of(review)))
+
+    def set_cover(self, photo: str, name: str, cover: float | TypedCover | None) -> Step:
+        """A percentage of your own, or None to go back to the machine's."""
+        typed = cover if cover is None or isinstance(cover, TypedCover) else TypedCover.of_percent(cover)
+        return self.decide(photo, lambda review: steps.typing(review, name, typed))
+
+    def mark(self, photo: str, box: Box, name: str, *, background: bool = False) -> Step:
+        """Name a box, as left, top, right and bottom, or a point, as `(x, y, x, y)`."""
+        return self.decide(photo, lambda review: steps.marking(review, self._new_mark(review, box, name, background)))
+
+    def unmark(self, photo: str, mark: str) -> Step:
+        """Take back the mark with this hash, and with it the verdict that it made."""
+
+        def decisions(review: Review) -> list[Decision]:
+            if not (found := [one for one in self._marks_of(review) if one.hash == mark]):
+                raise RetrievalError("That mark has been removed already.")
+            return [steps.about_mark("unmarked", review, found[0])]
+
+        return self.decide(photo, decisions)
+
+    def set_frame(self, photo: str, corners: Sequence[Sequence[float]] | None, *, also: Iterable[str] = ()) -> Step:
+        """None goes back to the sheet's corners. Photos in `also` get the frame too, if they have this shape."""
+
+        def decided() -> Decided:
+            first = self._scored(photo, may_be_hidden=True)
+            checked = checked_corners(corners) if corners else None
+            if checked and misses(checked, first.width, first.height):
+                raise RetrievalError(
+                    f"That frame lies outside the photo, which is {first.width} x {first.height} pixels."
+                )
+            for one in (first, *(self.files.photo(id) for id in also if id != photo)):
+                if one.is_scored and abs(one.width * first.height / (one.height * first.width) - 1) <= _SHAPE_TOLERANCE:
+                    scaled = [(x * one.width / first.width, y * one.width / first.width) for x, y in checked or ()]
+                    yield one, Decision("frame", value={"corners": scaled, "turn": one.turn} if scaled else {})
+
+        return self._record(decided)
+
+    def finish(self, photo: str, *, seen: Review | None = None, names: Iterable[str] | None = None) -> Step:
+        """Accept the findings that are left, and keep the photo's figures as they are now, whatever is taught later.
+
+        A page gives the review that it showed as `seen`, and the `names` that were in sight.
+        """
+        self.files.catch_up()
+        if seen is None and photo in self.behind():
+            self.score(lambda: [photo])
+
+        def decisions(review: Review) -> list[Decision]:
+            now = review.offered if seen is None else review.showing(seen)
+            return [*steps.acceptances(now, names), self._finished(now)]
+
+        return self.decide(photo, decisions)
+
+    def take_new_figures(self, photos: Photos | None = None) -> Step:
+        """For these finished photos, or for all that have an offer. New findings are left for someone to check."""
+        chosen = [id for id in self.offers() if photos is None or id in _each(photos)]
+        if not chosen:
+            raise RetrievalError("There are no new figures to take.")
+        return self.decide(chosen, lambda review: [self._finished(review.offered, is_update=True)])
+
+    def undo(self) -> Step:
+        """Take back your own last decision."""
+        return self._turn_back(is_undo=True)
+
+    def redo(self) -> Step:
+        return self._turn_back(is_undo=False)
+
+    def decide(self, photos: Photos, decisions: Callable[[Review], Sequence[Decision]]) -> Step:
+        """One step of whatever `decisions` makes of each photo's review. This is not a stable interface."""
+        return self._record(
+            lambda: (
+                (photo, one)
+                for photo in map(self._scored, _each(photos))
+                for one in decisions(self.files.reviews[photo])
+            )
+        )
+
+    # The blind sample
+
+    def note_seen(self, photos: Iterable[str]) -> None:
+        """Say that the findings of these photos were shown to someone, so that they are never drawn."""
+        with self.files.lock:
+            unseen = [one.latest for one in map(self._review, photos) if one.latest.is_scored]
+            if any(one.key not in self.files.reviews.log.seen and one not in self.files.reviews for one in unseen):
+                self.files.decisions.note_seen(unseen)
+
+    def draw_sample(self, count: int) -> Step:
+        """Draw visits to be listed blind, among those whose findings nobody has seen. It can't be undone."""
+
+        def is_unseen(photo: Photo) -> bool:
+            kinds = {entry.decision.kind for entry in self.files.reviews.log.of(photo)}
+            return (
+                photo.is_scored
+                and photo.key not in self.files.reviews.log.seen
+                and kinds <= {"frame", "undone", "redone"}
+            )
+
+        def decided() -> Decided:
+            if not (unseen := [visit for visit in self.files.survey.visits if all(map(is_unseen, visit.photos))]):
+                raise RetrievalError("Every visit has been seen or drawn already, so none can be listed blind.")
+            chosen = random.sample(unseen, min(max(count, 0), len(unseen)))
+            return [
+                (photo, Decision("sampled", value={"among": len(unseen)})) for one in chosen for photo in one.photos
+            ]
+
+        return self._record(decided)
+
+    def note_blind(self, photo: str, name: str, *, remove: bool = False) -> Step:
+        """Put a name on the unsaved list of this photo's visit, or take it off."""
+
+        def decided() -> Decided:
+            visit = self._hidden_visit(photo)
+            taxon = steps.presence(self._review(photo), name).taxon
+            return [
+                (one, Decision.about("unnoted" if remove else "noted", taxon))
+                for one in visit
+                if remove or one.quadrat_id == photo
+            ]
+
+        return self._record(decided)
+
+    def list_blind(self, photo: str, names: Iterable[str] = ()) -> Step:
+        """Save the list of this photo's visit: these names and those that were noted. It can't be undone."""
+
+        def decided() -> Decided:
+            visit, reviews = self._hidden_visit(photo), self.files.reviews
+            noted = [(name, number) for number, one in enumerate(visit) for name in reviews[one].draft]
+            noted_on = {reviews.taxonomy.key(name): number for name, number in reversed(noted)}
+            unveiled = [reviews[one].unveiled(one) for one in visit]
+            lists = steps.blind_list(unveiled, [*(name for name, _ in noted), *_each(names)], noted_on)
+            return [(one, decision) for one, own in zip(visit, lists, strict=True) for decision in own]
+
+        return self._record(decided)
+
+    def give_up_sample(self) -> Step:
+        """Show the visits that are still to be listed. They can never be listed blind afterwards."""
+        files = self.files
+        return self._record(
+            lambda: [(one, Decision("unsampled")) for one in files.survey.plots if files.reviews[one].is_hidden]
+        )
+
+    # What is derived
+
+    def rescore(self) -> None:
+        """Score every photo against the index and the decisions as they are now, and save the survey."""
+        try:
+            self.score()
+        except KeyboardInterrupt:
+            self.files.save()
+            raise
+
+    def combine(self, others: PathLike | Iterable[PathLike] = (), *, heal: bool = True) -> Combined:
+        """Take in the work on other copies, given as surveys, folders or decisions files, or lying beside it."""
+        files = self.files
+        files.catch_up()
+        paths = [Path(others)] if isinstance(others, str | os.PathLike) else list(map(Path, others))
+        copies = [other_copy(path, files.survey) for path in (*paths, *copies_beside(files.path))]
+        with files.deciding():
+            files.decisions.note_renames(files.decisions.log.with_renames_in(files.contents.species))
+            new = [entry for other in copies for entry in take_in(files.survey, files.decisions, other)]
+        files.doubtful_copies = []
+        if files.contents.snapshot:
+            rename_in_index(Path(files.survey.index), files.contents.species, files.decisions.log.renames)
+        files.catch_up()
+        if heal and self.is_behind:
+            self.score(self.behind)
+        with files.lock:
+            conflicts = [photo.quadrat_id for photo in files.survey.plots if files.reviews[photo].conflicts]
+            return Combined.of(new, self._entries(), conflicts)
+
+    def behind(self) -> list[str]:
+        """The photos whose results are from before the latest marks or their frame."""
+        with self.files.lock:
+            if self.files.contents.snapshot is None:
+                return []
+            scored, stamps = [photo for photo in self.files.survey.plots if photo.is_scored], self.files.stamps()
+            is_index_behind = self._is_index_behind
+            return [
+                one.quadrat_id
+                for one in scored
+                if is_index_behind or self.files.stamp_of(one) != stamps[one.quadrat_id]
+            ]
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.behind()) or self._is_index_behind
+
+    @property
+    def _is_index_behind(self) -> bool:
+        with self.files.lock:
+            snapshot = self.files.contents.snapshot
+            return bool(snapshot and differences(self.files.survey, self.files.reviews, snapshot))
+
+    def score(
+        self,
+        photos: Callable[[], Sequence[str]] | None = None,
+        on_photo: Callable[[Photo, Photo], None] | None = None,
+        heal: bool = True,
+    ) -> None:
+        """Score the `photos`, which are asked for once the index has its marks. This is not a stable interface.
+
+        `on_photo` is given each photo as it was and as it is, and may raise to stop. Without `heal` it
+        is a quick look, for which the index is not changed and nothing is saved.
+        """
+        files = self.files
+        with self._scoring:
+            files.catch_up()
+            survey, index = files.snapshot(), self.index()
+            ensemble = index.healed(survey) if heal else index.ensemble(survey.also_indexes)
+            files.catch_up()
+            before = {photo.quadrat_id: photo for photo in survey.plots}
+
+            def put(photo: Photo) -> None:
+                if not heal:
+                    survey.outdate(photo)
+                files.put(photo, survey)
+                if on_photo:
+                    on_photo(before[photo.quadrat_id], photo)
+
+            chosen = [before[id] for id in (photos() if photos else before) if id in before]
+            if chosen:
+                score_survey(ensemble, survey, True, chosen, put)
+            left = before.keys() - {photo.quadrat_id for photo in chosen}
+            if heal:
+                files.save(None if any(before[id].is_scored for id in left) else survey)
+
+    def index(self) -> Index:
+        """The survey's own, whose model stays loaded."""
+        survey = self.files.survey
+        if (key := (survey.index, survey.model["weights_hash"], survey.precision)) not in self._indexes:
+            self._indexes.clear()
+            self._indexes[key] = Index.open(survey.index, device=self._device, precision=survey.precision)
+        return self._indexes[key]
+
+    # The steps themselves
+
+    def history(self) -> steps.History:
+        with self.files.lock:
+            state, kept = (self.files.reviews.log.by_photo, self.files.loads), self._histories.get(self.reviewer)
+            if kept is None or kept[0] != state:
+                kept = self._histories[self.reviewer] = state, steps.History.of(self._entries(), self.reviewer)
+            return kept[1]
+
+    def described(self, entries: Sequence[Entry]) -> Step:
+        log = self.files.reviews.log
+        keys = {log.identities.get(entry.photo, entry.photo) for entry in entries}
+        return describe(entries, [one.quadrat_id for one in self.files.survey.plots if log.key_of(one) in keys])
+
+    def _record(self, decided: Callable[[], Decided]) -> Step:
+        with self.files.deciding():
+            if not (rows := list(decided())):
+                raise RetrievalError("There was nothing to decide.")
+            return self.described(self.files.decisions.add(rows, self.reviewer, self.files.contents.species))
+
+    def _turn_back(self, is_undo: bool) -> Step:
+        with self.files.deciding():
+            history, verb = self.history(), "undo" if is_undo else "redo"
+            if not (stack := history.done if is_undo else history.undone):
+                is_barred = is_undo and history.is_after_sample
+                raise RetrievalError(
+                    "A blind sample or list can't be undone." if is_barred else f"You have nothing to {verb}."
+                )
+            if not is_undo and any(one.decision.kind == "reference" and not one.decision.value for one in stack[-1]):
+                raise RetrievalError(
+                    "An earlier release made that mark, and did not record where it was. Draw it again."
+                )
+            step = self.described(stack[-1])
+            turned = Decision("undone" if is_undo else "redone", reference=stack[-1][0].step)
+            rows = [(self.files.photo(id), turned) for id in step.photos]
+            self.files.decisions.add(rows, self.reviewer, self.files.contents.species)
+            return step
+
+    def _entries(self) -> list[Entry]:
+        """Other surveys in the folder share the file."""
+        return [entry for photo in self.files.survey.plots for entry in self.files.reviews.log.of(photo)]
+
+    def _review(self, photo: str) -> Review:
+        with self.files.lock:
+            return self.files.reviews[self.files.photo(photo)]
+
+    def _marks_of(self, review: Review) -> list[PlacedMark]:
+        return self.marks(review.latest.quadrat_id)
+
+    def _scored(self, id: str, may_be_hidden: bool = False) -> Photo:
+        if not (photo := self.files.photo(id)).is_scored:
+            raise RetrievalError(f"{id} has not been scored, so nothing can be decided about it.")
+        if self.files.reviews[photo].is_hidden and not may_be_hidden:
+            raise RetrievalError(f"{id} is in the blind sample. List its species first.")
+        return photo
+
+    def _hidden_visit(self, id: str) -> list[Photo]:
+        if not self._review(id).is_hidden:
+            raise RetrievalError("The machine's list for this visit is on show, so it can't be listed blind now.")
+        [visit] = (one for one in self.files.survey.visits if any(photo.quadrat_id == id for photo in one.photos))
+        return [photo for photo in visit.photos if self.files.reviews[photo].is_hidden]
+
+    def _finished(self, review: Review, is_update: bool = False) -> Decision:
+        if review.offered is review and self.files.stamp_of(review.latest).frame != review.frame_step:
+            raise RetrievalError(f"{review.latest.quadrat_id} has not yet been scored in its new frame.")
+        figures = Figures.of(review.photo, review.shown_frame)
+        value = {"figures": self.files.decisions.keep_figures(figures.model_dump_json()), "digest": figures.digest}
+        return Decision("finished", value=value | ({"is_update": True} if is_update else {}))
+
+    def _new_mark(self, review: Review, box: Box, name: str, background: bool) -> PlacedMark:
+        photo, contents = review.latest, self.files.contents
+        if contents.snapshot is None:
+            raise RetrievalError("A mark goes into the index, which is out of reach. Find that again first.")
+        if review.sampled:
+            raise RetrievalError("This photo is in the sample that measures the machine, so it must not teach it.")
+        try:
+            square = box_within(box, photo.width, photo.height)
+            Path(photo.path).stat()
+            identity = bytes.fromhex(photo.identity) or picture_identity(content_of(photo))
+        except (PhotoError, OSError) as error:
+            reason = "its photo is out of reach" if isinstance(error, OSError) else error
+            raise RetrievalError(f"The mark was not saved: {reason}.") from error
+        if earlier := next((mark for mark in self._marks_of(review) if mark.box == square), None):
+            raise RetrievalError(f"That place is marked already, as {earlier.name}. Remove that mark first.")
+        mark = PlacedMark(
+            mark_hash(identity, square, photo.upright).hex(), tidy_name(name), square, background, self.reviewer
+        )
+        if (known := contents.species.find(name)) and known.present:
+            return replace(mark, name=known.name, background=known.background)
+        # The index may not have heard yet of the marks that made this name a background or a species.
+        key, reviews = review.taxonomy.key(name), self.files.reviews
+        marks = (one for other in self.files.survey.plots for one in reviews[other].marks)
+        if namesake := next((one for one in marks if review.taxonomy.key(one.name) == key), None):
+            return replace(mark, name=namesake.name, background=namesake.background)
+        return replace(mark, name=mark.name or ("Background" if background else ""))
+
+
+def _each(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))

@@ -1,0 +1,115 @@
+"""The one way through a photo. `query`, `rescore`, `tune`, `arrays` and the redraw after a click all take it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from retrieval.base.arrays import Floats
+from retrieval.base.errors import PhotoError
+from retrieval.querying.cover import map_photo, with_stands
+from retrieval.querying.ensemble import Ensemble
+from retrieval.querying.evidence import Evidence, weigh
+from retrieval.querying.explaining import Explainer, rounded
+from retrieval.querying.findings import USUAL_THRESHOLD, Findings, described, select, tile_threshold
+from retrieval.querying.lessons import Lessons, learn
+from retrieval.querying.observing import Observation, Observer
+from retrieval.querying.unknown import unknown_tiles
+from retrieval.scoring.pooling import BayesianAverage
+from retrieval.scoring.priors import plot_of
+from retrieval.scoring.recipe import Recipe
+from retrieval.survey.results import Photo, Reference, Tile
+from retrieval.survey.review import Review, Reviews
+from retrieval.survey.survey import Survey
+from retrieval.tiling.frame import misses
+
+_FEWEST_TILES_FOR_COVER = 64  # a recipe that makes no pass needs one for cover, which would slow a lighter one too much
+
+
+@dataclass(frozen=True)
+class Analysis:
+    photo: Photo  # a new one, with its findings and cover
+    references: dict[str, Reference]  # those that its findings point to
+    evidence: Evidence  # in a union, of the last recipe
+
+
+def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Review) -> Analysis:
+    """It changes nothing that it is given. A union has lessons for each recipe, and the last of them maps the cover.
+
+    Of the review, only the frame and the marks count.
+    """
+    photo, last, explainer = observation.photo, all_lessons[-1], Explainer(all_lessons[0].ensemble)
+    if review.frame and misses(review.frame, photo.width, photo.height):
+        raise PhotoError(f"its frame lies outside the photo, which is {photo.width} x {photo.height} pixels")
+    found, boxes, weights = Findings([], [], []), set(), list[Tile]()
+    for lessons in all_lessons:
+        earlier, evidence = found, weigh(observation, lessons, review.frame)
+        found = earlier.joined(described(select(evidence, lessons), evidence, lessons, explainer))
+        boxes |= set(evidence.boxes)
+        weights = weights or _tile_weights(evidence, lessons.recipe)
+    source, cover, unknown = observation.sources(last.recipe.tiling)[0], None, []
+    wants_cover = last.recipe.tiling.confirm or len(evidence.boxes) >= _FEWEST_TILES_FOR_COVER
+    if wants_cover and (cover_map := map_photo(photo, source, last, found, review)):
+        if (evidence := with_stands(evidence, cover_map, photo, source, last, found)).stands:
+            found = earlier.joined(described(select(evidence, last), evidence, last, explainer))
+        off_list = [one.name for one in found.off_list]
+        cover = cover_map.cover([*(one.name for one in found.findings), *off_list], off_list)
+    if cover:
+        best, threshold = evidence.scores.max(axis=1, initial=0), tile_threshold(last.recipe) or USUAL_THRESHOLD
+        unknown = unknown_tiles(evidence.boxes, evidence.vectors, best, threshold, cover, (photo.width, photo.height))
+    cluster = next(filter(None, (lessons.clusters.get(photo.quadrat_id) for lessons in all_lessons)), None)
+    results = {
+        **found._asdict(),
+        "status": "ok" if found.findings else "empty",
+        "error": "",
+        "tile_count": len(boxes),
+        "tile_weights": weights,
+        "cover": cover,
+        "unknown": unknown,
+        "gave_references": last.ensemble.gave_marks(photo),
+        "cluster": cluster and cluster.number,
+        "cluster_point": cluster and cluster.point,
+    }
+    return Analysis(photo.model_copy(update=results), explainer.references, evidence)
+
+
+class Analyst:
+    """Learns once from a whole survey, and then analyses any of its photos."""
+
+    def __init__(
+        self, ensemble: Ensemble, survey: Survey, recipe: Recipe, reviews: Reviews, use_cache: bool = True
+    ) -> None:
+        self._reviews, self.observer = reviews, Observer(ensemble.embedders, survey.plots, use_cache)
+        learned = (learn(ensemble, one, survey, reviews, self.observer) for one in recipe.union or [recipe])
+        self.lessons = [self._with_other_visits(lessons, survey.plots) for lessons in learned]
+
+    def each(self, photos: Sequence[Photo]) -> Iterator[tuple[Photo, Analysis | PhotoError, bool]]:
+        """Each photo, what became of it, and whether it was within reach."""
+        for photo, found in self.observer.each(photos, self.lessons[0].recipe.tiling):
+            if isinstance(found, PhotoError):
+                yield photo, found, False
+                continue
+            try:
+                result: Analysis | PhotoError = analyse(found, self.lessons, self._reviews[found.photo])
+            except PhotoError as error:
+                result = error
+            yield photo, result, found.is_in_reach
+
+    def _with_other_visits(self, lessons: Lessons, photos: Sequence[Photo]) -> Lessons:
+        if (visits := lessons.recipe.visits) is None:
+            return lessons
+        plots: dict[str, dict[str, Floats]] = defaultdict(dict)
+        for photo, found in self.observer.each(photos, lessons.recipe.tiling):
+            if isinstance(found, Observation):
+                with suppress(PhotoError):
+                    pooled = weigh(found, lessons, self._reviews[found.photo].frame).pooled
+                    plots[photo.plot or plot_of(photo.quadrat_id)][photo.quadrat_id] = pooled
+        fused = (dict.fromkeys(plot, visits.fuse(list(plot.values()))) for plot in plots.values())
+        return replace(lessons, fused_visits={id: scores for plot in fused for id, scores in plot.items()})
+
+
+def _tile_weights(evidence: Evidence, recipe: Recipe) -> list[Tile]:
+    if not isinstance(recipe.pool, BayesianAverage):
+        return []
+    weights = zip(evidence.boxes, recipe.pool.tile_weights(evidence.scores), strict=True)
+    return [Tile(box=box, score=rounded(weight)) for box, weight in weights]

@@ -1,0 +1,89 @@
+"""Bringing an index's marks into line with the decisions, which are the only truth about them."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.base.progress import log
+from retrieval.building.build import changing
+from retrieval.building.marks import add_drawn
+from retrieval.building.removal import drop_marks
+from retrieval.embedding.embedder import Embedder
+from retrieval.index.marks import MarksByPhoto, stored_marks
+from retrieval.index.snapshot import Snapshot
+from retrieval.references.marks import Mark
+from retrieval.survey.decisions import Decision
+from retrieval.survey.relinking import content_of
+from retrieval.survey.results import Photo
+from retrieval.survey.review import Reviews
+from retrieval.survey.survey import Survey
+
+_WAIT_SECONDS = 30  # for another app that is storing its own marks
+
+
+@dataclass
+class Differences:
+    lacking: dict[Path, list[Mark]] = field(default_factory=lambda: defaultdict(list))
+    surplus: list[str] = field(default_factory=list)
+    removed: list[tuple[Photo, Decision]] = field(default_factory=list)  # taken out of the index by a person
+
+    def __bool__(self) -> bool:
+        return bool(self.lacking or self.surplus or self.removed)
+
+
+def differences(survey: Survey, reviews: Reviews, snapshot: Snapshot) -> Differences:
+    """A mark that no decision knows of came from a table or from another survey, and is left alone."""
+    found, key = Differences(), reviews.taxonomy.key
+    if not (marked := [(photo, own) for photo in survey.plots if (own := reviews[photo].mark_history)]):
+        return found
+    stored = {mark.hash: mark for mark in stored_marks(snapshot.segments())}
+    by_photo = MarksByPhoto(stored.values())
+    for photo, history in marked:
+        others = {
+            one.box for one in by_photo.on(photo.identity, photo.hash, Path(photo.path)) if one.hash not in history
+        }
+        for hash, said in history.items():
+            mark, is_wanted = said.decision, said.decision.kind == "reference"
+            if hash in stored and is_wanted and key(snapshot.species[stored[hash].species].name) == key(mark.name):
+                continue
+            if hash in stored:
+                found.surplus.append(hash)
+            if not is_wanted or "box" not in mark.value or tuple(mark.value["box"]) in others:
+                continue
+            if snapshot.manifest.withdrawn.get(hash, 0) > said.clock:
+                found.removed.append((photo, Decision("removed", mark.name, reference=hash)))
+            elif Path(photo.path).exists():
+                box, background, turn = tuple(mark.value["box"]), mark.value["background"], mark.value.get("turn")
+                found.lacking[Path(photo.path)].append(
+                    Mark(box, mark.name, background, mark.reviewer or None, hash=hash, turn=turn)
+                )
+    return found
+
+
+def heal_marks(embedder: Embedder, root: Path, survey: Survey) -> None:
+    """A mark that can't be stored is still in the decisions, and is tried again the next time."""
+    reviews = survey.reviews()
+    if not (found := differences(survey, reviews, Snapshot.open(root))):
+        return
+    if found.removed:
+        survey.decisions.add(found.removed, "", reviews.taxonomy.species)
+    readable = {}
+    for photo in survey.plots:
+        if marks := found.lacking.get(Path(photo.path)):
+            with suppress(PhotoError):
+                content_of(photo)
+                readable[Path(photo.path)] = marks
+    if not (readable or found.surplus):
+        return
+    try:
+        with changing(root, embedder.model, wait=_WAIT_SECONDS) as update:
+            if surplus := {mark.hash for mark in stored_marks(update.writer.centred)}.intersection(found.surplus):
+                drop_marks(update.writer, surplus)
+                update.commit()  # which counts again what each species has left
+            add_drawn(embedder, update, readable)
+    except OSError as error:
+        raise RetrievalError(f"The marks are saved, but the index has not taken them in: {error.strerror}.") from error
+    for skipped in update.report.skipped:
+        log.warning("A mark on %s is saved, but the index has not taken it in: %s.", skipped.path, skipped.reason)

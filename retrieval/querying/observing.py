@@ -1,0 +1,123 @@
+"""The first step: a photo as the model sees it. Only what is not cached is embedded."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from retrieval.base.errors import PhotoError
+from retrieval.base.progress import duration, log, progress_bar
+from retrieval.base.streams import cores, map_ahead
+from retrieval.embedding.embedder import Embedder
+from retrieval.photos.decode import content_hash, read_file
+from retrieval.survey.results import Photo, PhotoFacts
+from retrieval.tiling.cache import TileCache
+from retrieval.tiling.photo_file import PhotoFile
+from retrieval.tiling.settings import Tiles
+from retrieval.tiling.sources import TileSource, open_source
+
+_LONG_RUN_SECONDS = 120
+_MOST_AHEAD = 8
+_FAST_GRID_TILES = 9
+
+
+class Observation:
+    """A photo's tiles, windows and patches, each worked out when it is first asked for."""
+
+    def __init__(
+        self, photo: Photo, file: PhotoFile, embedders: Sequence[Embedder], cache: TileCache | None, is_in_reach: bool
+    ) -> None:
+        self.photo = photo  # with what its file says now
+        self.is_in_reach = is_in_reach  # or else only the cache is left of it
+        self._file, self._embedders, self._cache = file, embedders, cache
+        self._sources: list[tuple[Tiles, list[TileSource]]] = []
+
+    def sources(self, tiles: Tiles) -> list[TileSource]:
+        """One for each embedder."""
+        if not (found := next((sources for own, sources in self._sources if own == tiles), None)):
+            found = [open_source(embedder, self._file, tiles, self._cache) for embedder in self._embedders]
+            self._sources.append((tiles, found))
+        return found
+
+
+class Observer:
+    def __init__(self, embedders: Sequence[Embedder], survey: Sequence[Photo], use_cache: bool = True) -> None:
+        self._embedders, self._survey = embedders, survey
+        self._cache = TileCache(self._survey_hashes) if use_cache else None
+
+    def observe(self, photo: Photo) -> Observation:
+        try:
+            content = read_file(Path(photo.path))
+        except PhotoError:
+            if photo.is_scored:
+                return self.recall(photo)
+            raise
+        facts, now = PhotoFacts.of(content, photo), photo.model_copy()
+        # Its decisions are about the picture that was there. Only a new query may put another in its place.
+        if photo.is_scored and facts.hash != photo.hash and facts.identity != photo.identity:
+            raise PhotoError("it has changed since the query")
+        now.read_from(facts)
+        file = PhotoFile(now.hash, now.width, now.height, lambda: content)
+        return Observation(now, file, self._embedders, self._cache, is_in_reach=True)
+
+    def recall(self, photo: Photo) -> Observation:
+        """Of a photo that was read before. Its file is touched only for what is not cached."""
+        file = PhotoFile.known(Path(photo.path), photo.hash, photo.width, photo.height)
+        return Observation(photo, file, self._embedders, self._cache, is_in_reach=False)
+
+    def each(self, photos: Sequence[Photo], tiles: Tiles) -> Iterator[tuple[Photo, Observation | PhotoError]]:
+        """Threads read the next photos and keep the model busy while the caller works on one."""
+
+        def read(photo: Photo) -> Observation | PhotoError:
+            try:
+                observation = self.observe(photo)
+            except PhotoError as error:
+                return error
+            with suppress(PhotoError):  # whoever uses it meets the same error
+                for source in observation.sources(tiles):
+                    source.prepare()
+            return observation
+
+        def passed_over(found: Observation | PhotoError) -> Observation | PhotoError:
+            # Long work, such as compiling the model, stays where Ctrl-C can stop it.
+            if isinstance(found, Observation) and tiles.confirm and all(one.runtime for one in self._embedders):
+                with suppress(PhotoError):
+                    for source in found.sources(tiles):
+                        source.grid()
+            return found
+
+        forecast, ahead = _Forecast(), map_ahead(passed_over, map_ahead(read, photos, min(cores(), _MOST_AHEAD)), 1)
+        with progress_bar(len(photos), "Querying", "photos") as bar:
+            for done, (photo, found) in enumerate(zip(photos, ahead, strict=True), 1):
+                yield photo, found
+                if isinstance(found, Observation):
+                    with suppress(PhotoError):
+                        forecast.note(found.sources(tiles)[0], len(photos) - done)
+                bar.update(1)
+
+    def _survey_hashes(self) -> set[str]:
+        """Asked for only when the cache is full."""
+        hashes = set()
+        for photo in self._survey:
+            with suppress(PhotoError):
+                hashes.add(photo.hash or content_hash(read_file(Path(photo.path))).hex())
+        return hashes
+
+
+class _Forecast:
+    """Says once, early, how long a long run will take."""
+
+    def __init__(self) -> None:
+        self._times: list[float] = []  # at which photos that were not cached were done
+
+    def note(self, source: TileSource, photos_left: int) -> None:
+        if source.embedded < len(source.boxes):
+            return
+        self._times.append(time.monotonic())
+        # The first photos also load the model.
+        if len(self._times) == 3 and (left := (self._times[2] - self._times[1]) * photos_left) > _LONG_RUN_SECONDS:
+            log.info(
+                "This will take about %s, less any photos already cached.%s Stop at any time; a rerun resumes.",
+                duration(left),
+                " --recipe fast is quicker." if len(source.boxes) > _FAST_GRID_TILES else "",
+            )

@@ -1,0 +1,50 @@
+"""Other copies of a survey's decisions: a colleague's, or one that a sync tool set aside."""
+
+from pathlib import Path
+
+from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
+from retrieval.survey import upgrading
+from retrieval.survey.contents import SurveyContents
+from retrieval.survey.decisions import FILE_NAME, Decisions, Entry
+
+
+def copies_beside(survey: Path) -> list[Path]:
+    """Sync tools keep the file that lost under its own name with something added."""
+    own = Path(FILE_NAME)
+    return sorted(survey.parent.glob(f"{own.stem}?*{own.suffix}"))
+
+
+def read_copy(path: Path) -> Decisions:
+    """The file itself is never changed."""
+    decisions = upgrading.current_decisions(upgrading.scratch_copy(path))
+    decisions.catch_up()
+    return decisions
+
+
+def take_in(survey: SurveyContents, decisions: Decisions, other: Decisions) -> list[Entry]:
+    """Returns the first line of each step that was new."""
+    new = decisions.lacks(other)
+    decisions.take_in(other)
+    upgrading.fill_in(survey, decisions)
+    return new
+
+
+def take_in_conflicted_copies(survey: SurveyContents, decisions: Decisions) -> list[Path]:
+    """Returns the copies with further work that may instead be backups, which a person has to ask for."""
+    doubtful = []
+    for path in copies_beside(Path(survey.saved_as)):
+        try:
+            if not decisions.lacks(other := read_copy(path)):
+                continue
+            if "conflict" in path.name.casefold():
+                steps = len(take_in(survey, decisions, other))
+                log.warning(
+                    "Decisions taken in from the conflicted copy %s: %d. It can now be deleted.", path.name, steps
+                )
+            else:
+                doubtful.append(path)
+                log.warning("%s holds decisions that this copy lacks. Combine the two to take them in.", path)
+        except RetrievalError as error:  # it may be on its way still
+            log.warning("%s", error)
+    return doubtful
