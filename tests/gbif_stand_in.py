@@ -7,6 +7,7 @@ import os
 import re
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from unittest import mock
@@ -71,6 +72,8 @@ class Gbif:
             "license": "CC_BY_4_0",
             "scientificName": taxon["usage"]["name"],
             "classifications": {CATALOGUE: {"usage": taxon["usage"], "acceptedUsage": taxon["accepted"]}},
+            "year": 2025,
+            "month": 6,
             "recordedBy": observer,
             "decimalLatitude": -33.5,
             "decimalLongitude": 18.25,
@@ -120,14 +123,29 @@ class Gbif:
 
     def _search(self, query):
         offset, limit = int(query["offset"][0]), min(int(query["limit"][0]), 300)
-        filters = {name: query[name] for name in ("basisOfRecord", "occurrenceStatus", "license") if name in query}
+        names = ("basisOfRecord", "occurrenceStatus", "license", "month")
+        filters = {name: query[name] for name in names if name in query}
         found = [
             record
             for keys, record in self.records
-            if keys & set(query["taxonKey"]) and all(record[name] in wanted for name, wanted in filters.items())
+            if keys & set(query["taxonKey"]) and all(str(record[name]) in wanted for name, wanted in filters.items())
         ]
+        found.sort(key=partial(_shuffled, *query["shuffle"]) if "shuffle" in query else _newest_year_from_january)
         page = {"offset": offset, "limit": limit, "count": len(found), "endOfRecords": offset + limit >= len(found)}
         return page | {"results": found[offset : offset + limit]}
+
+
+def _newest_year_from_january(record):
+    """GBIF's order unless it is asked to shuffle. Records with no date come last."""
+    return -(record["year"] or 0), record["month"] or 13, str(record["key"])
+
+
+def _shuffled(seed, record):
+    """GBIF sorts by Java's signed 32-bit hash of the record's id followed by the seed."""
+    code = 0
+    for letter in f"{record['key']}{seed}":
+        code = (31 * code + ord(letter)) % 2**32
+    return code ^ 2**31
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -115,9 +115,8 @@ def _entries(row: dict[str, str], accepted: str) -> list[Entry]:
     ]
 
 
-def listed_taxa(path: Path) -> dict[str, list[str]]:
+def listed_taxa(entries: list[Entry]) -> dict[str, list[str]]:
     """Each accepted name, with the scientific names that the list gives as true synonyms of it alone."""
-    entries = read_checklist_file(path).entries
     spellings = {parse_name(entry.name).key: entry.name for entry in reversed(entries) if entry.is_accepted}
     meanings = defaultdict(set)
     for entry in entries:

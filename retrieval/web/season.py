@@ -15,6 +15,7 @@ from retrieval.inputs.checklist import match_checklist
 from retrieval.photos.find import walk_photos
 from retrieval.photos.matching import find_photos, quadrat_ids
 from retrieval.references.fetching.fetch import fetch
+from retrieval.references.fetching.months import parse_months
 from retrieval.references.sources import species_folder
 from retrieval.survey.plot_sheet import apply_plot_sheet
 from retrieval.survey.results import Photo
@@ -85,7 +86,11 @@ class Season:
             job.begin("Fetching reference photos from GBIF")
             folder = self.project / FETCHED
             fetched = fetch(
-                self._checklist, folder, per_species=settings.per_species, non_commercial=settings.non_commercial
+                self._checklist,
+                folder,
+                per_species=settings.per_species,
+                months=settings.months,
+                non_commercial=settings.non_commercial,
             )
             log.info("%s", fetched.summary())
         job.begin("Making the index")
@@ -102,6 +107,8 @@ class Season:
         choice = self.settings.references
         if choice == "fetch" and not self._checklist:
             raise RetrievalError("Choose a checklist: reference photos are fetched for its names.")
+        if choice == "fetch":
+            parse_months(self.settings.months)
         if choice == "folder" and not self._folder:
             raise RetrievalError("Choose the folder of reference photos.")
         if choice == "index" and not (self.index / MANIFEST).exists():

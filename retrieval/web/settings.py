@@ -19,6 +19,7 @@ class Settings(BaseModel):
     references: Literal["built-in", "folder", "fetch", "marks", "index"] = "folder"
     folder: str = ""  # of reference photos
     per_species: int = Field(30, ge=1, le=1000)
+    months: str = ""  # the field season, for `fetch`
     non_commercial: bool = False
     model: str = "dinov2-small"  # the one that a laptop runs in minutes
     photos: str = ""

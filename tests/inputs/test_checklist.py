@@ -9,7 +9,7 @@ import xlsxwriter
 from retrieval.base.errors import RetrievalError
 from retrieval.index.species import Species
 from retrieval.inputs.checklist import match_checklist, read_checklist
-from retrieval.inputs.checklist_file import listed_taxa
+from retrieval.inputs.checklist_file import listed_taxa, read_checklist_file
 
 BRIZA, HOLCUS, MINT, FESCUE = "Briza media L.", "Holcus lanatus L.", "Mentha × piperita L.", "Festuca ovina L."
 LIST = Path("list.csv")
@@ -90,7 +90,8 @@ def test_synonyms_in_the_forms_of_national_lists(text):
     checklist = match(text)
     assert (checklist.codes, checklist.accepted) == ({1}, {HOLCUS: "Notholcus lanatus"})
     assert checklist.aliases["Notholcus lanatus"] == HOLCUS
-    assert any(name.startswith("Holcus lanatus") for name in listed_taxa(LIST)["Notholcus lanatus"])
+    synonyms = listed_taxa(read_checklist_file(LIST).entries)["Notholcus lanatus"]
+    assert any(name.startswith("Holcus lanatus") for name in synonyms)
 
 
 def test_common_names():

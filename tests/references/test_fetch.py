@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from retrieval import RetrievalError
 from retrieval.base.progress import listening
 from retrieval.references.fetching import connection, folder, service
 from retrieval.references.fetching.licences import open_licence
-from tests.gbif_stand_in import CC_BY, IMAGES, MATCH, SEARCH, Reply, serving
+from retrieval.references.fetching.months import parse_months
+from tests.gbif_stand_in import CATALOGUE, CC_BY, FAMILIES, IMAGES, MATCH, SEARCH, Reply, Request, serving
 from tests.support import GENTIAN, POA, POPPY, build, counts, rows_of
 
 OUT = Path("fetched")
+PLAIN_SEARCH = {"checklistKey": [CATALOGUE], "taxonKey": ["K0"], "offset": ["0"], "limit": ["30"]}
 CC_BY_NC = "http://creativecommons.org/licenses/by-nc/4.0/"
 
 
@@ -69,6 +72,7 @@ def test_photos_land_in_species_folders_with_their_credits(gbif):
         "latitude": "-33.5",
         "longitude": "18.25",
         "gbif_name": "Papaver rhoeas L.",
+        "month": "6",
     }
     assert [row["photos"] for row in rows_of(OUT / "fetch-report.csv")] == ["6", "1", "0"]
 
@@ -149,8 +153,165 @@ def test_photos_are_spread_over_observers_then_over_plants(gbif, monkeypatch):
 def test_a_common_species_costs_one_page_and_an_endless_search_ends(gbif):
     stock(gbif, POA, 301)
     gbif.fail(SEARCH, None, *[Reply(200, b'{"results": [], "endOfRecords": false}')] * 100)
-    fetch(POA, POPPY, per_species=3)
+    fetch(POA, POPPY, per_species=3, non_commercial=True)
     assert [request.query["offset"][0] for request in gbif.asked(SEARCH)] == ["0", "0", "300", "600", "900", "1200"]
+
+
+def months_of(name=POA):
+    return Counter(int(row["month"] or 0) for row in credits() if row["species"] == name)
+
+
+def stock_months(gbif, name, counts, **options):
+    for month, count in counts.items():
+        stock(gbif, name, count, month=month, **options)
+
+
+def test_a_common_species_is_taken_from_all_over_the_year(gbif):
+    stock_months(gbif, POA, dict.fromkeys(range(1, 13), 35))
+    unshuffled = gbif.answer(Request(SEARCH, PLAIN_SEARCH, {}, 0))
+    assert {record["month"] for record in json.loads(unshuffled.body)["results"]} == {1}
+    fetch(POA)
+    assert months_of().total() == 30 and len(months_of()) >= 9 and max(months_of().values()) <= 6
+
+
+def test_most_photos_are_from_when_most_people_see_the_plant(gbif):
+    stock_months(gbif, POA, {1: 20, 2: 15}, year=2026)
+    stock_months(gbif, POA, {5: 60, 6: 90, 7: 70, 8: 45}, year=2025)
+    fetch(POA)
+    assert months_of()[1] + months_of()[2] <= 6 and {5, 6, 7, 8} <= months_of().keys()
+
+
+@pytest.mark.parametrize(("season", "months"), [("May-Aug", {5, 6, 7, 8}), ("11-2", {11, 12, 1, 2})])
+def test_photos_come_from_every_month_of_the_field_season_and_no_other(gbif, run, season, months):
+    stock_months(gbif, POA, dict.fromkeys(range(1, 13), 20))
+    Path("list.txt").write_text(POA)
+    assert "season" not in run("fetch", "list.txt", "--out", OUT, "--months", season).stdout
+    assert months_of().keys() == months and months_of().total() == 30 and len(gbif.asked(SEARCH)) == 1
+    gbif.requests.clear()
+    assert fetch(POA, months=months).photos == 30 and not gbif.requests
+
+
+def test_other_months_only_make_up_a_shortfall_and_are_reported(gbif):
+    gbif.taxon("Poa infirma")
+    stock_months(gbif, POA, {1: 5, 6: 2, None: 1})
+    stock(gbif, "Poa infirma", 1, month=7)
+    report = fetch("species,synonyms", f"{POA},Poa infirma", months=range(6, 8), per_species=5)
+    assert (months_of()[6], months_of()[7], months_of().total(), len(gbif.asked(MATCH))) == (2, 1, 5, 2)
+    assert "field season: 2." in report.names[0].note and "field season: 2." in report.summary()
+
+
+def test_a_folder_from_before_months_were_kept_gains_the_season_and_loses_nothing(gbif):
+    stock(gbif, POA, 3, month=1)
+    fetch(POA, per_species=3)
+    lines = (OUT / "credits.csv").read_text().splitlines()
+    (OUT / "credits.csv").write_text("\n".join(line.rpartition(",")[0] for line in lines))
+    (OUT / credits()[0]["file"]).unlink()
+    before, on_disk = credits(), photos_on_disk()
+    assert "month" not in before[0] and fetch(POA, per_species=2).photos == 2
+    stock(gbif, POA, 4, month=7)
+    assert fetch(POA, per_species=3, months="July").out_of_season == 2
+    assert credits()[:3] == [row | {"month": ""} for row in before] and months_of() == {0: 3, 7: 3}
+    assert on_disk < photos_on_disk() and before[0]["file"] not in photos_on_disk()
+
+
+@pytest.mark.parametrize(
+    ("season", "months"),
+    [
+        ("5-8", {5, 6, 7, 8}),
+        ("June to Sept.", {6, 7, 8, 9}),
+        ("dec \u2013 FEB", {12, 1, 2}),
+        ("04, 6;9-10", {4, 6, 9, 10}),
+        (7, {7}),
+        ("1-12", set()),
+        (" ", set()),
+    ],
+)
+def test_a_field_season_as_people_write_it(season, months):
+    assert parse_months(season) == months
+
+
+@pytest.mark.parametrize("season", ["summer", "0", "5-13", "5-", "5-6-7", "ju", "2025-06", [6.5]])
+def test_an_unclear_season_is_refused_before_any_request(gbif, season):
+    with pytest.raises(RetrievalError, match=r"season .* is not clear"):
+        fetch(POA, months=season)
+    assert not gbif.requests
+
+
+@pytest.mark.parametrize("status", [403, 401])
+def test_a_refusal_by_the_image_cache_ends_the_run_and_says_so(gbif, status):
+    stock(gbif, POA, 4)
+    stock(gbif, POPPY, 10)
+    gbif.fail(IMAGES, None, None, *[Reply(status)] * 3)
+    with pytest.raises(RetrievalError, match=rf"refuses our requests \(HTTP status {status}\)"):
+        fetch(POA, POPPY)
+    assert len(gbif.asked(IMAGES)) == 5 and len(photos_on_disk()) == len(credits()) == 2
+    assert fetch(POA, POPPY).photos == 14
+
+
+def test_one_barred_photo_is_reported_and_a_refused_search_is_not_repeated(gbif):
+    stock(gbif, POA, 3)
+    gbif.fail(IMAGES, Reply(403))
+    assert "refused with HTTP status 403: 1" in fetch(POA).names[0].note and len(records()) == 2
+    gbif.requests.clear()
+    gbif.fail(SEARCH, Reply(403))
+    with pytest.raises(RetrievalError, match="refuses"):
+        fetch(POPPY, GENTIAN)
+    assert len(gbif.asked(SEARCH)) == 1
+
+
+@pytest.mark.parametrize(("status", "most_requests"), [(503, 24), (404, 153)])
+def test_an_image_cache_that_gives_nothing_ends_the_run(gbif, status, most_requests):
+    for name in FAMILIES:
+        stock(gbif, name, 60)
+    gbif.fail(IMAGES, *[Reply(status)] * 600)
+    with pytest.raises(RetrievalError, match=rf"does not answer .*HTTP status {status}"):
+        fetch(*FAMILIES, per_species=1)
+    assert len(gbif.asked(IMAGES)) <= most_requests
+
+
+@pytest.mark.parametrize(("names", "per_species", "advice"), [(7806, 30, 12), (101, 1000, 990)])
+def test_a_run_too_large_for_the_image_cache_does_not_start(gbif, names, per_species, advice):
+    listed = [f"Poa {''.join(letters)}ensis" for letters in islice(product("abdgilmnor", repeat=4), names)]
+    with pytest.raises(RetrievalError, match=rf"{names * per_species:,} photos.*no more than {advice} photos"):
+        fetch(*(f"{name} L." for name in listed), per_species=per_species)
+    assert not gbif.requests and not OUT.exists()
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["species,author", f"{POA},L.", "Papaver strigosum,(Boenn.) Schur", f"{GENTIAN},auct."],
+        [
+            "SPECIES_NR;ABBREVIAT;AUTHOR;VALID_NR",
+            f"1;{POA};L.;1",
+            "2;Papaver strigosum;(Boenn.) Schur;1",
+            f"3;{GENTIAN};auct. non L.;3",
+        ],
+    ],
+)
+def test_a_column_of_authors_is_sent_and_heeded(gbif, lines):
+    stock(gbif, POA, 1)
+    stock(gbif, GENTIAN, 1)
+    report = fetch(*lines)
+    sent = {(*one.query["scientificName"], *one.query["scientificNameAuthorship"]) for one in gbif.asked(MATCH)}
+    assert sent == {(POA, "L."), ("Papaver strigosum", "(Boenn.) Schur")}
+    assert (report.names[0].name, report.photos) == (POA, 1) and "not sent" in report.names[-1].note
+
+
+@pytest.mark.parametrize("licence", ["CC_BY_NC_4_0", "UNSPECIFIED"])
+def test_an_open_photo_is_taken_whatever_its_records_licence(gbif, licence):
+    good = [gbif.record(POA), gbif.record(POA, license=licence)]
+    gbif.record(POA, licence=CC_BY_NC, license=licence)
+    fetch(POA)
+    assert records() == good and len(gbif.asked(IMAGES)) == 2
+
+
+def test_open_photos_are_found_among_more_closed_ones_than_are_read(gbif, monkeypatch):
+    monkeypatch.setattr(service, "PAGE_SIZE", 2)
+    stock(gbif, POA, 60, licence=CC_BY_NC, license="CC_BY_NC_4_0")
+    good = stock(gbif, POA, 4)
+    fetch(POA)
+    assert records() == good
 
 
 def test_synonyms_of_gbifs_and_of_the_lists(gbif):
@@ -223,7 +384,7 @@ def test_progress_is_reported_and_a_listener_can_stop_a_wait(gbif):
             raise KeyboardInterrupt
 
     with listening(stop_while_waiting), pytest.raises(KeyboardInterrupt):
-        fetch(POA, POPPY)
+        fetch(POA, POPPY, per_species=2)
     assert (events[0], events[-1]) == ((0, 2), (1, 2)) and len(photos_on_disk()) == len(credits()) == 2
 
 
@@ -239,16 +400,15 @@ def test_a_near_spelling_a_genus_or_an_animal_is_not_taken_but_a_lichen_is(gbif)
 
 
 def test_dead_links_and_what_is_no_photo_are_replaced(gbif):
-    good = stock(gbif, POA, 1)
-    whole = next(iter(gbif.images.values()))
-    for content in (b"", b"<html>Gone</html>", whole[: len(whole) * 3 // 4], whole):
-        gbif.record(POA, content=content)
-    stock(gbif, POA, 2)
-    good += stock(gbif, POA, 2)
+    stock(gbif, POA, 12)
+    gbif.record(POPPY, looks_like=POPPY)
+    whole = list(gbif.images.values())[-1]
+    broken = [Reply(404), *(Reply(200, body) for body in (b"<html>Gone</html>", whole[: len(whole) * 3 // 4], whole))]
     elsewhere = Reply(302, headers=(("Location", f"{gbif.url}/elsewhere"),))
-    gbif.fail(IMAGES, *[None] * 5, elsewhere, Reply(502), Reply(502))
+    gbif.fail(IMAGES, Reply(200, whole), *broken, elsewhere, Reply(502), Reply(502))
     assert fetch(POA, per_species=3).names[0].note == ""
-    assert records() == good and not gbif.asked("/elsewhere")
+    asked = [int(request.path.split("/")[-3]) for request in gbif.asked(IMAGES)]
+    assert records() == sorted([asked[0], *asked[8:]]) and len(asked) == 10 and not gbif.asked("/elsewhere")
 
 
 def test_busy_garbled_empty_and_dropped_replies_are_survived(gbif, monkeypatch):
@@ -259,7 +419,7 @@ def test_busy_garbled_empty_and_dropped_replies_are_survived(gbif, monkeypatch):
     gbif.fail(SEARCH, Reply(503), Reply(200, b"<html>"), empty_page, Reply(429))
     gbif.fail(IMAGES, Reply(429), Reply(429), Reply(429), Reply(0))
     fetch(POA)
-    assert records() == keys[2:]
+    assert records() == keys
 
 
 def test_retry_after_is_obeyed_and_the_pace_slows(gbif, monkeypatch):
@@ -267,7 +427,7 @@ def test_retry_after_is_obeyed_and_the_pace_slows(gbif, monkeypatch):
     monkeypatch.setattr(connection.Connection, "_wait", lambda self, seconds: waits.append(seconds))
     stock(gbif, POA, 1)
     gbif.fail(SEARCH, Reply(429, headers=(("Retry-After", "90"),)))
-    fetch(POA)
+    fetch(POA, per_species=1)
     assert waits[:3] == [0, 0, 90] and all(wait > 0 for wait in waits[3:]) and len(waits) == 5
 
 

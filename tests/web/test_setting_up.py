@@ -7,7 +7,7 @@ import pytest
 from retrieval import Survey
 from retrieval.web import rounds
 from retrieval.web.rounds import Round
-from tests.gbif_stand_in import IMAGES, serving
+from tests.gbif_stand_in import IMAGES, SEARCH, serving
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, make_references, plot_image, rows_of, save
 from tests.web.driving import YELLOW
 
@@ -33,6 +33,7 @@ def test_the_inputs_are_shown_before_anything_runs(fresh, folder, embedded):
         ({"photos": "nowhere"}, "no such file"),
         ({"photos": "."}, "taken for quadrat photos"),
         ({"references": "fetch", "checklist": ""}, "Choose a checklist"),
+        ({"references": "fetch", "months": "summer"}, "field season"),
     ]:
         assert words in fresh.run("check", **INPUTS | wrong)["error"]
 
@@ -139,10 +140,11 @@ def test_a_fetch_can_be_stopped_and_goes_on_at_the_next_start(fresh, folder, ope
 
     with serving() as gbif:
         gbif.on_request = lambda _: len(photos_asked_for()) > 8 and fresh.project.jobs.stop("setup")
-        assert fresh.run("setup", **INPUTS, references="fetch")["state"] == "stopped"
+        assert fresh.run("setup", **INPUTS, references="fetch", months="Jun-Jul")["state"] == "stopped"
         kept, again = len(list((folder / "fetched-references").rglob("*.jpg"))), open_project(folder)
         gbif.requests.clear()
         job = again.run("setup", **again.get("project")["settings"])
     assert job["state"] == "done" and "Trifolium repens" in "".join(job["notes"])
+    assert gbif.asked(SEARCH)[0].query["month"] == ["6", "7"]
     assert kept > 0 and len(photos_asked_for()) == 4 * 6 - kept
     assert again.states("c")[POPPY] == "pending"

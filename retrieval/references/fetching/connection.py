@@ -25,6 +25,7 @@ MAX_REPLY_BYTES = 64 << 20
 RESUME = "What was fetched is kept, and the same command goes on from there."
 _LONGEST_GAP = 5.0
 _WAIT_WORTH_SAYING = 5
+_REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.UNAVAILABLE_FOR_LEGAL_REASONS)
 
 Reply = TypeVar("Reply")
 Query = Mapping[str, str | int | Sequence[str]]
@@ -32,6 +33,14 @@ Query = Mapping[str, str | int | Sequence[str]]
 
 class Unanswered(RetrievalError):
     """One request failed. Others may yet work."""
+
+
+class NotThere(Unanswered):
+    """The server works, and has nothing that we can use at this address."""
+
+
+class Refused(Unanswered):
+    """The server turns us away."""
 
 
 class Connection:
@@ -70,7 +79,7 @@ class Connection:
                     return reply
                 cause = f"HTTP status {status}"
                 if status < HTTPStatus.INTERNAL_SERVER_ERROR:
-                    break
+                    raise Refused(cause) if status in _REFUSALS else NotThere(cause)
             except requests.exceptions.SSLError:
                 cause = "its certificate could not be checked"
             except requests.Timeout:
@@ -114,7 +123,7 @@ def _content(response: requests.Response) -> bytes:
     for part in response.iter_content(1 << 16):
         content += part
         if len(content) > MAX_REPLY_BYTES:
-            raise Unanswered(f"a reply of more than {MAX_REPLY_BYTES >> 20} MB")
+            raise NotThere(f"a reply of more than {MAX_REPLY_BYTES >> 20} MB")
     return bytes(content)
 
 

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +34,10 @@ class Credit(NamedTuple):
     latitude: str
     longitude: str
     gbif_name: str
+    month: str = ""  # of the observation
+
+
+_FIRST_COLUMNS = Credit._fields[:-1]  # all that version 0.3 wrote
 
 
 class Folder:
@@ -49,7 +53,7 @@ class Folder:
         self._species_of_record: dict[str, str] = {}
         self._listed_as: dict[str, dict[str, None]] = defaultdict(dict)
         if (root / CREDITS).exists():
-            with open_table(root / CREDITS, {name: (name,) for name in Credit._fields}, [Credit._fields]) as table:
+            with open_table(root / CREDITS, {name: (name,) for name in Credit._fields}, [_FIRST_COLUMNS]) as table:
                 for _, row in table.records():
                     self._note(Credit(**row))
         self._deliver([credit for credits in self._by_species.values() for credit in credits])
@@ -59,7 +63,8 @@ class Folder:
         return self._by_species.get(name_key(species), [])
 
     def present(self, species: str) -> list[Credit]:
-        return [credit for credit in self.credits(species) if (self.root / credit.file).exists()]
+        waiting = set(self._undelivered)
+        return [credit for credit in self.credits(species) if credit in waiting or (self.root / credit.file).exists()]
 
     def is_anothers(self, record: int, species: str) -> bool:
         return self._species_of_record.get(str(record)) not in (None, name_key(species))
@@ -112,7 +117,7 @@ def file_of(species: str, file_name: str) -> str:
 def filling(root: Path) -> Iterator[Folder]:
     if root.exists() and not root.is_dir():
         raise RetrievalError(f"{root} is a file. Give --out a folder.")
-    _check_is_ours(root / CREDITS, Credit._fields)
+    _check_is_ours(root / CREDITS, Credit._fields, _FIRST_COLUMNS)
     _check_is_ours(root / REPORT, NameResult._fields)
     made = [folder for folder in (root / _WORK, root, *root.parents) if not folder.exists()]
     (root / _WORK).mkdir(parents=True, exist_ok=True)
@@ -136,10 +141,10 @@ def filling(root: Path) -> Iterator[Folder]:
                     empty.rmdir()
 
 
-def _check_is_ours(table: Path, columns: Sequence[str]) -> None:
+def _check_is_ours(table: Path, *headers: tuple[str, ...]) -> None:
     if table.exists():
         with open_text(table) as lines:
-            if re.findall(r"\w+", lines.readline()) != list(columns):
+            if tuple(re.findall(r"\w+", lines.readline())) not in headers:
                 raise RetrievalError(
                     f"{table} is not as fetch writes it, and would be replaced. Move it, or use another --out."
                 )

@@ -20,6 +20,7 @@ class FetchReport:
     folder: Path
     per_species: int
     names: list[NameResult]
+    out_of_season: int = 0  # photos that are not known to be from the months that were asked for
 
     @property
     def photos(self) -> int:
@@ -36,6 +37,8 @@ class FetchReport:
     def summary(self, most: int = 20) -> str:
         found = len(self.names) - len(self.none)
         lines = [f"Photos in {self.folder}: {self.photos:,}, for {found:,} of {len(self.names):,} names."]
+        if self.out_of_season:
+            lines.append(f"Not known to be from your field season: {self.out_of_season:,}. {REPORT} says whose.")
         for title, results in (("Few photos", self.few), ("No photos", self.none)):
             if results:
                 lines.append(f"{title} ({len(results):,}):")

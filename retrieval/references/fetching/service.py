@@ -1,7 +1,7 @@
 """The three things that we ask GBIF for: a name's match, a taxon's records, and a photo."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +16,10 @@ PAGE_SIZE = 300  # the most that GBIF gives
 LAST_OFFSET = 9_600  # GBIF restricts searches from 10,000 on
 PHOTO_WIDTH = 800
 _ATTEMPTS, _PHOTO_ATTEMPTS = 4, 2
+# Unshuffled, records come by year and then from January on. One seed keeps pages and reruns in one order.
+# GBIF sorts by a weak hash of the record's id and the seed, and a short seed would leave neighbours together.
+_SHUFFLE_SEED = "quadrat-retrieval"
+_OPEN_RECORDS: Query = {"license": ["CC0_1_0", "CC_BY_4_0"]}
 
 
 class _Reply(BaseModel):
@@ -65,6 +69,7 @@ class Occurrence(_Reply):
     scientific_name: str = ""
     classifications: dict[str, _Classification] = {}
     recorded_by: str | None = None
+    month: int | None = None
     decimal_latitude: float | None = None
     decimal_longitude: float | None = None
     media: list[Media] = []
@@ -87,19 +92,31 @@ def match_name(connection: Connection, name: str, authors: str, kingdom: str) ->
     return connection.get("/v2/species/match", query, Match.model_validate_json, _ATTEMPTS)
 
 
-def search(connection: Connection, taxon_key: str, non_commercial: bool, pages: int) -> Iterator[Occurrence]:
-    """Records with photos of the taxon, its synonyms and its subspecies. A page is asked for when it is needed."""
+def search(
+    connection: Connection, taxon_key: str, months: Collection[int], non_commercial: bool, pages: int
+) -> Iterator[Occurrence]:
+    """Records with photos of the taxon, its synonyms and its subspecies, in random order. One may come twice.
+
+    GBIF can't search by a photo's licence. Open photos are likeliest on open records, so those come first.
+    """
+    query: Query = {
+        "taxonKey": taxon_key,
+        "checklistKey": CATALOGUE_OF_LIFE,
+        "mediaType": "StillImage",
+        "basisOfRecord": SEEN_ALIVE,
+        "occurrenceStatus": "PRESENT",
+        "month": [str(month) for month in sorted(months)],
+        "shuffle": _SHUFFLE_SEED,
+    }
+    if not non_commercial:
+        yield from _records(connection, {**query, **_OPEN_RECORDS}, pages)
+    yield from _records(connection, query, pages)
+
+
+def _records(connection: Connection, filters: Query, pages: int) -> Iterator[Occurrence]:
+    """A page is asked for when it is needed."""
     for offset in range(0, LAST_OFFSET + 1, PAGE_SIZE)[:pages]:
-        query: Query = {
-            "taxonKey": taxon_key,
-            "checklistKey": CATALOGUE_OF_LIFE,
-            "mediaType": "StillImage",
-            "basisOfRecord": SEEN_ALIVE,
-            "occurrenceStatus": "PRESENT",
-            "license": ["CC0_1_0", "CC_BY_4_0", *(["CC_BY_NC_4_0"] if non_commercial else [])],
-            "limit": PAGE_SIZE,
-            "offset": offset,
-        }
+        query = {**filters, "limit": PAGE_SIZE, "offset": offset}
         page = connection.get("/v1/occurrence/search", query, _Page.model_validate_json, _ATTEMPTS)
         for result in page.results:
             with suppress(ValidationError):  # one odd record must not cost the page

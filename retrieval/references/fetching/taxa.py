@@ -1,9 +1,10 @@
 """From a checklist's names to the taxa of GBIF's whose records may stand for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from retrieval.inputs.names import canonical_name, name_key, parse_name
+from retrieval.inputs.name_parser import Name
+from retrieval.inputs.names import canonical_name, name_key
 from retrieval.references.fetching.connection import Connection
 from retrieval.references.fetching.service import Usage, match_name
 
@@ -21,10 +22,9 @@ class GbifTaxon(NamedTuple):
     family: str
 
 
-def find_taxon(connection: Connection, name: str) -> GbifTaxon:
+def find_taxon(connection: Connection, name: str, parsed: Name) -> GbifTaxon:
     """Only the name itself will do. GBIF also offers near spellings and the genus, which may be other plants."""
-    parsed = parse_name(name)
-    if not (plain := canonical_name(name)) or parsed.cultivar:
+    if not (plain := canonical_name(name)) or parsed.cultivar or parsed.is_misapplied:
         raise NoSuchTaxon("It is not the scientific name of one wild species, so it was not sent.")
     nearest = ""
     for kingdom in _KINGDOMS:
@@ -39,18 +39,20 @@ def find_taxon(connection: Connection, name: str) -> GbifTaxon:
 
 
 def searches(
-    connection: Connection, names: list[str], is_taken: Callable[[str], bool]
+    connection: Connection, names: Sequence[tuple[str, Name]], is_taken: Callable[[str], bool]
 ) -> Iterator[tuple[GbifTaxon, str]]:
     """Each taxon and key to search under. `names` is a listed name, then others that may stand for it.
+
+    Each comes with its parts, which hold what the list's other columns say of it, such as its authors.
 
     The first name that GBIF knows brings all that GBIF includes in it, unless that is another taxon of this
     list's. The rest bring only the records made under them, as GBIF may include them in something else.
     """
     searched: set[str] = set()
     reasons = []
-    for name in names:
+    for name, parsed in names:
         try:
-            taxon = find_taxon(connection, name)
+            taxon = find_taxon(connection, name, parsed)
         except NoSuchTaxon as reason:
             reasons.append(reason)
             continue

@@ -11,7 +11,7 @@ import { checklistFolds, figures, fold, leftOutFolds, understood } from "./under
 const SOURCES = [
   ["built-in", "The built-in species", "7,806 plants of south-western Europe. Needs no photos of your own."],
   ["folder", "My own photos", "A folder that holds a folder of photos for each species."],
-  ["fetch", "Fetch photos for my checklist", "Openly licensed photos from GBIF. Only the names are sent."],
+  ["fetch", "Fetch photos for my checklist", "Openly licensed photos from GBIF. Only names and months are sent."],
   ["marks", "None: I will teach it", "Click plants in your quadrats and name them. It learns as you go."],
 ];
 const KEEP = ["index", "Keep this project's index", "Use the references that it has, and add none."];
@@ -112,6 +112,12 @@ function form() {
               max: 1000,
               required: true,
             }),
+          ),
+        references === "fetch" &&
+          field(
+            "Field season (optional)",
+            h("input", bound(settings, "months", changed)),
+            "The months of your fieldwork, such as May-Aug. Photos from those months are taken first.",
           ),
         references === "fetch" &&
           checkbox(
