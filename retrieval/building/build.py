@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError, nothing_usable
-from retrieval.building.distributed import check_address, embed_on_ray
+from retrieval.building.distributed import checked_address, embed_on_ray
 from retrieval.building.follow import follow_files
 from retrieval.building.identities import learn_identities
 from retrieval.building.ingest import embed_here
@@ -97,7 +97,7 @@ def add_inputs(
 ) -> None:
     """When `adding`, a source that is a removed species' own folder, or a removed photo, restores it."""
     if ray:
-        check_address(ray)  # before the sources are listed, which can take minutes
+        checked_address(ray)  # before the sources are listed, which can take minutes
     if options.marks:
         add_marks(embedder, update, options.marks, sources, options)
         follow_files(update)

@@ -6,7 +6,6 @@ import pickle
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -48,19 +47,23 @@ class SegmentWorker:
         return pa.table({"outcome": [pickle.dumps(outcome)]})
 
 
-def check_address(address: str) -> None:
+def checked_address(address: str) -> str:
+    """The address that Ray would use, which for `auto` may come from the environment."""
+    origin = ""
+    if address == "auto" and (from_environment := os.environ.get("RAY_ADDRESS")):
+        address, origin = from_environment, ", from RAY_ADDRESS,"
     if "://" in address:
         raise RetrievalError(
-            f"{address} is no address for --ray: Ray Data does not work through the Ray Client (ray://) or the "
-            "dashboard. Run this command on a node of the cluster with --ray auto, or send it with `ray job submit`."
+            f"{address}{origin} is no address for --ray: Ray Data does not work through the Ray Client (ray://) or the "
+            "dashboard. Run this command on a node of the cluster with --ray HOST:PORT, or with --ray auto and no "
+            "RAY_ADDRESS, or send it with `ray job submit`."
         )
+    return address
 
 
 def _start_locally(ray: Any, **options: Any) -> None:
     """Ray on this machine alone, with nothing that reaches the network."""
     with (
-        # Even with no dashboard, this server asks cloud metadata addresses before it reads the opt-out.
-        patch.object(ray._private.node.Node, "start_api_server"),
         patch.object(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False),
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),  # loopback only, in its other processes too
     ):
@@ -68,8 +71,19 @@ def _start_locally(ray: Any, **options: Any) -> None:
         ray.init("local", include_dashboard=False, num_cpus=cores(), resources={"TPU": 0}, **options)
 
 
+def _connect(ray: Any, address: str, **options: Any) -> None:
+    # Even with no dashboard, this server asks cloud metadata addresses before it reads the opt-out. Only a new
+    # cluster starts one, but Ray decides for itself when an address means that.
+    with patch.object(ray._private.node.Node, "start_api_server"):
+        if address == "local":
+            _start_locally(ray, **options)
+        else:
+            ray.init(address, **options)
+
+
 @contextmanager
 def _cluster(address: str) -> Iterator[Any]:
+    address = checked_address(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it logs a mere caution as an error
     try:
@@ -77,9 +91,8 @@ def _cluster(address: str) -> Iterator[Any]:
         import ray.data
     except ImportError:
         raise RetrievalError('--ray needs the ray extra. In the checkout, run: pip install ".[ray]"') from None
-    start = partial(_start_locally, ray) if address == "local" else partial(ray.init, address)
     try:
-        start(logging_level=logging.ERROR, log_to_driver=False)
+        _connect(ray, address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise RetrievalError(f"No Ray cluster answers at {address}: {error}") from error
     try:

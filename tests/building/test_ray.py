@@ -1,15 +1,16 @@
 import os
 import shutil
 import signal
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from retrieval import Index
+from retrieval import Index, RetrievalError
 from retrieval.building import distributed
 from retrieval.references import embed
 from tests.checkpoints import write_zenodo_layout
-from tests.support import POA, POPPY, make_references, patch_of, save
+from tests.support import POA, POPPY, build, make_references, patch_of, save
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +24,44 @@ def no_usage_server(monkeypatch):
         return start(command, process_type, *arguments, **options)
 
     monkeypatch.setattr(services, "start_ray_process", start_unless_api_server)
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Stands in for `ray.init`, and notes what would have started."""
+    ray, calls = pytest.importorskip("ray"), []
+
+    def init(address, **options):
+        has_api_server = not isinstance(ray._private.node.Node.start_api_server, Mock)
+        calls.append((address, has_api_server, options.get("resources")))
+        raise ConnectionError("not started")
+
+    monkeypatch.setattr(ray, "init", init)
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("given", "environment", "expected"),
+    [
+        ("auto", "local", ("local", False, {"TPU": 0})),
+        ("local", "127.0.0.1:6379", ("local", False, {"TPU": 0})),
+        ("auto", "127.0.0.1:6379", ("127.0.0.1:6379", False, None)),
+        ("127.0.0.1:6379", "local", ("127.0.0.1:6379", False, None)),
+        ("auto", "", ("auto", False, None)),
+    ],
+)
+def test_no_address_can_start_the_api_server(references, started, monkeypatch, given, environment, expected):
+    monkeypatch.setenv("RAY_ADDRESS", environment)
+    with pytest.raises(RetrievalError, match="No Ray cluster"):
+        build(references, "index", ray=given)
+    assert started == [expected]
+
+
+def test_a_ray_client_named_by_the_environment_is_refused(references, started, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:10001")
+    with pytest.raises(RetrievalError, match="from RAY_ADDRESS, is no address"):
+        build(references, "index", ray="auto")
+    assert not started
 
 
 def contents(index):
