@@ -28,7 +28,7 @@ from retrieval.cli.common import PATH
     "--positions",
     metavar="WHICH",
     help="sheet: only the plot sheet's. exif: the camera's too. none. Or the degrees to round to, as in 0.1 or "
-    "exif,0.1.  [default: sheet in an archive, exif in a table]",
+    "exif,0.1.  [default: sheet]",
 )
 @click.option("--title", metavar="TEXT", help="The archive's title.")
 @click.option("--contact", metavar="TEXT", help='Who answers for the archive, as "Your Name <you@example.org>".')

@@ -32,6 +32,7 @@ _ORDINARY = frozenset(
     prairie primrose quadrats references river rose rush saffron samples sea shore sierra silver slender snake
     southern spike stone summer swine tea the thistle tree true und van venus vine violet virginia water western white
     wine winter
+    algae bryophyte dicot fern forb fungus graminoid herb legume lichen monocot shrub
     """.split()  # noqa: SIM905
 )
 _HIGHER_RANKS = (

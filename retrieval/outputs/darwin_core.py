@@ -1,23 +1,29 @@
-"""A Darwin Core Archive: an Event core with an Occurrence extension."""
+"""A Darwin Core Archive: an Event core, with occurrences and each visit's total cover and bare ground."""
 
 import io
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from retrieval.inputs.names import rank_of
+from retrieval.base.progress import log
+from retrieval.inputs.latin import higher_rank
+from retrieval.inputs.names import canonical_name, genus_of, parse_name, rank_of
 from retrieval.outputs.positions import Positions
 from retrieval.outputs.sheets import Values, value_of
 from retrieval.outputs.xml import child, document
 from retrieval.survey.identifiers import Identifiers
 from retrieval.survey.records import Record, Releve
+from retrieval.survey.taxonomy import Taxon
 from retrieval.survey.visits import Visit
 
 Row = dict[str, object]
 _TERMS = "http://rs.tdwg.org/dwc/terms/"
+_GBIF_TERMS = "http://rs.gbif.org/terms/1.0/"
+_OF_GBIF = {"Releve", "coverTotalInPercentage"}
+_UNPLACED = "incertae sedis"  # GBIF needs a scientific name, and this is its own for what it can't place
 _PROTOCOL = "Quadrat photograph, identified by image retrieval"
-_QUANTITY_TYPES = {"cover": "% cover", "braun-blanquet": "Braun-Blanquet Scale"}
+_QUANTITY_TYPES = {"cover": "percentageCoverage", "braun-blanquet": "braunBlanquetScale"}  # GBIF's vocabulary
 
 
 @dataclass(frozen=True)
@@ -27,15 +33,21 @@ class ArchiveTables:
     values: Values
     date: str | None  # for visits that have none
 
-    def rows(self, releves: Sequence[Releve], ids: Identifiers) -> tuple[list[Row], list[Row]]:
-        events, occurrences = [], []
+    def rows(self, releves: Sequence[Releve], ids: Identifiers) -> dict[str, list[Row]]:
+        """By row type, the core first."""
+        tables: dict[str, list[Row]] = {"Event": [], "Occurrence": [], "Releve": [], "MeasurementOrFact": []}
         for releve in releves:
             event = ids.event(releve.visit)
-            events.append({"eventID": event} | self._event(releve.visit))
+            link: Row = {"eventID": event}
+            tables["Event"].append(link | self._event(releve.visit))
             for record in releve.records:
                 id = ids.occurrence(releve.visit, event, record.index_taxon)
-                occurrences.append({"eventID": event, "occurrenceID": id} | self._occurrence(record))
-        return events, occurrences
+                tables["Occurrence"].append(link | {"occurrenceID": id} | self._occurrence(record))
+            if self.values != "presence" and releve.total_cover is not None:
+                tables["Releve"].append(link | {"coverTotalInPercentage": releve.total_cover})
+                tables["MeasurementOrFact"].append(link | _bare_ground(releve))
+        _warn_of_labels(tables["Occurrence"])
+        return tables
 
     def _event(self, visit: Visit) -> Row:
         position = self.positions.of(visit)
@@ -57,14 +69,10 @@ class ArchiveTables:
         }
 
     def _occurrence(self, record: Record) -> Row:
-        taxon, cover = record.taxon, record.cover if self.values != "presence" else None
+        cover = record.cover if self.values != "presence" else None
         return {
             "basisOfRecord": "HumanObservation" if record.is_reviewed else "MachineObservation",
-            "scientificName": taxon.genus if taxon.is_genus else taxon.name,
-            "taxonRank": rank_of(taxon.name),
-            "kingdom": "Plantae",
-            "family": taxon.family,
-            "genus": taxon.genus,
+            **identification(record.taxon),
             "occurrenceStatus": "present",
             "organismQuantity": cover and value_of(record, self.values),
             "organismQuantityType": cover and _QUANTITY_TYPES[self.values],
@@ -76,7 +84,54 @@ class ArchiveTables:
         }
 
 
-def archive(events: Sequence[Row], occurrences: Sequence[Row], eml: bytes) -> bytes:
+def identification(taxon: Taxon) -> Row:
+    """No more than is known. That leaves out the kingdom, since a name does not show whether it is a lichen's."""
+    parsed, genus = parse_name(taxon.name), genus_of(taxon.name) or genus_of(f"{taxon.genus} sp.")
+    if genus_of(taxon.name) and parsed.epithet != "sp" and not parsed.doubt:
+        # A remark, as in `Poa annua seedling`, is no part of the name. It may be a doubt of the subspecies.
+        name = (parsed.remark and canonical_name(taxon.name, infraspecific=False)) or taxon.name
+        rank = rank_of(name)
+    else:
+        own = parsed.genus.replace(" ", "-").capitalize()
+        is_sure = own and (parsed.epithet != "sp" or genus_of(taxon.name) or higher_rank(parsed.genus))
+        name = own if is_sure else genus or taxon.family
+        rank = name and (higher_rank(name.lower()) or "genus")
+    return {
+        "scientificName": name or _UNPLACED,
+        "taxonRank": rank,
+        "family": taxon.family,
+        "genus": name if rank == "genus" else genus,
+        "identificationQualifier": parsed.doubt and f"{parsed.doubt}. {parsed.epithet}".strip(),
+        "verbatimIdentification": taxon.name,
+    }
+
+
+def _warn_of_labels(occurrences: Sequence[Row]) -> None:
+    labels = sorted({str(row["verbatimIdentification"]) for row in occurrences if row["scientificName"] == _UNPLACED})
+    if labels:
+        log.warning(
+            "Names that do not read as scientific, and go out as unidentified: %d, such as %s. If one is a species, "
+            "rename it to its scientific name, with the author.",
+            len(labels),
+            ", ".join(labels[:5]),
+        )
+
+
+def _bare_ground(releve: Releve) -> Row:
+    """The Relevé extension has terms for rock and for litter, but none for all that is not plant."""
+    return {
+        "measurementType": "bare ground",
+        "measurementValue": releve.bare_ground,
+        "measurementUnit": "%",
+        "measurementMethod": "Share of the photographed area that no plant covers, as seen from above",
+    }
+
+
+def _term(name: str) -> str:
+    return (_GBIF_TERMS if name in _OF_GBIF else _TERMS) + name
+
+
+def archive(tables: Mapping[str, Sequence[Row]], eml: bytes) -> bytes:
     meta = ElementTree.Element("archive", xmlns="http://rs.tdwg.org/dwc/text/", metadata="eml.xml")
     layout = {
         "encoding": "UTF-8",
@@ -86,20 +141,19 @@ def archive(events: Sequence[Row], occurrences: Sequence[Row], eml: bytes) -> by
     }
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as out:
-        for role, kind, rows in (
-            ("core", "Event", events),
-            ("extension", "Occurrence", occurrences),
-        ):
+        for kind, rows in tables.items():
             if not rows:
                 continue
+            role = "core" if kind == "Event" else "extension"
             lines = [list(rows[0]), *(row.values() for row in rows)]
             cells = (("" if cell is None else " ".join(str(cell).split()) for cell in line) for line in lines)
             out.writestr(f"{kind.lower()}.txt", "".join("\t".join(line) + "\n" for line in cells))
-            table = child(meta, role, **layout, ignoreHeaderLines="1", rowType=_TERMS + kind)
+            table = child(meta, role, **layout, ignoreHeaderLines="1", rowType=_term(kind))
             child(table, "files/location", f"{kind.lower()}.txt")
             child(table, "id" if role == "core" else "coreid", index="0")
             for place, term in enumerate(rows[0]):
-                child(table, "field", index=str(place), term=_TERMS + term)
+                if place or kind in ("Event", "Occurrence"):  # the others have no term for their event's id
+                    child(table, "field", index=str(place), term=_term(term))
         out.writestr("meta.xml", document(meta))
         out.writestr("eml.xml", eml)
     return content.getvalue()

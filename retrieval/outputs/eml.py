@@ -1,6 +1,7 @@
 """An archive's description of itself, in GBIF's profile of the Ecological Metadata Language."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from xml.etree import ElementTree
@@ -29,6 +30,12 @@ _ROOT = {
 }
 _SHORTEST_TITLE = 10
 _EMAIL = re.compile(r"[<(]?([^\s<>(),;]+@[^\s<>(),;]+)[>)]?")
+_ORGANISATION = re.compile(
+    r"(?i)[\d&]|\b(the|of|for|and|für|und|voor|pour|ltd|inc|gmbh|lab|team|trust|group|station|servi[cz]\w+|office|agency"
+    r"|council|college|network|unit|survey|reserve|gardens?|jard[ií][nm]|parc|parque|nature|national\w*|cent(re|er|ro)"
+    r"|universi\w+|[ie]n?stitu\w+|muse[eéuo]\w*|herbari\w+|pro[jy]e[ck]t\w*|so[cz]i[eé]\w+|asso?cia\w+|f[ou]+nda\w+"
+    r"|d[eé]part\w+|labora\w+|conserva\w+|botani\w+|research|stichting|stiftung|verein)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Dataset:
     title: str
     contact: str  # a name, and perhaps an email address
     licence: str | None
+    reviewers: Sequence[str] = ()  # they stand in for a contact that is not given
 
     def __post_init__(self) -> None:
         if len(self.title.strip()) < _SHORTEST_TITLE:
@@ -47,7 +55,7 @@ class Dataset:
 
     @property
     def _name(self) -> str:
-        return _EMAIL.sub("", self.contact).strip(" ,;")
+        return _without_email(self.contact or ", ".join(self.reviewers) or "Unknown")
 
     def eml(self, abstract: str) -> bytes:
         root = ElementTree.Element("eml:eml", _ROOT | {"packageId": urn(self.title, self._name)})
@@ -66,7 +74,39 @@ class Dataset:
         return document(root)
 
     def _party(self, dataset: ElementTree.Element, role: str) -> None:
-        party = child(dataset, role)
-        child(party, "individualName/surName", self._name)
-        if email := _EMAIL.search(self.contact):
-            child(party, "electronicMailAddress", email[1])
+        for contact in [self.contact] if self.contact else self.reviewers or ["Unknown"]:
+            party = child(dataset, role)
+            person, organisation = _person_and_organisation(_without_email(contact) or contact)
+            if person:
+                name, (given, surname) = child(party, "individualName"), _given_name_and_surname(person)
+                if given:
+                    child(name, "givenName", given)
+                child(name, "surName", surname)
+            if organisation:
+                child(party, "organizationName", organisation)
+            if email := _EMAIL.search(contact):
+                child(party, "electronicMailAddress", email[1])
+
+
+def _without_email(contact: str) -> str:
+    return _EMAIL.sub("", contact).strip(" ,;")
+
+
+def _person_and_organisation(name: str) -> tuple[str, str]:
+    """Either may be empty. Brackets always hold an organisation, and elsewhere its words must show that it is one."""
+    first, _, rest = name.partition("(")
+    parts = [part.strip() for part in first.split(",") if part.strip()]
+    at = next((at for at, part in enumerate(parts) if _ORGANISATION.search(part)), len(parts))
+    if not at:
+        return "", name if parts else name.strip("()")
+    return ", ".join(parts[:at]), ", ".join(filter(None, [*parts[at:], rest.strip(" )")]))
+
+
+def _given_name_and_surname(person: str) -> tuple[str, str]:
+    """GBIF cites by surname and initials. A surname starts at a particle such as `van`, or is the last word."""
+    surname, comma, given = person.partition(", ")
+    if comma:
+        return given, surname
+    words = person.split()
+    at = next((at for at, word in enumerate(words) if at and word.islower()), len(words) - 1)
+    return " ".join(words[:at]), " ".join(words[at:])

@@ -54,7 +54,7 @@ def export(
     if by not in get_args(Grain) or values not in (None, *get_args(Values)):
         raise RetrievalError(f"`by` is one of {get_args(Grain)}, and `values` one of {get_args(Values)}.")
     output = Output(out, _FORMATS[format][1], force)
-    shown = Positions.parse(positions, default="sheet" if format == "dwca" else "exif")
+    shown = Positions.parse(positions)
     loaded = survey if isinstance(survey, Survey) else Survey.load(Path(survey))
     reviews = loaded.reviews()
     if not any(photo in reviews for photo in loaded.plots):
@@ -70,6 +70,7 @@ def export(
     if format == "report":
         kept = [photo for releve in found for photo in releve.visit.photos] if reviewed_only else loaded.plots
         return write_report(loaded.model_copy(update={"plots": kept}), out, reviews, force)
+    shown.say_what_is_left_out(loaded.plots)
     if values in ("cover", "braun-blanquet"):
         _check_cover(found, fills_gaps=format != "dwca")
 
@@ -84,7 +85,8 @@ def export(
         book[_SHEET_TITLES[values or "presence"]] = sheets.matrix(found, values or "presence")
         files = {output: sheets.workbook(book)}
     else:
-        table = (sheets.matrix if format == "vegan" else sheets.turboveg_table)(found, values or "presence")
+        values = values or "presence"
+        table = sheets.matrix(found, values) if format == "vegan" else sheets.turboveg_table(found, values, shown)
         companion = Output(out.with_stem(f"{out.stem}-plots"), "plot table", force)
         files = {output: csv_bytes(table), companion: csv_bytes(sheets.plot_table(found, shown))}
     for file in files:
@@ -124,7 +126,7 @@ def _dataset(
         log.warning("GBIF publishes an archive only with a contact and a licence. Give --contact and --licence.")
     reviewers = sorted({record.reviewer for releve in found for record in releve.records} - {""})
     title = title or f"Plants in quadrat photographs: {name}"
-    return Dataset(title, contact or ", ".join(reviewers) or "Unknown", licence)
+    return Dataset(title, contact or "", licence, reviewers)
 
 
 def _archive(
@@ -137,14 +139,10 @@ def _archive(
             f"An archive needs a date for every visit, and {len(undated):,} have none, such as {undated[0]}. "
             "Put dates in the plot sheet, or give those visits a year or a range with --date, as in --date 2025."
         )
-    if positions.sources == ("sheet",) and any(photo.position_source == "exif" for photo in survey.plots):
-        log.warning("Positions that the camera recorded are left out. To publish them, add --positions exif.")
     if survey.format == 1:
         survey.keep_format_1_history()
     machine = f"quadrat-retrieval ({survey.model_name})"
     with identifiers(survey.decisions, survey.taxonomy()) as ids:
-        events, occurrences = darwin_core.ArchiveTables(machine, positions, values, date).rows(found, ids)
+        tables = darwin_core.ArchiveTables(machine, positions, values, date).rows(found, ids)
     abstract = f"Plants in photographs of {len(found)} visits to quadrats, named by {machine}. "
-    return darwin_core.archive(
-        events, occurrences, dataset.eml(abstract + "Verified records were checked by a person.")
-    )
+    return darwin_core.archive(tables, dataset.eml(abstract + "Verified records were checked by a person."))

@@ -1,10 +1,13 @@
 """Which positions an export shows, and how exactly."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import ceil, floor, hypot
 from typing import NamedTuple
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
+from retrieval.survey.results import Photo
 from retrieval.survey.visits import Visit
 
 _SOURCES = {"none": (), "sheet": ("sheet",), "exif": ("sheet", "exif")}
@@ -22,12 +25,13 @@ class Position(NamedTuple):
 class Positions:
     sources: tuple[str, ...]
     step: float | None = None  # in degrees
+    is_chosen: bool = True  # whether the user named the source
 
     @classmethod
-    def parse(cls, text: str | float | None, default: str) -> "Positions":
-        """A source, a step to round to, or both, as in `exif,0.1`."""
+    def parse(cls, text: str | float | None) -> "Positions":
+        """A source, a step to round to, or both, as in `exif,0.1`. The camera's go out only when they are named."""
         words = [] if text is None else [word.strip() for word in str(text).lower().split(",")]
-        sources = [word for word in words if word in _SOURCES] or [default]
+        sources = [word for word in words if word in _SOURCES]
         try:
             steps = [float(word) for word in words if word not in _SOURCES]
         except ValueError:
@@ -37,7 +41,11 @@ class Positions:
                 f"--positions {text} is not clear. Give sheet, exif or none; or the degrees to round to, from "
                 f"{_FINEST_STEP} to {_COARSEST_STEP}; or both, as in exif,0.1."
             )
-        return cls(_SOURCES[sources[0]], next(iter(steps), None))
+        return cls(_SOURCES[next(iter(sources), "sheet")], next(iter(steps), None), bool(sources))
+
+    def say_what_is_left_out(self, photos: Iterable[Photo]) -> None:
+        if not self.is_chosen and any(photo.position_source == "exif" for photo in photos):
+            log.warning("Positions that the camera recorded are left out. To include them, add --positions exif.")
 
     @property
     def uncertainty_metres(self) -> int | None:

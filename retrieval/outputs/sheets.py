@@ -105,10 +105,15 @@ def matrix(releves: Sequence[Releve], values: Values) -> Rows:
     return [["quadrat_id", *names], *([one.visit.id, *(_as_number(cell or 0) for cell in row)] for one, row in rows)]
 
 
-def turboveg_table(releves: Sequence[Releve], values: Values) -> Rows:
-    """Species in rows and visits in columns. An absence is an empty cell, since Turboveg reads 0 as a cover."""
+def turboveg_table(releves: Sequence[Releve], values: Values, positions: Positions) -> Rows:
+    """Visits in columns. The plot data stands above the species, since Turboveg 3 takes both from one sheet.
+
+    An absence is an empty cell, since Turboveg reads 0 as a cover.
+    """
     names, cells = _by_species(releves, values)
-    return [["species", *(releve.visit.id for releve in releves)], *map(list, zip(names, *cells, strict=True))]
+    plot_data = zip(*plot_table(releves, positions), strict=True)
+    heading = ["species", *(releve.visit.id for releve in releves)]
+    return list(map(list, [*plot_data, heading, *zip(names, *cells, strict=True)]))
 
 
 def workbook(sheets: Mapping[str, Rows]) -> bytes:

@@ -4,6 +4,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from dwca.read import DwCAReader
 
 from retrieval import RetrievalError, evaluate, export
 from retrieval.outputs import report
@@ -43,8 +44,8 @@ def test_a_visits_photos_are_averaged(reviewer):
     assert matrix() == [{POA: "25.0", POPPY: "10.0"}]
     assert [(row["total_cover"], row["bare_ground"]) for row in rows_of(Path("m-plots.csv"))] == [("35.0", "65.0")]
     assert {(row["organismQuantity"], row["organismQuantityType"]) for row in archive()[1]} == {
-        ("25.0", "% cover"),
-        ("10.0", "% cover"),
+        ("25.0", "percentageCoverage"),
+        ("10.0", "percentageCoverage"),
     }
     assert {row["cover"] for row in rows_of(survey_csv(reviewer.survey).decode("utf-8-sig"))} == {
         "40.0",
@@ -52,6 +53,22 @@ def test_a_visits_photos_are_averaged(reviewer):
         "10.0",
     }
     assert "40%" in survey_text(reviewer.survey) and "seen from above" in survey_text(reviewer.survey)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"), [("cover", "percentageCoverage"), ("braun-blanquet", "braunBlanquetScale")]
+)
+def test_an_archive_has_gbifs_terms_for_cover_and_the_visits_totals(reviewer, values, kind):
+    export("survey.json", "a.zip", values=values)
+    with DwCAReader("a.zip") as read:
+        rows = {row.rowtype: row.data for row in read.rows[0].extensions}
+    darwin_core, gbif = "http://rs.tdwg.org/dwc/terms/", "http://rs.gbif.org/terms/1.0/"
+    assert rows[f"{darwin_core}Occurrence"][f"{darwin_core}organismQuantityType"] == kind
+    assert rows[f"{gbif}Releve"] == {f"{gbif}coverTotalInPercentage": "35.0"}
+    measured = rows[f"{darwin_core}MeasurementOrFact"]
+    assert [measured[f"{darwin_core}measurement{part}"] for part in ("Type", "Value")] == ["bare ground", "65.0"]
+    export("survey.json", "a.zip", values="presence")
+    assert set(ZipFile("a.zip").namelist()) == {"event.txt", "occurrence.txt", "meta.xml", "eml.xml"}
 
 
 def test_cover_follows_decisions_and_renames(reviewer, index):
@@ -69,7 +86,7 @@ def test_a_persons_figure_wins_and_is_exported_as_theirs(reviewer):
     reviewer.accept(reviewer.survey.plots[0], CALTHA)
     assert matrix() == [{CALTHA: "0.1", POPPY: "0.5", POA: "20"}]
     assert matrix("braun-blanquet") == [{CALTHA: "0.5", POPPY: "0.5", POA: "2"}]
-    assert [row["A"] for row in matrix("braun-blanquet", "turboveg")] == ["+", "+", "2b"]
+    assert [row["A"] for row in matrix("braun-blanquet", "turboveg")[-3:]] == ["+", "+", "2b"]
     export("survey.json", "long.csv")
     sources = {row["species"]: row["cover_source"] for row in rows_of(Path("long.csv"))}
     assert sources == {POA: "person", POPPY: "person", CALTHA: ""}

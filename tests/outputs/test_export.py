@@ -45,9 +45,14 @@ def test_vegan_reads_the_matrix(reviewed):
     assert subprocess.check_output(["Rscript", "-e", script], text=True) == "007 1.10 0.5"
 
 
-def test_turboveg_has_species_in_rows(reviewed):
-    export(reviewed, "t.csv", format="turboveg")
-    assert Path("t.csv").read_text("utf-8-sig") == f"species,007,1.10\n'=1+1,1,\n{GENTIAN},,1\n{POA},1,1\n"
+@pytest.mark.parametrize(("positions", "longitude"), [(None, "-3.25"), ("none", "")])
+def test_turboveg_has_the_plot_data_above_the_species(reviewed, positions, longitude):
+    export(reviewed, "t.csv", format="turboveg", positions=positions)
+    plot_data, heading, species = Path("t.csv").read_text("utf-8-sig").partition("species,007,1.10\n")
+    assert heading and species == f"'=1+1,1,\n{GENTIAN},,1\n{POA},1,1\n"
+    assert plot_data.startswith("quadrat_id,007,1.10\n")
+    assert {"date,2024-06-30,", "area,0.25,", f"longitude,{longitude},"} < set(plot_data.splitlines())
+    assert [row["plot"] for row in rows_of(Path("t-plots.csv"))] == ["007", ""]
 
 
 def test_xlsx_keeps_text_as_text(reviewed):
@@ -61,20 +66,21 @@ def test_xlsx_keeps_text_as_text(reviewed):
 def test_a_darwin_core_reader_reads_the_archive(reviewed):
     export(reviewed, "season.zip", date="2024", title="A season's plots")
     with DwCAReader("season.zip") as archive:
-        first, second = archive.rows
+        first, _ = archive.rows
         assert archive.metadata.find("dataset/title").text == "A season's plots"
         assert [first.data[TERM + term] for term in ("eventDate", "decimalLongitude", "sampleSizeValue")] == [
             "2024-06-30",
             "-3.25",
             "0.25",
         ]
-        terms = ("scientificName", "basisOfRecord", "identifiedBy", "identificationVerificationStatus")
-        assert [[row.data[TERM + term] for term in terms] for row in first.extensions] == [
+        first, second = ([row for row in one.extensions if row.rowtype == f"{TERM}Occurrence"] for one in archive.rows)
+        terms = ("verbatimIdentification", "basisOfRecord", "identifiedBy", "identificationVerificationStatus")
+        assert [[row.data[TERM + term] for term in terms] for row in first] == [
             [POA, "HumanObservation", "Tester", "verified"],
             ["=1+1", "HumanObservation", "Tester", "verified"],
         ]
-        assert {row.data[TERM + "basisOfRecord"] for row in second.extensions} == {"MachineObservation"}
-        assert len({row.data[TERM + "occurrenceID"] for row in first.extensions + second.extensions}) == 4
+        assert {row.data[TERM + "basisOfRecord"] for row in second} == {"MachineObservation"}
+        assert len({row.data[TERM + "occurrenceID"] for row in first + second}) == 4
 
 
 def test_the_plot_table_never_replaces_the_users_own_sheet(reviewed, run):

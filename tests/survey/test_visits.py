@@ -1,6 +1,8 @@
+import re
 from pathlib import Path
 
 import pytest
+from python_calamine import CalamineWorkbook
 
 from retrieval import RetrievalError, Survey, evaluate, export
 from retrieval.survey.results import Photo
@@ -124,6 +126,26 @@ def test_the_cameras_position_enters_an_archive_only_when_asked_for(season):
     ]
     with pytest.raises(RetrievalError, match="not clear"):
         positions(positions="roughly")
+
+
+@pytest.mark.parametrize(
+    ("format", "out"), [("long", "t.csv"), ("vegan", "t.csv"), ("turboveg", "t.csv"), (None, "t.xlsx")]
+)
+def test_the_cameras_position_enters_a_table_only_when_asked_for(season, caplog, format, out):
+    def cells(**options):
+        paths = export("survey.json", out, format=format, **options)
+        if format:
+            return {cell for path in paths for cell in re.split("[,\n]", path.read_text("utf-8-sig"))}
+        book = CalamineWorkbook.from_path(out)
+        return {
+            str(cell) for name in book.sheet_names for row in book.get_sheet_by_name(name).to_python() for cell in row
+        }
+
+    geotag(Path("photos/b.jpg"))
+    season()
+    assert "43.5" in cells(positions="exif") and "43.5" not in cells(positions="sheet")
+    assert "--positions" not in caplog.text
+    assert "43.5" not in cells() | cells(positions=0.5) and "--positions exif" in caplog.text
 
 
 def test_a_forgotten_plot_sheet_loses_nothing_and_exposes_nothing(season):
