@@ -56,7 +56,7 @@ def export(
     if by not in get_args(Grain) or values not in (None, *get_args(Values)):
         raise RetrievalError(f"`by` is one of {get_args(Grain)}, and `values` one of {get_args(Values)}.")
     output = Output(out, _FORMATS[format][1], force)
-    shown = Positions.parse(positions, default="sheet" if format == "dwca" else "exif")
+    shown = Positions.parse(positions)
     loaded = survey if isinstance(survey, Survey) else Project.open(survey).files.survey
     reviews = loaded.reviews()
     if not any(photo in reviews for photo in loaded.plots):
@@ -73,6 +73,7 @@ def export(
         ids = {photo.quadrat_id for releve in found for photo in releve.visit.photos}
         kept = [photo for photo in loaded.plots if photo.quadrat_id in ids or not reviewed_only]
         return write_report(loaded.with_photos(kept), out, force)
+    shown.say_what_is_left_out(loaded.plots)
     if values in ("cover", "braun-blanquet"):
         _check_cover(found, fills_gaps=format != "dwca")
 
@@ -87,7 +88,8 @@ def export(
         book[_SHEET_TITLES[values or "presence"]] = sheets.matrix(found, values or "presence")
         files = {output: sheets.workbook(book)}
     else:
-        table = (sheets.matrix if format == "vegan" else sheets.turboveg_table)(found, values or "presence")
+        values = values or "presence"
+        table = sheets.matrix(found, values) if format == "vegan" else sheets.turboveg_table(found, values, shown)
         companion = Output(out.with_stem(f"{out.stem}-plots"), "plot table", force)
         files = {output: csv_bytes(table), companion: csv_bytes(sheets.plot_table(found, shown))}
     for file in files:
@@ -139,7 +141,7 @@ def _dataset(
         log.warning("GBIF publishes an archive only with a contact and a licence. Give --contact and --licence.")
     reviewers = sorted({record.reviewer for releve in found for record in releve.records} - {""})
     title = title or f"Plants in quadrat photographs: {name}"
-    return Dataset(title, contact or ", ".join(reviewers) or "Unknown", licence)
+    return Dataset(title, contact or "", licence, reviewers)
 
 
 def _archive(
@@ -152,12 +154,8 @@ def _archive(
             f"An archive needs a date for every visit, and {len(undated):,} have none, such as {undated[0]}. "
             "Put dates in the plot sheet, or give those visits a year or a range with --date, as in --date 2025."
         )
-    if positions.sources == ("sheet",) and any(photo.position_source == "exif" for photo in survey.plots):
-        log.warning("Positions that the camera recorded are left out. To publish them, add --positions exif.")
     machine = f"quadrat-retrieval ({survey.model_name})"
     with identifiers(survey.decisions, survey.taxonomy()) as ids:
-        events, occurrences = darwin_core.ArchiveTables(machine, positions, values, date).rows(found, ids)
+        tables = darwin_core.ArchiveTables(machine, positions, values, date).rows(found, ids)
     abstract = f"Plants in photographs of {len(found)} visits to quadrats, named by {machine}. "
-    return darwin_core.archive(
-        events, occurrences, dataset.eml(abstract + "Verified records were checked by a person.")
-    )
+    return darwin_core.archive(tables, dataset.eml(abstract + "Verified records were checked by a person."))
