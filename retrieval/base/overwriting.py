@@ -25,8 +25,8 @@ class Output:
         check_writable(self.path)
         if not self.force and self.path.exists() and self.path.stat().st_size and not self._is_ours():
             raise RetrievalError(
-                f"{self.path} already exists, and is not an unedited {self.kind} from an earlier run. "
-                "Choose another name, or add --force to replace it."
+                f"{self.path} already exists, and is not an unedited {self.kind} from an earlier run.",
+                terminal_advice="Choose another name, or add --force to replace it.",
             )
 
     @contextmanager

@@ -23,7 +23,7 @@ def embed_attempt(rows: list[Row], embedder: Embedder, notes: Path) -> Iterator[
     if attempt == MOST_ATTEMPTS:
         raise RetrievalError(
             f"Workers died {MOST_ATTEMPTS} times on the photos from {location(rows[0])} on. They may lack memory. "
-            "Run the same command to resume."
+            "Start again to resume."
         )
     (notes / f"{batch}-attempt-{attempt}").touch()
     if attempt < WHOLE_ATTEMPTS:

@@ -59,7 +59,7 @@ def split_sources(
     others = [source for source in sources if source not in tables]
     tables += [metadata] if metadata else []
     if len(tables) > 1:
-        raise RetrievalError("Give one table at a time. Run `retrieval add` for each of the others.")
+        raise RetrievalError("Give one table at a time.", terminal_advice="Run `retrieval add` for each of the others.")
     for path in (*others, *tables, *filter(None, [marks])):
         if not path.exists():
             raise RetrievalError(f"{path}: no such file or folder.")
@@ -76,7 +76,9 @@ def choose_embedder(
     if known and name in (None, known.name) and image_size in (None, known.image_size) and name in (None, *PRESETS):
         return Embedder(known, device, precision)
     if vector_files and not (known or name):
-        raise RetrievalError(f"{vector_files[0]} does not say which model made its vectors. Give --model.")
+        raise RetrievalError(
+            f"{vector_files[0]} does not say which model made its vectors.", terminal_advice="Give --model."
+        )
     if known and name in (None, known.name):
         name, image_size = name or known.source, image_size or known.image_size
     embedder = Embedder.named(name or DEFAULT_MODEL, image_size, device, precision)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.base.errors import Advised, PhotoError, RetrievalError
 from retrieval.base.progress import log
 from retrieval.building.identities import identify_removed
 from retrieval.building.spelling import respell_from_marks
@@ -37,6 +37,14 @@ def remove_species(writer: Writer, labels: Sequence[str]) -> int:
     for species in chosen.values():
         species.removed = True
     return sum(species.photos for species in chosen.values())
+
+
+def restore_head_species(writer: Writer, label: str) -> None:
+    """The head's row outlives a removal, so such a species comes back with no photos."""
+    species = writer.species.find(label)
+    if species is None or not species.in_head:
+        raise RetrievalError(f"The model's head has no species {label!r}.")
+    species.removed = False
 
 
 def remove_photos(writer: Writer, photos: Sequence[str | Path], with_marks: bool = False) -> int:
@@ -100,11 +108,11 @@ def _hashes_of(writer: Writer, photo: str, with_marks: bool) -> list[bytes]:
     if with_marks:
         found += [bytes.fromhex(mark.hash) for mark in marks]
     elif marks and found:
-        log.info("The marks on %s stay. Add --with-marks to remove them too.", photo)
+        log.info("%s", Advised(f"The marks on {photo} stay.", terminal_advice="Add --with-marks to remove them too."))
     elif marks:
         raise RetrievalError(
-            f"{photo} is not a reference, but it has these marks:\n{_listed(writer, marks)}\n"
-            "Remove one by giving its hash to --photo, or all of them by adding --with-marks."
+            f"{photo} is not a reference, but it has these marks:\n{_listed(writer, marks)}\n",
+            terminal_advice="Remove one by giving its hash to --photo, or all of them by adding --with-marks.",
         )
     if not found:
         raise NoSuchPhotoError(f"The index has no photo {photo}.")

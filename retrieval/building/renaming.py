@@ -15,7 +15,8 @@ def rename(writer: Writer, old: str, new: str, merge: bool) -> None:
     if other and other is not species:
         if other.present and not merge:
             raise RetrievalError(
-                f"{other.name} is already in the index. Add --merge to make them one species; that can't be undone."
+                f"{other.name} is already in the index.",
+                terminal_advice="Add --merge to make them one species; that can't be undone.",
             )
         if other.present and other.background != species.background:
             raise RetrievalError("A species and a background can't be merged.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from retrieval.base.errors import Skipped
+from retrieval.base.errors import Advised, Skipped
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,12 @@ class BuildReport:
         counts = {
             "already stored": self.already_stored,
             "stored once though given twice": self.duplicates,
-            "kept out because they were removed (--restore brings them back)": self.kept_out,
+            "kept out because they were removed": self.kept_out,
             "skipped": len(self.skipped),
         }
         parts = [f"{self.head_species:,} species from the model's head"] if self.head_species else []
         parts.append(f"{self.added:,} {self.unit if self.added == 1 else self.unit + 's'} added")
-        return ", ".join(parts + [f"{count:,} {what}" for what, count in counts.items() if count]) + "."
+        parts += [f"{count:,} {what}" for what, count in counts.items() if count]
+        return Advised(
+            f"{', '.join(parts)}.", terminal_advice="--restore brings back what was removed." if self.kept_out else ""
+        )

@@ -152,10 +152,10 @@ class IndexUpdate:
 
     def _conflict(self, row: Mapping[str, Any], owner: Owner) -> str:
         first, second = self.writer.species[owner.species].name, self.writer.species[row["species"]].name
-        what, removal = ("mark", f"--photo {owner.hash.hex()}`") if row.get("parent") else ("photo", "--photo` on it")
+        what, stored = ("mark", f"the mark {owner.hash.hex()}") if row.get("parent") else ("photo", "that photo")
         return (
             f"conflict: given as {second}, but the same {what} is stored as {first}. To change that, "
-            f"run `retrieval remove {removal} and add it again, or `retrieval rename` for a whole species"
+            f"remove {stored} from the index and add it again, or rename the whole species"
         )
 
     def pass_over(self, row: Mapping[str, Any]) -> None:

@@ -18,12 +18,12 @@ def choose_device(wanted: str) -> str:
         if not (fault := _cuda_fault()):
             return "cuda"
         if wanted == "cuda":
-            raise RetrievalError(f"{fault} Or use --device cpu.")
+            raise RetrievalError(fault, terminal_advice="Or use --device cpu.")
         log.warning("%s Going on with the processor, which is slower.", fault)
     if wanted != "cpu" and torch.backends.mps.is_available():
         return "mps"
     if wanted == "mps":
-        raise RetrievalError("torch sees no mps device here. Use --device cpu.")
+        raise RetrievalError("torch sees no mps device here.", terminal_advice="Use --device cpu.")
     return "cpu"
 
 

@@ -113,7 +113,9 @@ class Embedder:
 
     def _check(self, *results: Floats) -> None:
         if not all(np.isfinite(vectors).all() for vectors in results):
-            raise RetrievalError(f"{self.model} gave vectors that are not numbers. Try --precision fp32.")
+            raise RetrievalError(
+                f"{self.model} gave vectors that are not numbers.", terminal_advice="Try --precision fp32."
+            )
 
     def mean_of_views(self, items: Sequence[Sequence[Pixels]]) -> Floats:
         """One vector for each item, all of which have the same number of views."""

@@ -26,5 +26,5 @@ def load_folder(source: str) -> Any:
     if "model_type" in config:
         raise ValueError("It is in the layout of the transformers library. Give its timm or open_clip edition")
     if model_file(source, RECORD):
-        raise ValueError("Its training has not finished. Run the same `retrieval train backbone` again")
+        raise ValueError("Its training has not finished. Let it run to its end first")
     raise ValueError(f"It holds neither timm's {CONFIG}, nor {CLIP_CONFIG}, nor a checkpoint model_best.pth.tar")

@@ -9,7 +9,7 @@ from typing import Any
 import timm
 import torch
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
 from retrieval.embedding.checkpoints import Loaded, read_checkpoint
 from retrieval.embedding.model import Model
@@ -20,10 +20,6 @@ from retrieval.embedding.projection import vector_width
 
 MAX_IMAGE_SIZE = 2048
 _MOST_LINES_OF_A_CAUSE = 6
-_ALTERNATIVES = (
-    "`retrieval build-index` also takes --model dinov2-base, --model dinov2-small, or --model with the path of a "
-    "checkpoint, such as PlantCLEF's model_best.pth.tar from Zenodo record 10848263."
-)
 
 
 @dataclass(frozen=True)
@@ -33,8 +29,12 @@ class Network:
 
 
 def load_network(name: str, image_size: int | None = None) -> Network:
+    terminal_advice = (
+        "`retrieval build-index` also takes --model dinov2-base, --model dinov2-small, or --model with the path of a "
+        "checkpoint, such as PlantCLEF's model_best.pth.tar from Zenodo record 10848263."
+    )
     if preset := PRESETS.get(name):
-        return _load(name, preset.source, image_size or preset.image_size, _ALTERNATIVES)
+        return _load(name, preset.source, image_size or preset.image_size, terminal_advice)
     if Path(name).exists():
         return _load(name, str(Path(name).resolve()), image_size, "")
     if not name.startswith(HUB) and not timm.is_model(name):
@@ -42,7 +42,7 @@ def load_network(name: str, image_size: int | None = None) -> Network:
             f"{name!r} is not a file, a timm model or a preset ({', '.join(PRESETS)}). "
             "A model on the hub is given as hf-hub:OWNER/NAME."
         )
-    return _load(name, name, image_size, _ALTERNATIVES)
+    return _load(name, name, image_size, terminal_advice)
 
 
 def reload_network(model: Model) -> Network:
@@ -54,12 +54,14 @@ def reload_network(model: Model) -> Network:
         # New vectors must match the stored ones, even if those were made with the wrong settings.
         as_built = _load(source, source, model.image_size, advice, as_trained=False)
         if as_built.model.fingerprint != model.fingerprint:
-            raise RetrievalError(f"The index was built with {model}, which differs from {network.model}. {advice}")
-        log.warning(
-            "This index was built without the input settings or pooling that %s was trained with, and stays so. "
-            "`retrieval reindex` makes one that uses them.",
-            model.name,
+            raise RetrievalError(
+                f"The index was built with {model}, which differs from {network.model}.", terminal_advice=advice
+            )
+        cause = (
+            f"This index was built without the input settings or pooling that {model.name} was trained with, "
+            "and stays so."
         )
+        log.warning("%s", Advised(cause, terminal_advice="`retrieval reindex` makes one that uses them."))
         network = as_built
     return Network(network.module, model)
 
@@ -70,7 +72,7 @@ def _load(name: str, source: str, image_size: int | None, advice: str, as_traine
         config = timm.data.resolve_data_config(trained_input, model=module)
     except Exception as error:  # the hub, timm and torch have no error type in common
         raise RetrievalError(
-            f"The model {name} could not be downloaded or read. {cause_of(error)}\n{advice}"
+            f"The model {name} could not be downloaded or read. {cause_of(error)}", terminal_advice=advice
         ) from error
     module.eval().requires_grad_(False)
     native_size = getattr(getattr(module, "patch_embed", None), "img_size", None) or config["input_size"][1:]

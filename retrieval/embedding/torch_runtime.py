@@ -73,7 +73,7 @@ class TorchRuntime:
             raise error
         if failed_size == 1:
             raise RetrievalError(
-                f"The model's work does not fit in {self._device} memory. Use --device cpu."
+                f"The model's work does not fit in {self._device} memory.", terminal_advice="Use --device cpu."
             ) from error
         self._most_images = failed_size // 2
         log.info("Out of memory; going on with batches of %d.", self._most_images)

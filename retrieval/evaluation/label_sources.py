@@ -70,7 +70,9 @@ def read_blind_lists(survey: Survey) -> Labels:
         if (names := reviews[photo].blind_list) is not None:
             _enter(truth, photo, list(map(Label, names)), reviews[photo])
     if not truth.items:
-        raise RetrievalError("No visit has been listed blind. Do that in `retrieval review`, or give a truth table.")
+        raise RetrievalError(
+            "No visit has been listed blind.", terminal_advice="Do that in `retrieval review`, or give a truth table."
+        )
     return truth
 
 
@@ -126,7 +128,5 @@ def _finished_reviews(survey: Survey) -> Labels:
             if typed := {present[key]: one.percent for key, one in review.typed_cover.items() if key in present}:
                 truth.cover[photo.quadrat_id] = typed
     if not truth.items:
-        raise RetrievalError(
-            f"No plot of {survey.saved_as} has been finished in `retrieval review`, so it holds no truth yet."
-        )
+        raise RetrievalError(f"No plot of {survey.saved_as} has been finished in review, so it holds no truth yet.")
     return truth

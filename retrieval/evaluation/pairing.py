@@ -36,7 +36,8 @@ class Comparison:
         if not any(matches.values()):
             raise RetrievalError(
                 f"No prediction matches a row of {path}: the predictions have {_example(found.items)}, and the truth "
-                f"has {_example(true.items)}. A list by plot needs the survey.json of a query with --plots."
+                f"has {_example(true.items)}. A list by plot needs a survey that has a plot sheet.",
+                terminal_advice="Give the query --plots.",
             )
         unit = {item: found.visit_ids.get(item, item) if by == "visit" else item for item in found.items}
         pairs: dict[tuple[bool, str], Pair] = {}

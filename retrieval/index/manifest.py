@@ -92,7 +92,8 @@ def read_manifest(root: Path) -> Manifest:
         content = (root / MANIFEST).read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         raise RetrievalError(
-            f"There is no index at {root}. Make one with `retrieval build-index`, or point --index at yours."
+            f"There is no index at {root}.",
+            terminal_advice="Make one with `retrieval build-index`, or point --index at yours.",
         ) from None
     try:
         fields = json.loads(content)

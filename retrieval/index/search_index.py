@@ -116,8 +116,10 @@ class SearchIndex:
         if kind not in self._learned:
             self._learned[kind] = self.snapshot.learned(kind)
         if (arrays := self._learned[kind]) is None:
-            command = "build-index --from-head" if kind == HEAD else f"train {kind}"
-            raise RetrievalError(f"This recipe needs the index's {kind}. Run `retrieval {command}` first.")
+            terminal_advice = "`retrieval build-index --from-head`" if kind == HEAD else f"`retrieval train {kind}`"
+            raise RetrievalError(
+                f"This recipe needs the index's {kind}.", terminal_advice=f"Run {terminal_advice} first."
+            )
         return arrays
 
     def project(self, vectors: Floats, kind: str | None) -> Floats:

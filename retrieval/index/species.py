@@ -82,8 +82,11 @@ class SpeciesTable:
         species = self.find(label)
         if species is None or not species.present:
             near = near_matches(label, (one.name for one in self if one.present))
-            hint = f" Did you mean {' or '.join(near)}?" if near else " `retrieval info --species` lists them."
-            raise RetrievalError(f"The index has no species {label!r}.{hint}")
+            hint = f" Did you mean {' or '.join(near)}?" if near else ""
+            raise RetrievalError(
+                f"The index has no species {label!r}.{hint}",
+                terminal_advice="" if near else "`retrieval info --species` lists them.",
+            )
         return species
 
     def enter(self, name: str, id: str = "", genus: str = "", family: str = "") -> Species:
@@ -95,8 +98,8 @@ class SpeciesTable:
         if by_id and by_name is not by_id and not name.isdigit() and not by_id.name.isdigit():
             # Tables number their species independently, so an equal id is no proof of one species.
             raise RetrievalError(
-                f"The id {id} is given to both {by_id.name!r} and {name!r}. If they are one species, use "
-                "`retrieval rename`; if not, change the id in the table."
+                f"The id {id} is given to both {by_id.name!r} and {name!r}. If they are one species, "
+                "rename the first; if not, change the id in the table."
             )
         species = by_id or by_name
         if species is None:

@@ -72,4 +72,6 @@ def damage_reported(root: Path, name: str) -> Iterator[None]:
     except (FileNotFoundError, PermissionError):
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, pa.ArrowException) as error:
-        raise RetrievalError(f"{root / name} is damaged ({error}). `retrieval verify` checks every file.") from error
+        raise RetrievalError(
+            f"{root / name} is damaged ({error}).", terminal_advice="`retrieval verify` checks every file."
+        ) from error

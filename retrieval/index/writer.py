@@ -65,11 +65,13 @@ def _starting_manifest(root: Path, model: Model | None) -> Manifest:
             return manifest
         if manifest.commit:
             raise RetrievalError(
-                f"The index at {root} holds vectors of {manifest.model}, which can't be mixed with those of "
-                f"{model}. Use another --index."
+                f"The index at {root} holds vectors of {manifest.model}, which can't be mixed with those of {model}.",
+                terminal_advice="Use another --index.",
             )
     elif any(OWN_FILE.fullmatch(name) for name in _file_names(root)):
-        raise RetrievalError(f"{root} holds an index's files but no {MANIFEST}. Restore it, or use another --index.")
+        raise RetrievalError(
+            f"{root} holds an index's files but no {MANIFEST}. Restore it.", terminal_advice="Or use another --index."
+        )
     # Written before any data, so that data with no manifest is never taken for litter.
     manifest = Manifest(model)
     manifest.write(root)

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.inputs.admission import admits, authors_differ, kinship
 from retrieval.inputs.checklist_file import Entry, read_checklist_file
 from retrieval.inputs.name_lookup import NameLookup
@@ -72,9 +72,12 @@ class Checklist:
             ],
         ]
         lines = [line for group in groups for line in group[:most]]
-        if max(map(len, groups)) > most:
-            lines.append("... `query --checklist-report FILE.csv` writes the whole match.")
-        return "\n  ".join([counts, *lines])
+        if max(map(len, groups)) <= most:
+            return "\n  ".join([counts, *lines])
+        return Advised(
+            "\n  ".join([counts, *lines, "..."]),
+            terminal_advice="`query --checklist-report FILE.csv` writes the whole match.",
+        )
 
     def report(self) -> bytes:
         """The whole match as CSV: every listed name, and then the index's species that the list leaves out."""

@@ -39,9 +39,9 @@ class Dataset:
 
     def __post_init__(self) -> None:
         if len(self.title.strip()) < _SHORTEST_TITLE:
-            raise RetrievalError(f"GBIF wants a --title of at least {_SHORTEST_TITLE} characters.")
+            raise RetrievalError(f"GBIF wants a title of at least {_SHORTEST_TITLE} characters.")
         if not self._name:
-            raise RetrievalError('--contact needs a name, as in "Your Name <you@example.org>".')
+            raise RetrievalError('The contact needs a name, as in "Your Name <you@example.org>".')
         if self.licence and self.licence not in LICENCES:
             raise RetrievalError(f"GBIF accepts these licences: {', '.join(LICENCES)}.")
 

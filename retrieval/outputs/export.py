@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.inputs.tables import csv_bytes
@@ -62,9 +62,7 @@ def export(
             "No photo of this survey has a review decision, so everything in this export is the machine's word."
         )
     if not (found := releves(loaded, reviews, by, reviewed_only)):
-        raise RetrievalError(
-            "No visit has been finished in `retrieval review`, so there is nothing reviewed to export."
-        )
+        raise RetrievalError("No visit has been finished in review, so there is nothing reviewed to export.")
     if reviewed_only and (left_out := len(releves(loaded, reviews, by)) - len(found)):
         log.warning("Visits left out because they are not finished, or have new findings to check: %d.", left_out)
     if format == "report":
@@ -121,7 +119,12 @@ def _dataset(
     found: Sequence[Releve], name: str, title: str | None, contact: str | None, licence: str | None
 ) -> Dataset:
     if not (contact and licence):
-        log.warning("GBIF publishes an archive only with a contact and a licence. Give --contact and --licence.")
+        log.warning(
+            Advised(
+                "GBIF publishes an archive only with a contact and a licence.",
+                terminal_advice="Give --contact and --licence.",
+            )
+        )
     reviewers = sorted({record.reviewer for releve in found for record in releve.records} - {""})
     title = title or f"Plants in quadrat photographs: {name}"
     return Dataset(title, contact or ", ".join(reviewers) or "Unknown", licence)
@@ -131,14 +134,20 @@ def _archive(
     survey: Survey, found: Sequence[Releve], dataset: Dataset, positions: Positions, values: Values, date: str | None
 ) -> bytes:
     if date and not re.fullmatch(rf"{_DATE}(/{_DATE})?", date):
-        raise RetrievalError(f"--date {date} is not a date such as 2025, 2025-06-30 or 2025-06/2025-08.")
+        raise RetrievalError(f"{date} is not a date such as 2025, 2025-06-30 or 2025-06/2025-08.")
     if not date and (undated := [releve.visit.id for releve in found if not releve.visit.date]):
         raise RetrievalError(
             f"An archive needs a date for every visit, and {len(undated):,} have none, such as {undated[0]}. "
-            "Put dates in the plot sheet, or give those visits a year or a range with --date, as in --date 2025."
+            "Put dates in the plot sheet, or give those visits a year or a range.",
+            terminal_advice="For that, add --date, as in --date 2025.",
         )
     if positions.sources == ("sheet",) and any(photo.position_source == "exif" for photo in survey.plots):
-        log.warning("Positions that the camera recorded are left out. To publish them, add --positions exif.")
+        log.warning(
+            Advised(
+                "Positions that the camera recorded are left out.",
+                terminal_advice="To publish them, add --positions exif.",
+            )
+        )
     if survey.format == 1:
         survey.keep_format_1_history()
     machine = f"quadrat-retrieval ({survey.model_name})"

@@ -33,7 +33,8 @@ def check_maps_folder(folder: Path, photo_ids: Iterable[str], force: bool = Fals
         others.append(folder / LEGEND)
     if others and not force:
         raise RetrievalError(
-            f"{others[0]} exists, and is not from an earlier run of maps. Choose another folder, or use --force."
+            f"{others[0]} exists, and is not from an earlier run of maps.",
+            terminal_advice="Choose another folder, or use --force.",
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.base.streams import batches, map_ahead
@@ -55,10 +55,13 @@ def write_report(survey: Survey, path: str | Path, reviews: Reviews | None = Non
     for page in pages:
         page.check()
     if gone := [photo for photo in survey.plots if photo.is_scored and not Path(photo.path).exists()]:
-        problem = f"Photos that have moved: {len(gone):,}, such as {gone[0].path}. `retrieval relink` finds them again."
+        problem = f"Photos that have moved: {len(gone):,}, such as {gone[0].path}."
+        terminal_advice = "`retrieval relink` finds them again."
         if pages[0].path.exists() and not force:
-            raise RetrievalError(f"{problem} Or add --force to replace {path} by a report without them.")
-        log.warning("%s The report goes without them.", problem)
+            raise RetrievalError(
+                problem, terminal_advice=f"{terminal_advice} Or add --force to replace {path} by a report without them."
+            )
+        log.warning("%s The report goes without them.", Advised(problem, terminal_advice=terminal_advice))
     shown = list(enumerate((visit, photo) for visit in visits for photo in visit.photos))
     found = releves(survey, reviews)
     counts = Counter(record.taxon.name for releve in found for record in releve.records)

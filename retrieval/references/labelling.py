@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from retrieval.base.errors import Skipped
+from retrieval.base.errors import Advised, Skipped
 from retrieval.base.progress import progress_bar
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import is_written_as_scientific, name_key
@@ -148,5 +148,8 @@ class Labeller:
                 self._tables.execute(_CREDIT.format(key=key))
         self._skip(
             "SELECT file FROM labelled WHERE species IS NULL",
-            "its folders don't make its species clear; move it, or name it with --species or --metadata",
+            Advised(
+                "its folders don't make its species clear; move it into a folder that is named for its species.",
+                terminal_advice="--species or --metadata can also name a photo's species.",
+            ),
         )

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -11,10 +12,11 @@ from dataclasses import asdict
 from itertools import count
 from typing import Any, Literal
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import Progress, listening, log
 
 _MOST_NOTES = 100
+_OPTION = re.compile(r"(?<= --)[a-z][a-z-]*")
 _numbers = count(1)
 _current: ContextVar["Job | None"] = ContextVar("job", default=None)
 
@@ -28,6 +30,7 @@ class Job:
         self.number, self.title = next(_numbers), title
         self.state: Literal["running", "done", "stopped", "failed"] = "running"
         self.error = ""
+        self.options: list[str] = []  # that the terminal would advise, for the page to offer its own controls
         self.result: Any = None
         self.notes: list[str] = []  # what the terminal would have been told
         self.progress: Progress | None = None
@@ -51,6 +54,7 @@ class Job:
             "title": self.title,
             "stopping": self.is_stopping,
             "error": self.error,
+            "options": self.options,
             "progress": self.progress and asdict(self.progress),
         }
 
@@ -66,6 +70,7 @@ class Job:
         except Exception as error:  # a thread's error would otherwise reach nobody
             if not isinstance(error, RetrievalError | OSError | MemoryError):
                 log.exception("%s failed.", self.title)
+            self.options = _OPTION.findall(str(error))
             self.error, self.state = explained(error), "failed"
 
 
@@ -108,6 +113,9 @@ def give_way() -> None:
 
 
 def explained(error: Exception) -> str:
+    """For the page, and so with no advice for the terminal."""
+    if isinstance(error, RetrievalError):
+        return error.cause
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
@@ -119,6 +127,13 @@ def _keep_note(record: logging.LogRecord) -> bool:
     """A job's notices go to the page, not to the terminal."""
     if (job := _current.get()) is None or record.exc_info:
         return True
+    record.msg = _cause(record.msg)
+    if isinstance(record.args, tuple):
+        record.args = tuple(map(_cause, record.args))
     if (note := record.getMessage()) not in job.notes and len(job.notes) < _MOST_NOTES:
         job.notes.append(note)
     return False
+
+
+def _cause(part: object) -> object:
+    return part.cause if isinstance(part, Advised | RetrievalError) else part

@@ -12,6 +12,7 @@ from retrieval.base.files import write_whole
 from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Decision
+from retrieval.web.jobs import explained
 from retrieval.web.session import Session
 
 
@@ -73,7 +74,7 @@ class Marks:
             try:
                 self._bring(index, mark)
             except (RetrievalError, OSError) as error:
-                problems.append(f"A mark is saved, but the index has not taken it in. {error}")
+                problems.append(f"A mark is saved, but the index has not taken it in. {explained(error)}")
                 continue
             session.catch_up(wait=True)
             with session.lock:

@@ -22,7 +22,7 @@ FIRST_WAIT = 1.0  # seconds, doubled at each failure in a row
 LONGEST_WAIT = 600
 TIMEOUT = 60
 MAX_REPLY_BYTES = 64 << 20
-RESUME = "What was fetched is kept, and the same command goes on from there."
+RESUME = "What was fetched is kept, and starting again goes on from there."
 _LONGEST_GAP = 5.0
 _WAIT_WORTH_SAYING = 5
 

@@ -100,7 +100,7 @@ class _Fetcher:
             self._unanswered += 1
             if self._unanswered == _UNANSWERED_IN_A_ROW or not self._connection.has_answered:
                 raise RetrievalError(f"{self._connection.url} does not answer ({cause}). {RESUME}") from cause
-            return f"GBIF did not answer ({cause}). Run the command again."
+            return f"GBIF did not answer ({cause}). Fetch again later."
         self._unanswered = 0
         return note
 

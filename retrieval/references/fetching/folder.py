@@ -111,7 +111,7 @@ def file_of(species: str, file_name: str) -> str:
 @contextmanager
 def filling(root: Path) -> Iterator[Folder]:
     if root.exists() and not root.is_dir():
-        raise RetrievalError(f"{root} is a file. Give --out a folder.")
+        raise RetrievalError(f"{root} is a file.", terminal_advice="Give --out a folder.")
     _check_is_ours(root / CREDITS, Credit._fields)
     _check_is_ours(root / REPORT, NameResult._fields)
     made = [folder for folder in (root / _WORK, root, *root.parents) if not folder.exists()]
@@ -141,7 +141,8 @@ def _check_is_ours(table: Path, columns: Sequence[str]) -> None:
         with open_text(table) as lines:
             if re.findall(r"\w+", lines.readline()) != list(columns):
                 raise RetrievalError(
-                    f"{table} is not as fetch writes it, and would be replaced. Move it, or use another --out."
+                    f"{table} is not as fetch writes it, and would be replaced. Move it.",
+                    terminal_advice="Or use another --out.",
                 )
 
 
