@@ -5,6 +5,7 @@ from itertools import chain, takewhile
 from pathlib import Path
 
 from retrieval.survey import format_1
+from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Decision, Entry, Reviews
 from retrieval.survey.reviewer import Reviewer
@@ -49,9 +50,12 @@ class Ledger(Reviewer):
 
     def catch_up(self) -> bool:
         """Take in what another program has written. Returns whether there was any."""
-        if has_changed := stamp_of(self.survey.decisions.path) != self._stamp:
-            self._read()
-        return has_changed
+        if stamp_of(self.survey.decisions.path) == self._stamp:
+            return False
+        before = self._steps, self._undone, self._identities, self._renames
+        self._read()
+        # An archive's export writes its identifiers to the file too, and must not outdate itself.
+        return before != (self._steps, self._undone, self._identities, self._renames)
 
     def use(self, taxonomy: Taxonomy) -> None:
         self.taxonomy = taxonomy
@@ -98,6 +102,10 @@ class Ledger(Reviewer):
             elif decision.kind in ("added", "listed"):
                 names.update(decision.value or [decision.name])
         return {self.taxonomy.typed(name).name for name in names if name}
+
+    def last_typed_cover(self) -> TypedCover | None:
+        live = (entry for entries in self._latest_first() for entry in entries if entry.step not in self._undone)
+        return next((TypedCover(**one.value) for _, _, one in live if one.kind == "cover" and one.value), None)
 
     def last_step(self) -> list[Entry]:
         """A blind list stays, and so does the sample that it is of: whoever made it has since seen the answers."""

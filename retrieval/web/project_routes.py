@@ -71,7 +71,11 @@ def project_routes(project: Project) -> Blueprint:
     def folder() -> Json:
         """The project's own, unless the user has typed or opened another."""
         place = path_in(project.folder, _Place.model_validate(request.get_json()).path) or project.folder
-        return _listing(project.folder, place if place.is_dir() else place.parent)
+        file = shown_path(project.folder, place) if place.is_file() else None
+        return _listing(project.folder, place if place.is_dir() else place.parent) | {
+            "exists": place.exists(),
+            "file": file,
+        }
 
     @routes.post("/jobs/check")
     def check() -> Json:

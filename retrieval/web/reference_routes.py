@@ -1,17 +1,26 @@
 """Looking through an index's references, auditing them, and taking the wrong ones out."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, request
 from pydantic import BaseModel, Field
 
 from retrieval.api import Index
+from retrieval.base.errors import RetrievalError
 from retrieval.base.words import counted
+from retrieval.building.build import changing
+from retrieval.building.removal import restore_head_species
+from retrieval.index.species import Species, SpeciesTable
+from retrieval.photos.find import walk_photos
+from retrieval.references.sources import species_folder
 from retrieval.survey.results import Reference
 from retrieval.web.actions import Name
 from retrieval.web.jobs import Job
 from retrieval.web.project import Project
+from retrieval.web.season import can_have_built_in_species, reference_folders, unserved_names
+from retrieval.web.settings import path_in
 from retrieval.web.views import Json, reference_view
 
 _MOST_AT_ONCE = 200
@@ -20,6 +29,11 @@ _MOST_AT_ONCE = 200
 class _Removal(BaseModel):
     references: list[str] = Field(default_factory=list)
     species: Name = ""
+
+
+class _Restoring(BaseModel):
+    species: Name
+    folder: str = ""  # of its photos, if they are not among the project's references
 
 
 class _Renaming(BaseModel):
@@ -49,6 +63,16 @@ def reference_routes(project: Project, shown: dict[str, Reference]) -> Blueprint
     def species() -> list[Json]:
         fields = ("name", "photos", "background", "in_head")
         return [{field: getattr(one, field) for field in fields} for one in project.library.species.present()]
+
+    @routes.get("/gaps")
+    def gaps() -> Json:
+        """What the index lacks, or can't be given."""
+        library = project.library
+        return {
+            "removed": sorted(one.name for one in library.species if one.removed and not one.present),
+            "unserved": unserved_names(project.folder, library.species),
+            "canHaveBuiltIn": can_have_built_in_species(library),
+        }
 
     @routes.get("/references")
     def references() -> list[Json]:
@@ -82,6 +106,28 @@ def reference_routes(project: Project, shown: dict[str, Reference]) -> Blueprint
 
         return change("remove", "Removing references", edit)
 
+    @routes.post("/jobs/restore")
+    def restore() -> Json:
+        asked, table = _Restoring.model_validate(request.get_json()), project.library.species
+        if (removed := table.find(asked.species)) is None or not removed.removed:
+            raise RetrievalError(f"{asked.species} is not among the removed species.")
+
+        def edit(index: Index) -> str:
+            given, roots = path_in(project.folder, asked.folder), reference_folders(project.folder, project.settings())
+            if folders := [given] if given else _folders_of(removed, table, roots):
+                added = index.add(folders, species=removed.name, background=removed.background).added
+                return f"{removed.name} is back in the index, with {counted(added, 'reference')}."
+            if not removed.in_head:
+                raise RetrievalError(
+                    f"The project's references have no folder of {removed.name}. Choose the folder of its photos, "
+                    "or mark it on a quadrat photo."
+                )
+            with changing(index.path) as update:
+                restore_head_species(update.writer, removed.name)
+            return f"{removed.name} is back in the index."
+
+        return change("restore", "Bringing a species back", edit)
+
     @routes.post("/jobs/rename")
     def rename() -> Json:
         asked = _Renaming.model_validate(request.get_json())
@@ -93,3 +139,14 @@ def reference_routes(project: Project, shown: dict[str, Reference]) -> Blueprint
         return change("rename", "Renaming a species", edit)
 
     return routes
+
+
+def _folders_of(species: Species, table: SpeciesTable, roots: list[Path]) -> list[Path]:
+    """The folders of this species' photos, without those that lie inside another of them."""
+    found = {
+        folder
+        for root in roots
+        for folder in {Path(entry).parent for entry in walk_photos(root, [])}
+        if table.find(species_folder(str(root), folder.as_posix())[0]) is species
+    }
+    return sorted(folder for folder in found if found.isdisjoint(folder.parents))

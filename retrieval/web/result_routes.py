@@ -58,6 +58,8 @@ def result_routes(project: Project) -> Blueprint:
 
     @routes.post("/api/jobs/export")
     def start_export() -> Json:
+        project.catch_up(wait=True)
+        revision = project.open.session.revision  # read first, so that the files are never older than it
         asked, survey = _Export.model_validate(request.get_json()), project.open.session.shown_survey()
 
         def work(_: Job) -> list[Json]:
@@ -68,12 +70,18 @@ def result_routes(project: Project) -> Blueprint:
             options = {name: value for name, value in asked.model_dump().items() if value}
             files = _zipped_maps(survey, out) if asked.format == "maps" else export(survey, out, **options)
             downloads.update({secrets.token_hex(8): path for path in files})
-            return [{"name": path.name, "url": f"downloads/{token}"} for token, path in downloads.items()]
+            return [
+                {"name": path.name, "url": f"downloads/{revision}/{token}", "revision": revision}
+                for token, path in downloads.items()
+            ]
 
         return project.jobs.start("export", "Writing the export", work).status()
 
-    @routes.get("/downloads/<token>")
-    def download(token: str) -> Response:
+    @routes.get("/downloads/<int:revision>/<token>")
+    def download(revision: int, token: str) -> Response:
+        project.catch_up()
+        if revision != project.open.session.revision:
+            abort(410, "The survey has changed since that export. Export it again.")
         path = downloads.get(token) or abort(404, "That export has been replaced by a later one.")
         return send_file(path, as_attachment=True)
 

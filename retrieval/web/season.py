@@ -1,20 +1,26 @@
 """From a project's settings to a survey that waits to be scored, with a look at the inputs first."""
 
+import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+import pyarrow.compute as pc
 
 from retrieval.api import Index
 from retrieval.base.errors import RetrievalError, Skipped, list_skipped
 from retrieval.base.progress import log
 from retrieval.embedding.presets import DEFAULT_MODEL
-from retrieval.index.manifest import MANIFEST
+from retrieval.index.manifest import HEAD, MANIFEST
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.checklist import match_checklist
+from retrieval.inputs.tables import open_table
 from retrieval.photos.find import walk_photos
 from retrieval.photos.matching import find_photos, quadrat_ids
 from retrieval.references.fetching.fetch import fetch
+from retrieval.references.fetching.report import REPORT
 from retrieval.references.sources import species_folder
 from retrieval.survey.plot_sheet import apply_plot_sheet
 from retrieval.survey.results import Photo
@@ -26,6 +32,32 @@ from retrieval.web.settings import Settings, path_in
 
 FETCHED = "fetched-references"
 _MOST_SHOWN = 200
+
+
+def can_have_built_in_species(library: Library) -> bool:
+    """An index keeps its model, and only the default one is known to have a head of plants."""
+    manifest = library.snapshot and library.snapshot.manifest
+    return not manifest or HEAD in manifest.learned or manifest.model.name == DEFAULT_MODEL
+
+
+def reference_folders(project: Path, settings: Settings) -> list[Path]:
+    """Where a project keeps reference photos."""
+    return [one for one in (path_in(project, settings.folder), project / FETCHED) if one and one.is_dir()]
+
+
+def unserved_names(project: Path, species: SpeciesTable) -> list[dict[str, str]]:
+    """The names for which the last fetch got no photo, and that have had no reference since."""
+    if not (report := project / FETCHED / REPORT).is_file():
+        return []
+    with open_table(
+        report, {name: (name,) for name in ("name", "photos", "note")}, needs=[("name", "photos")]
+    ) as table:
+        rows = [row for _, row in table.records() if row["photos"] == "0"]
+    return [
+        {"name": row["name"], "note": row.get("note", "")}
+        for row in rows
+        if not ((known := species.find(row["name"])) and known.present)
+    ]
 
 
 @dataclass(frozen=True)
@@ -90,9 +122,10 @@ class Season:
             log.info("%s", fetched.summary())
         job.begin("Making the index")
         if settings.references == "built-in":
-            index = Index.build(path=self.index, model=model and DEFAULT_MODEL, from_head=True)
+            built_in = path_in(self.project, settings.checkpoint) or DEFAULT_MODEL
+            index = Index.build(path=self.index, model=model and built_in, from_head=True)
         elif folder:
-            index = Index.build(folder, self.index, model=model)
+            index = Index.build(folder, self.index, model=model, restore=settings.restore)
         else:
             return Index.create(self.index, model=model)
         log.info("References: %s\n%s", index.report.summary(), list_skipped(index.report.skipped))
@@ -109,12 +142,37 @@ class Season:
         for path in (self._photos, self._folder, self._sheet, self._checklist):
             if path and not path.exists():
                 raise RetrievalError(f"{path}: no such file or folder.")
-        references = self.project / FETCHED if choice == "fetch" else self._folder
-        if references and references.is_relative_to(self._photos):
+        library, photos = Library(self.index), self._photos.resolve()
+        if choice == "built-in" and not can_have_built_in_species(library):
             raise RetrievalError(
-                f"The references in {references} would be taken for quadrat photos, since that lies inside "
+                "This project's index was made with a model that has no built-in species. Choose other references."
+            )
+        if inside := next(self._references_among(photos, library), None):
+            raise RetrievalError(
+                f"The references in {inside} would be taken for quadrat photos, since that lies inside "
                 f"{self._photos}. Keep the quadrat photos in a folder of their own."
             )
+        if self._folder and photos.is_relative_to(self._folder.resolve()):
+            raise RetrievalError(
+                f"The quadrat photos in {self._photos} would be taken for references, since that lies inside "
+                f"{self._folder}. Keep the references in a folder of their own."
+            )
+
+    def _references_among(self, photos: Path, library: Library) -> Iterator[Path]:
+        """Folders of references within that of the quadrat photos, whether or not this run reads them."""
+        chosen = self.project / FETCHED if self.settings.references == "fetch" else self._folder
+        if chosen and chosen.resolve().is_relative_to(photos):
+            yield chosen
+        yield from (one for one in reference_folders(self.project, self.settings) if photos in one.resolve().parents)
+        counts = Counter[Path]()
+        for segment in library.snapshot.segments() if library.snapshot else ():
+            sources = segment.catalogue(["source"])["source"].filter(~segment.is_mark)
+            within = sources.filter(pc.starts_with(sources, f"{photos}{os.sep}"))
+            counts.update(Path(source).parent for source in set(within.to_pylist()))
+        # One quadrat photo that also serves as a reference does not make its folder one of references.
+        for folder, count in sorted(counts.items()):
+            if folder.is_dir() and len(list(walk_photos(folder, []))) in range(1, 2 * count):
+                yield folder
 
     def _reference_folders(self, species: SpeciesTable, unread: list[Skipped]) -> dict[str, int]:
         """How many photos each species' folder has. They join `species`, so that the checklist can be matched."""

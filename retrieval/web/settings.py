@@ -10,7 +10,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.files import write_whole
 
 FILE_NAME = "retrieval-project.json"
-_PATHS = ("folder", "photos", "sheet", "checklist")
+_PATHS = ("folder", "checkpoint", "photos", "sheet", "checklist")
 
 
 class Settings(BaseModel):
@@ -21,6 +21,8 @@ class Settings(BaseModel):
     per_species: int = Field(30, ge=1, le=1000)
     non_commercial: bool = False
     model: str = "dinov2-small"  # the one that a laptop runs in minutes
+    checkpoint: str = ""  # a copy of the built-in species' model, for when it can't be downloaded
+    restore: bool = False  # of references that were removed; it is asked for one run, and not kept
     photos: str = ""
     sheet: str = ""
     checklist: str = ""
@@ -38,7 +40,8 @@ class Settings(BaseModel):
 
     def write(self, project: Path) -> None:
         paths = {name: path for name in _PATHS if (path := path_in(project, getattr(self, name)))}
-        tidied = self.model_copy(update={name: shown_path(project, path) for name, path in paths.items()})
+        shown = {name: shown_path(project, path) for name, path in paths.items()}
+        tidied = self.model_copy(update={**shown, "restore": False})
         write_whole(project / FILE_NAME, tidied.model_dump_json(indent=1).encode())
 
 

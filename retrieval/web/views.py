@@ -9,6 +9,7 @@ from typing import Any
 from retrieval.inputs.names import genus_of
 from retrieval.outputs import maps
 from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
+from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.records import CoverFigure, photo_cover
 from retrieval.survey.results import Photo, Reference, Tile
 from retrieval.survey.review import Item, Review
@@ -114,12 +115,14 @@ class Views:
             "items": [
                 _item(item, covers.get(item.taxon.key), colours.get(item.name) or maps.colour_of(item.name))
                 | {"correctedTo": corrections[item.taxon.key].name if item.taxon.key in corrections else ""}
+                | {"typedScale": _scale_of(review.typed_cover.get(item.taxon.key))}
                 for item in review.items(photo)
             ],
             "marks": [
                 asdict(mark) | {"colour": colours.get(mark.name) or maps.colour_of(mark.name, mark.background)}
                 for mark in self._marks.on(photo)
             ],
+            "lastScale": _scale_of(self._session.ledger.last_typed_cover()),
             "unknownTiles": [tile.model_dump() for tile in photo.unknown[:_MOST_TILES]],
             "references": {key: reference_view(references[key]) for key in photo.reference_keys & references.keys()},
         }
@@ -162,6 +165,10 @@ def _summary(photo: Photo, review: Review, items: list[Item]) -> Json:
         "offList": sum(item.state == "off-list" for item in items),
         "species": [item.name for item in items if item.is_present or item.state == "off-list"],
     }
+
+
+def _scale_of(typed: TypedCover | None) -> str | None:
+    return None if typed is None else "braun-blanquet" if typed.cover_class else "percent"
 
 
 def _item(item: Item, cover: CoverFigure | None, colour: str) -> Json:

@@ -57,6 +57,14 @@ def client(folder, open_project):
 
 
 @pytest.fixture
+def fresh(folder, open_project):
+    """The same inputs, with no index or survey yet."""
+    shutil.rmtree(folder / "index")
+    (folder / "survey.json").unlink()
+    return open_project(folder)
+
+
+@pytest.fixture
 def slow_saves(client, monkeypatch):
     with Gate(monkeypatch, Ledger, "record") as gate:
         yield gate
@@ -88,12 +96,25 @@ def tab(browser):
 
 
 @pytest.fixture
-def page(tab, client):
+def show(tab):
+    """Opens a client's project in the tab, on a new port."""
+    servers = []
+
+    def show(client):
+        servers.append(server := make_server("127.0.0.1", 0, None, threaded=True))
+        server.app = create_app(client.project, server.port)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        tab.goto(f"http://127.0.0.1:{server.port}/")
+        return tab
+
+    yield show
+    for server in servers:
+        server.shutdown()
+
+
+@pytest.fixture
+def page(client, show):
     """The project's page, on photo a."""
-    server = make_server("127.0.0.1", 0, None, threaded=True)
-    server.app = create_app(client.project, server.port)
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    tab.goto(f"http://127.0.0.1:{server.port}/")
-    expect(tab.locator("#photo-name")).to_have_text("a")
-    yield tab
-    server.shutdown()
+    page = show(client)
+    expect(page.locator("#photo-name")).to_have_text("a")
+    return page

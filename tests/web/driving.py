@@ -79,8 +79,10 @@ def look(page):
     """Finishing a photo needs it to have been on screen for a moment."""
     page.evaluate("""async () => {
         const { current } = await import("./static/review/current.js");
-        const latest = () => Math.max(current.pictureAt, current.selectedAt, ...current.rows.map((row) => row.since));
-        while (performance.now() - latest() < 450) await new Promise((resolve) => setTimeout(resolve, 20));
+        const { isRowInSight, isRowSeen, isSeen } = await import("./static/review/seen.js");
+        const isAllSeen = () =>
+            [current.pictureAt, current.selectedAt].every(isSeen) && current.rows.filter(isRowInSight).every(isRowSeen);
+        while (!isAllSeen()) await new Promise((resolve) => setTimeout(resolve, 20));
     }""")
 
 

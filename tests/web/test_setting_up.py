@@ -1,8 +1,5 @@
 import io
-import shutil
 import zipfile
-
-import pytest
 
 from retrieval import Survey
 from retrieval.web import rounds
@@ -12,14 +9,6 @@ from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, make_referenc
 from tests.web.driving import YELLOW
 
 INPUTS = {"folder": "references", "model": "colours", "photos": "photos", "sheet": "sheet.csv", "checklist": "list.txt"}
-
-
-@pytest.fixture
-def fresh(folder, open_project):
-    """The same inputs, with no index or survey yet."""
-    shutil.rmtree(folder / "index")
-    (folder / "survey.json").unlink()
-    return open_project(folder)
 
 
 def test_the_inputs_are_shown_before_anything_runs(fresh, folder, embedded):

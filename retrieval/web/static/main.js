@@ -1,9 +1,10 @@
 // The page's start: which screen is open, and where keys go.
 import { render } from "./core/dom.js";
 import { NoAnswer } from "./core/server.js";
-import { complain, go, onRedraw, redraw, state } from "./core/state.js";
+import { complain, go, onRedraw, redraw, state, withoutComplaint } from "./core/state.js";
 import { keepInSync, sync } from "./core/sync.js";
 import { turnBack } from "./review/actions.js";
+import { watchRows } from "./review/seen.js";
 import * as accuracy from "./screens/accuracy.js";
 import * as exports from "./screens/export.js";
 import * as photos from "./screens/photos.js";
@@ -35,8 +36,7 @@ async function load(areListsNew) {
 function followAddress() {
   const [screen, subject = ""] = location.hash.slice(1).split("/");
   if (!isAvailable(screen)) return go(state.status.survey ? "photos" : "project");
-  const message = state.message.isError ? { text: "" } : state.message;
-  redraw({ screen, subject: decodeURIComponent(subject), message });
+  redraw({ screen, subject: decodeURIComponent(subject), message: withoutComplaint() });
   load(true);
 }
 
@@ -60,12 +60,20 @@ function ignoreSecondClick(event) {
   }
 }
 
+// Its press would also take the keyboard from a dialog that the first one opened.
+let dialogAtFirstPress;
+function keepFocusInDialog(event) {
+  if (event.detail < 2) dialogAtFirstPress = state.dialog;
+  if (state.dialog !== dialogAtFirstPress || event.target.matches("dialog")) event.preventDefault();
+}
+
 onRedraw(() => {
   if (!state.screen) return;
   document.title = `${state.status.name} · retrieval`;
   const main = SCREENS[state.screen].view();
   main.properties.key = state.screen;
   render(document.body, [header(keys()), banner() || "", main, footer(), state.dialog?.() ?? ""]);
+  watchRows();
 });
 
 try {
@@ -73,6 +81,8 @@ try {
   addEventListener("popstate", followAddress);
   addEventListener("keydown", onKey);
   addEventListener("click", ignoreSecondClick, { capture: true });
+  addEventListener("mousedown", keepFocusInDialog, { capture: true });
+  for (const moving of ["scroll", "resize"]) addEventListener(moving, watchRows, { capture: true });
   followAddress();
   keepInSync(load);
 } catch (error) {

@@ -18,6 +18,7 @@ const TABS = {
 };
 const KEY_NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
 const MOST_CHANGES = 3;
+const MENDING_JOBS = ["relink", "restore"]; // after one, what a scoring failed of may no longer be true
 let dismissed; // the scoring whose failure has been read
 
 export const isAvailable = (screen) => screen in TABS && (Boolean(state.status.survey) || screen === "project");
@@ -82,15 +83,15 @@ export function header(keys) {
   );
 }
 
+const isMendedSince = (failed, jobs) =>
+  MENDING_JOBS.some((kind) => jobs[kind]?.state === "done" && jobs[kind].number > failed.number);
+
 export function banner() {
-  const {
-    problem,
-    survey,
-    jobs: { scoring },
-  } = state.status;
+  const { problem, survey, jobs } = state.status;
+  const { scoring } = jobs;
   const text = state.offline || problem;
   if (text) return h("#banner.banner.error", { role: "alert" }, text);
-  if (scoring?.state === "failed" && scoring.number !== dismissed) {
+  if (scoring?.state === "failed" && scoring.number !== dismissed && !isMendedSince(scoring, jobs)) {
     const dismiss = () => {
       dismissed = scoring.number;
       redraw();

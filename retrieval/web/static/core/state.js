@@ -33,6 +33,8 @@ export function redraw(changes) {
 
 export const say = (text) => redraw({ message: { text, isError: false } });
 export const complain = (error) => redraw({ message: { text: error.message ?? error, isError: true } });
+/** The message for when a person moves on, and leaves behind what a complaint was about. */
+export const withoutComplaint = () => (state.message.isError ? { text: "" } : state.message);
 export const address = (screen, subject) => `#${screen}${subject ? `/${encodeURIComponent(subject)}` : ""}`;
 
 export function go(screen, subject = "") {

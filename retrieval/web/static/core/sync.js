@@ -53,6 +53,9 @@ export async function keepInSync(reload) {
   }
 }
 
+/** Its `options` are those that the terminal would advise. A screen offers its own control for those that it has. */
+export const failureOf = ({ error, options }) => Object.assign(new Error(error), { options });
+
 /** Starts a job, and resolves to it once it is over. It is null if it was stopped, or another took its place. */
 export async function runJob(kind, body) {
   const { number } = await post(`jobs/${kind}`, body);
@@ -62,7 +65,7 @@ export async function runJob(kind, body) {
     const job = await get(`jobs/${kind}`);
     if (job.number === number && job.state === "running") continue;
     syncNow();
-    if (job.number === number && job.state === "failed") throw new Error(job.error);
+    if (job.number === number && job.state === "failed") throw failureOf(job);
     return job.number === number && job.state === "done" ? job : null;
   }
 }

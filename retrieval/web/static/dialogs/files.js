@@ -8,25 +8,41 @@ import { dialogButtons, openDialog } from "./dialog.js";
 /** `kind` is "folder" or "table". Resolves to its path. */
 export function askPath(title, kind, start = "") {
   const form = { path: start };
-  let listing, error;
+  let listing,
+    error,
+    asked = 0; // a reply counts only if nothing was typed or opened while it came
 
-  async function open(path) {
-    try {
-      listing = await post("folder", { path });
-      [form.path, error] = [listing.full, ""];
-    } catch ({ message }) {
-      error = message;
-    }
+  function typed() {
+    [asked, error] = [asked + 1, ""];
+  }
+
+  /** Resolves to whether the path is there. With `orAbove`, the folder above will do. */
+  async function open(path, orAbove = false) {
+    const own = ++asked;
+    form.path = path;
+    const reply = await post("folder", { path }).catch(({ message }) => ({ error: message }));
+    if (own !== asked) return false;
+    error = reply.error ?? (reply.exists || orAbove ? "" : `${path}: no such file or folder.`);
+    if (!error) [listing, form.path] = [reply, reply.full];
+    redraw();
+    return !error;
+  }
+
+  /** What the field says is what is meant, whether or not Enter was pressed. */
+  async function follow(close, isChoosing) {
+    if (!(await open(form.path))) return;
+    if (kind === "table" ? listing.file : isChoosing && !listing.file) return close(listing.file ?? listing.path);
+    if (listing.file) error = "That is a file. This is the folder that holds it.";
     redraw();
   }
 
-  open(start).then(() => listing || open(""));
+  open(start, true).then((isOpen) => isOpen || asked > 1 || open(""));
   return openDialog("files", title, (close) => [
     h(
       "form.row",
-      { onsubmit: submitting(() => open(form.path)) },
+      { onsubmit: submitting(() => follow(close, false)) },
       button(".repeats", "↑ Up", () => open(listing.parent), { disabled: !listing?.parent }),
-      h("input.grow", { ...bound(form, "path"), "aria-label": "Folder", spellcheck: "false" }),
+      h("input.grow", { ...bound(form, "path", typed), "aria-label": "Folder", spellcheck: "false" }),
       button("", "Project", () => open("")),
       button("", "Home", () => open("~")),
     ),
@@ -49,14 +65,14 @@ export function askPath(title, kind, start = "") {
     ),
     h(
       "form.row",
-      { onsubmit: submitting(() => close(listing.path)) },
+      { onsubmit: submitting(() => follow(close, true)) },
       h(
         "span.quiet.grow",
         kind === "folder" &&
-          listing &&
+          listing?.full === form.path &&
           `${counted(listing.photos, "photo")} and ${counted(listing.folders.length, "folder")} here`,
       ),
-      dialogButtons(close, kind === "folder" && "Choose this folder", { disabled: !listing }),
+      dialogButtons(close, kind === "folder" ? "Choose this folder" : "Open"),
     ),
   ]);
 }

@@ -47,6 +47,12 @@ export async function askName(title, { likely = [], usual, instead, backgrounds 
     redraw();
   }
 
+  /** Enter may highlight a guess, but never a new name, or a second Enter would save a typo. */
+  function submit(close) {
+    if (highlighted >= 0) close(options[highlighted]);
+    else if (!options[0]?.isNew) move(1);
+  }
+
   const onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step || (event.key === "Enter" && event.repeat)) event.preventDefault();
@@ -60,7 +66,7 @@ export async function askName(title, { likely = [], usual, instead, backgrounds 
   const chosen = await openDialog("beside", title, (close) =>
     h(
       "form",
-      { onsubmit: submitting(() => (highlighted < 0 ? move(1) : close(options[highlighted]))) },
+      { onsubmit: submitting(() => submit(close)) },
       above,
       h("input#answer", {
         value: text,
@@ -96,9 +102,9 @@ export async function askName(title, { likely = [], usual, instead, backgrounds 
       ),
       h(
         "p#answer-note.hint",
-        text.trim() && highlighted < 0 && "No known name is spelt like that. Choose one of these.",
+        text.trim() && highlighted < 0 && "No known name is spelt like that. Click one of these, or go to it with ↓.",
       ),
-      dialogButtons(close, "Save", { disabled: !options.length }),
+      dialogButtons(close, "Save", { disabled: !options.length || (highlighted < 0 && Boolean(options[0].isNew)) }),
     ),
   );
   // The index hears of it only a moment later.

@@ -1,12 +1,13 @@
 // What keys and buttons do to the open photo. Each takes note of what is on screen at once, and waits for nothing.
 import { about, decide, unsaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
+import { counted } from "../core/parts.js";
 import { crop } from "../core/picture.js";
 import { post } from "../core/server.js";
-import { complain, redraw, say, state } from "../core/state.js";
+import { complain, redraw, say, state, withoutComplaint } from "../core/state.js";
 import { runJob } from "../core/sync.js";
 import { askName } from "../dialogs/name.js";
-import { askCover } from "../dialogs/text.js";
+import { askCover } from "../dialogs/cover.js";
 import {
   UNKNOWN,
   current,
@@ -20,14 +21,12 @@ import {
   zoomTo,
 } from "./current.js";
 import { nextUnfinished } from "./list.js";
+import { isRowInSight, isRowSeen, isSeen, rowNode } from "./seen.js";
 import { tellShift, watchShift } from "./shift.js";
 
-// Nobody has looked at what has been on screen for less than this.
-const GLANCE = 400;
 const LEAST_BOX = 16;
 let lastMarked;
 
-const isSeen = (since) => performance.now() - since >= GLANCE;
 const showReply = ({ photo }) => photo && photo.id === current.photo?.id && show(photo);
 const namesHere = () => current.photo.items.filter(({ state }) => state !== "rejected").map(({ name }) => name);
 
@@ -81,7 +80,8 @@ export async function add() {
 export async function typeCover() {
   const { photo } = current;
   const row = selectedSpecies();
-  const typed = row && (await askCover(row));
+  const saving = [...unsaved].findLast(({ action, cover }) => action === "cover" && cover);
+  const typed = row && (await askCover(row, row.typedScale ?? saving?.scale ?? photo.lastScale));
   if (typed) send(photo, { action: "cover", name: row.name, ...typed });
 }
 
@@ -89,7 +89,14 @@ export function finish() {
   const { photo } = current;
   if (!isReviewable() || [...unsaved].some(({ action }) => action === "finish")) return;
   if (!isSeen(current.pictureAt)) return say(`${photo.id} has only just opened, so it was not finished.`);
-  const names = current.rows.filter(({ name, since }) => isSeen(since) && !isSaving(name)).map(({ name }) => name);
+  const rows = current.rows.filter(({ name }) => !isSaving(name));
+  const hidden = rows.filter((row) => row.state === "pending" && !isRowSeen(row) && !isRowInSight(row));
+  if (hidden.length) {
+    rowNode(hidden[0]).scrollIntoView({ block: "start" });
+    const count = counted(hidden.length, "finding was", "findings were");
+    return say(`${count} out of sight, so ${photo.id} was not finished. Look through them, and finish again.`);
+  }
+  const names = rows.filter(isRowSeen).map(({ name }) => name);
   send(photo, { action: "finish", names }, (reply) => {
     const next = nextUnfinished(photo.id);
     const isWatching =
@@ -163,7 +170,7 @@ export function toggleBox() {
 
 export function putToolAway() {
   Object.assign(current, { tool: "", corners: null, marking: null });
-  redraw();
+  redraw({ message: withoutComplaint() });
 }
 
 /** Undo or redo, and on this screen go to what it was about. */

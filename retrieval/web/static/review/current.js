@@ -10,7 +10,7 @@ const GROUPS = ["", "off-list", "unsure", "unknown"]; // a row stays in its firs
 
 export const current = {
   photo: null,
-  rows: [], // the photo's species in the order in which they first appeared, each with the time of that
+  rows: [], // the photo's species in the order in which they first appeared
   selected: "",
   selectedAt: 0,
   tile: 0,
@@ -76,7 +76,6 @@ function merged(rows, { items, unknownTiles, state }) {
     .filter(({ key, name }) => fresh.has(key) || (name === current.selected && state !== "blind"))
     .map((row) => ({
       ...(fresh.get(row.key) ?? gone(row)),
-      since: row.since,
       group: row.group,
     }));
   const added = [...fresh.values()].filter(({ key }) => !rows.some((row) => row.key === key));
@@ -84,7 +83,6 @@ function merged(rows, { items, unknownTiles, state }) {
     ...kept,
     ...added.map((item) => ({
       ...item,
-      since: performance.now(),
       group: GROUPS.includes(item.state) ? item.state : "",
     })),
   ];

@@ -1,7 +1,9 @@
 // The open photo's species, the rest of its cover, and its marks.
 import { h } from "../core/dom.js";
 import { button, counted, percent, reveal, swatch } from "../core/parts.js";
+import { crop } from "../core/picture.js";
 import { redraw } from "../core/state.js";
+import { isClassScale } from "../dialogs/cover.js";
 import { unmark } from "./actions.js";
 import { current, isSaving, select, zoomTo } from "./current.js";
 
@@ -20,10 +22,10 @@ const APART = {
   unknown: "Like nothing in the index",
 };
 
-function coverText({ percent: value, cover_class: name, source }) {
-  return source === "person"
-    ? h("strong", { title: `Typed by a person: class ${name}` }, `${Number(value.toFixed(1))}%`)
-    : percent(value);
+function coverText({ cover: { percent: value, cover_class: name, source }, typedScale }) {
+  if (source !== "person") return percent(value);
+  const typed = isClassScale(typedScale) ? `class ${name}` : `${Number(value.toFixed(1))}%`;
+  return h("strong", { title: "Typed by a person" }, typed);
 }
 
 function speciesRow(row) {
@@ -32,10 +34,17 @@ function speciesRow(row) {
   const label = state === "unknown" ? counted(row.tiles.length, "place") : correctedTo ? "✗ corrected" : STATES[state];
   return h(
     "li.species",
-    { key: isCurrent, mounted: reveal, class: state, "aria-current": isCurrent, onclick: () => select(name) },
+    {
+      key: isCurrent,
+      mounted: reveal,
+      class: state,
+      "data-key": row.key,
+      "aria-current": isCurrent,
+      onclick: () => select(name),
+    },
     colour ? swatch(colour) : h("span.swatch.hollow"),
     h("span.name", name, score != null && h("span.score.hint", { title: "Its score" }, score.toFixed(2))),
-    h("span.cover", cover && coverText(cover)),
+    h("span.cover", cover && coverText(row)),
     h("span.badge", { title: reviewer ? `By ${reviewer}` : null }, isSaving(name) ? "saving…" : label),
   );
 }
@@ -43,33 +52,42 @@ function speciesRow(row) {
 const shareRow = ({ name, colour, percent: value }) =>
   h("li.share", swatch(colour), h("span.name", name), h("span.cover", percent(value)), h("span.badge"));
 
+function placeOf([left, top, right, bottom], { width, height }) {
+  const middle = (from, to, whole) => `${Math.round((50 * (from + to)) / whole)}%`;
+  return `${left === right ? "point" : "box"} ${middle(left, right, width)} across, ${middle(top, bottom, height)} down`;
+}
+
 function markRow({ hash, name, box, colour, author }) {
   const point = (shownMark) => () => {
     current.shownMark = shownMark;
     redraw();
   };
   const onclick = ({ target }) => {
-    if (!target.closest("button")) zoomTo(box);
+    if (!target.closest("button.link")) zoomTo(box);
     redraw();
   };
+  const place = placeOf(box, current.photo);
   return h(
     "li.mark",
     { onclick, onmouseenter: point(hash), onmouseleave: point("") },
     h("span.swatch", { class: box[0] === box[2] ? "round" : "square", style: { "--colour": colour } }),
-    h("span.name", name, author && h("span.hint", ` · ${author}`)),
-    button(".link", "Remove", () => unmark(hash), { "aria-label": `Remove this mark of ${name}` }),
+    h("button.picture", { type: "button", "aria-label": `Zoom to the ${place}` }, crop(current.photo, box)),
+    h("span.name", name, h("span.hint", [place, author].filter(Boolean).join(" · "))),
+    button(".link", "Remove", () => unmark(hash), { "aria-label": `Remove this mark of ${name}, the ${place}` }),
   );
 }
 
 export function findings() {
   const {
     rows,
-    photo: { map, marks, sampled },
+    photo: { id, map, marks, sampled },
   } = current;
   return h(
     ".findings",
+    { key: id },
     h(
       "ol#items.rows",
+      { "data-photo": id },
       rows.map((row, at) => [
         row.group !== (rows[at - 1]?.group ?? "") && h("li.heading", { class: row.group }, APART[row.group]),
         speciesRow(row),

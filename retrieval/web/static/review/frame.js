@@ -31,8 +31,9 @@ export function toggleFrame() {
 
 async function save(corners) {
   const { photo } = current;
-  if (corners) lastShares = corners.map(([x, y]) => [x / photo.width, y / photo.height]);
+  const shares = corners?.map(([x, y]) => [x / photo.width, y / photo.height]);
   const saved = await send(photo, { action: "frame", corners, reach: corners ? form.reach : "photo" });
+  if (saved && shares) lastShares = shares;
   if (saved && current.photo.id === photo.id) putToolAway();
 }
 

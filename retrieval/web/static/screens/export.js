@@ -1,4 +1,5 @@
 // Downloading the results.
+import { unsaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { bound, checkbox, choices, counted, field, number, problem, select, submitting } from "../core/parts.js";
 import { redraw, state } from "../core/state.js";
@@ -57,6 +58,10 @@ function changed() {
   made = error = null;
 }
 
+/** A file is on offer only while the survey is as it was when the file was written. */
+const isCurrent = (revision) => !unsaved.size && revision >= state.status.survey.revision;
+const offered = () => (made?.result.every(({ revision }) => isCurrent(revision)) ? made : null);
+
 const hasValues = () => !["long", "report", "maps"].includes(form.format);
 
 export function load() {
@@ -73,11 +78,11 @@ async function download() {
       positions: [source, source !== "none" && rounding].filter(Boolean).join(","),
     });
   } catch ({ message }) {
-    error = message;
+    error = { message, revision: state.status.survey.revision };
   }
   redraw();
   // A browser blocks a second download that nobody clicked on.
-  if (made?.result.length === 1) document.querySelector("#files a")?.click();
+  if (offered()?.result.length === 1) document.querySelector("#files a")?.click();
   document.getElementById("outcome")?.scrollIntoView({ block: "nearest" });
 }
 
@@ -131,13 +136,6 @@ function standing() {
   ];
 }
 
-// A sentence that names an option is advice for the terminal.
-const forThePage = (note) =>
-  note
-    .split(/(?<=\.) /)
-    .filter((sentence) => !sentence.includes(" --"))
-    .join(" ");
-
 export const view = () =>
   h(
     "main.page",
@@ -168,19 +166,22 @@ export const view = () =>
         standing(),
         h(
           "#outcome",
-          problem(error),
-          made?.result.length > 1 &&
+          error && isCurrent(error.revision) && problem(error.message),
+          isRunning("scoring")
+            ? h("p.caution", "Photos are being scored. Wait for the end, or press Stop, and then export.")
+            : made && !offered() && h("p#outdated.hint", "The survey has changed since your last export."),
+          offered()?.result.length > 1 &&
             h("p", `This export is ${made.result.length} files. Click each one to download it.`),
-          made?.notes.map(forThePage).map((note) => note && h("p.caution", note)),
+          offered()?.notes.map((note) => h("p.caution", note)),
           h(
             ".row.wrap.end",
             h(
               "#files.row.wrap.grow",
-              made?.result.map(({ name, url }) => h("a.chip", { href: url, download: name }, `↓ ${name}`)),
+              offered()?.result.map(({ name, url }) => h("a.chip", { href: url, download: name }, `↓ ${name}`)),
             ),
             h(
               "button#download.primary",
-              { disabled: isRunning("export") },
+              { disabled: isRunning("export") || isRunning("scoring") },
               isRunning("export") ? "Writing…" : "Export",
             ),
           ),

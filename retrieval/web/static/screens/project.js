@@ -3,7 +3,7 @@ import { h } from "../core/dom.js";
 import { bound, button, checkbox, choices, counted, field, problem, select, submitting } from "../core/parts.js";
 import { get } from "../core/server.js";
 import { complain, go, redraw, say, state } from "../core/state.js";
-import { isRunning, runJob, score, stopJob, sync } from "../core/sync.js";
+import { failureOf, isRunning, runJob, score, stopJob, sync } from "../core/sync.js";
 import { askPath, pathField } from "../dialogs/files.js";
 import { jobProgress } from "../shell.js";
 import { checklistFolds, figures, fold, leftOutFolds, understood } from "./understood.js";
@@ -21,12 +21,13 @@ const MODELS = [
   ["plantclef", "plantclef: trained on plants, but very slow without a graphics card"],
   ["", "Another…"],
 ];
-let project, settings, checked, error, isEditing;
+let project, gaps, settings, checked, error, isEditing;
+let outdated; // the last set-up whose inputs have been changed since
 const choice = { model: "", force: false };
 
 export async function load(isNew) {
   if (!isNew) return;
-  project = await get("project");
+  [project, gaps] = await Promise.all([get("project"), get("gaps")]);
   if (!settings) {
     settings = project.settings;
     choice.model = MODELS.some(([name]) => name === settings.model) ? settings.model : "";
@@ -36,16 +37,18 @@ export async function load(isNew) {
 
 function changed() {
   checked = error = null;
+  [outdated, choice.force] = [state.status.jobs.setup?.number, false];
 }
 
 async function attempt(work) {
-  error = "";
-  await work().catch(({ message }) => (error = message));
+  [error, outdated] = [null, state.status.jobs.setup?.number];
+  await work().catch((failure) => (error = failure));
   redraw();
 }
 
 const check = () =>
   attempt(async () => {
+    choice.force = false;
     const asked = JSON.stringify(settings);
     const job = await runJob("check", settings);
     if (asked === JSON.stringify(settings)) checked = job;
@@ -58,7 +61,10 @@ const start = () =>
     if (!(await runJob("setup", { ...settings, force: choice.force }))) return;
     [checked, settings, isEditing, choice.force] = [null, null, false, false];
     await sync();
-    say("You can review each photo as soon as it is scored.");
+    gaps = await get("gaps");
+    const lacking = gaps.unserved.length;
+    const caveat = lacking ? ` GBIF gave no photo for ${counted(lacking, "name")}, which the Project tab lists.` : "";
+    say(`You can review each photo as soon as it is scored.${caveat}`);
     if (state.screen === "project") go("photos");
   });
 
@@ -89,6 +95,36 @@ function modelField() {
   ];
 }
 
+const checkpointField = () =>
+  field(
+    "A copy of the model (optional)",
+    h("input", { ...bound(settings, "checkpoint", changed), spellcheck: "false", autocomplete: "off" }),
+    "If it can't be downloaded here, give the path of PlantCLEF's model_best.pth.tar, from Zenodo record 10848263.",
+  );
+
+/** For a model that could not be had. */
+function otherChoices() {
+  if (settings.references !== "built-in") return h("p", "Choose another model in step 1, or try again.");
+  const choose = (references) => {
+    settings.references = references;
+    changed();
+    redraw();
+    document.querySelector(".choices :checked").focus();
+  };
+  return h(
+    "#other-choices.row.wrap",
+    h("span", "Give a copy of the model in step 1, or use other references:"),
+    sources()
+      .filter(([source]) => source !== "built-in")
+      .map(([source, title]) => button("", title, () => choose(source))),
+  );
+}
+
+function sources() {
+  const possible = SOURCES.filter(([source]) => source !== "built-in" || gaps.canHaveBuiltIn);
+  return project.index ? [KEEP, ...possible.filter(([source]) => source !== "marks")] : possible;
+}
+
 function form() {
   const { references } = settings;
   return h(
@@ -100,7 +136,7 @@ function form() {
       h(
         "section.box",
         h("h3", h("span.step", 1), "Where do the references come from?"),
-        choices(settings, "references", project.index ? [KEEP, ...SOURCES.slice(0, 3)] : SOURCES, changed),
+        choices(settings, "references", sources(), changed),
         references === "folder" && pathField(settings, "folder", "Folder of reference photos", "folder", null, changed),
         references === "fetch" &&
           field(
@@ -120,7 +156,10 @@ function form() {
             "Also take photos that are licensed for non-commercial use only",
             changed,
           ),
-        !project.index && references !== "built-in" && modelField(),
+        project.index &&
+          ["folder", "fetch"].includes(references) &&
+          checkbox(settings, "restore", "Also bring back the references and species that were removed", changed),
+        !project.index && (references === "built-in" ? checkpointField() : modelField()),
       ),
       h(
         "section.box",
@@ -162,15 +201,16 @@ function form() {
 function readiness() {
   const job = state.status.jobs.setup;
   const isSettingUp = isRunning("setup");
-  const failure = error ?? (job?.state === "failed" && job.error);
+  const failure = error ?? (job?.state === "failed" && job.number !== outdated ? failureOf(job) : null);
   return h(
     "section#understood.box",
     h("h3", h("span.step", 3), "What was understood"),
     checked
       ? understood(checked, settings)
       : !failure && !isSettingUp && h("p.hint", "Check the inputs to see this. Nothing runs until you start it."),
-    problem(failure),
-    failure?.includes?.("--force") &&
+    problem(failure?.message),
+    failure?.options?.includes("model") && otherChoices(),
+    failure?.options?.includes("force") &&
       checkbox(choice, "force", "Replace the survey all the same. Its decisions are kept."),
     job?.state === "stopped" && h("p.hint", "It was stopped. Starting again goes on from there."),
     isSettingUp
@@ -213,6 +253,17 @@ function standing() {
             h("p.grow", "The index is not where it was. You can review without it, but not teach or score."),
             button("#find-index", "Find the index…", () => relink("Which folder is the index now?")),
           ),
+      ),
+    gaps.unserved.length > 0 &&
+      h(
+        "section#unserved.box.warning",
+        h("h3", `GBIF gave no photo for ${counted(gaps.unserved.length, "name")}`),
+        h("p", "These can't be found. Correct the checklist and fetch again, add your own photos, or mark them."),
+        fold(
+          "The names, and why",
+          gaps.unserved.map(({ name, note }) => `${name}: ${note}`),
+          true,
+        ),
       ),
     h(
       "section.box",

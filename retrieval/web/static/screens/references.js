@@ -6,7 +6,7 @@ import { address, complain, go, redraw, say, state } from "../core/state.js";
 import { isRunning, runJob } from "../core/sync.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
-import { plain } from "../dialogs/name_search.js";
+import { askPath } from "../dialogs/files.js";
 import { askText } from "../dialogs/text.js";
 
 const PAGE = 48;
@@ -20,6 +20,8 @@ const filter = { text: "" };
 const chosen = new Set();
 const removed = new Set();
 let species = [],
+  removedSpecies = [],
+  unfound, // a removed species whose photos were looked for in vain, and why
   shown = { name: "", page: 0, references: [] },
   audit,
   auditError,
@@ -30,13 +32,15 @@ export async function load() {
   const page = name === shown.name ? shown.page : 0;
   const wanted = `${state.status.survey?.names} ${name} ${page}`;
   if (wanted === loaded && state.status.survey) return;
-  const [all, references] = await Promise.all([
+  const [all, gaps, references] = await Promise.all([
     get("index"),
+    get("gaps"),
     name ? get("references", { species: name, start: page * PAGE, count: PAGE }) : [],
   ]);
   if (state.subject !== name) return;
   if (name !== shown.name || page !== shown.page) chosen.clear();
-  [species, shown, loaded] = [all, { name, page, references }, wanted];
+  [auditError, unfound] = ["", null];
+  [species, removedSpecies, shown, loaded] = [all, gaps.removed, { name, page, references }, wanted];
   redraw();
 }
 
@@ -46,9 +50,10 @@ function turnTo(page) {
   load().catch(complain);
 }
 
-async function edit(kind, body) {
-  const job = await runJob(kind, body).catch(complain);
-  if (job) say(job.result);
+async function edit(kind, body, onFailure = complain) {
+  const job = await runJob(kind, body).catch(onFailure);
+  if (!job) return null;
+  say(job.result);
   loaded = null;
   await load().catch(complain);
   return job;
@@ -75,7 +80,7 @@ async function removeChosen() {
 
 async function removeSpecies(name) {
   const text =
-    "It leaves the index with all its references, and is no longer found. No file and no decision is deleted.";
+    "It leaves the index with all its references, and is no longer found. No file and no decision is deleted, and you can bring it back.";
   if ((await confirmed(`Remove ${name}?`, text, "Remove")) && (await edit("remove", { species: name })))
     go("references");
 }
@@ -88,18 +93,43 @@ async function rename(name) {
     "It changes in the index, in every photo and in every export.",
   );
   if (!to || to === name) return;
-  const other = species.find((one) => one.name !== name && plain(one.name) === plain(to));
-  if (
-    other &&
-    !(await confirmed(
-      `Merge ${name} into ${other.name}?`,
-      "The two become one species. This can't be undone.",
-      "Merge",
-    ))
-  )
-    return;
-  if (await edit("rename", { name, to, merge: Boolean(other) })) go("references", other?.name ?? to);
+  // Only the index knows every name that means one of its species.
+  const offerMerge = async (error) => {
+    if (!error.options?.includes("merge")) return complain(error);
+    const text = `${error.message} The two become one species, which can't be undone.`;
+    if (await confirmed(`Merge ${name} into ${to}?`, text, "Merge"))
+      return runJob("rename", { name, to, merge: true }).catch(complain);
+  };
+  if (await edit("rename", { name, to }, offerMerge)) go("references", to);
 }
+
+async function restore(name, folder) {
+  unfound = null;
+  await edit("restore", { species: name, folder }, ({ message }) => void (unfound = { name, message }));
+  redraw();
+}
+
+async function restoreFromFolder(name) {
+  const folder = await askPath(`Which folder holds the photos of ${name}?`, "folder");
+  if (folder) await restore(name, folder);
+}
+
+const removedView = (name) => [
+  h(
+    "header.gallery-head",
+    h(".title.grow", h("h2", name), h("span.hint", "Removed from the index, and so no longer found")),
+    button("#restore.primary", "Bring it back", () => restore(name), { disabled: isRunning("restore") }),
+  ),
+  unfound?.name === name &&
+    h(
+      ".padded",
+      problem(unfound.message),
+      h(
+        ".row",
+        button("#restore-from", "Choose its folder…", () => restoreFromFolder(name)),
+      ),
+    ),
+];
 
 function removable(reference, caption, together = [reference]) {
   const { hash } = reference;
@@ -203,18 +233,15 @@ function speciesView({ name, photos, in_head: isBuiltIn, background }) {
 
 export function view() {
   const listed = species.filter(({ name }) => matches(name, filter.text));
+  const listedRemoved = removedSpecies.filter((name) => matches(name, filter.text));
   const open = species.find(({ name }) => name === shown.name);
   const row = (name, label, badge) =>
     h(
       "li",
-      {
-        key: name === shown.name,
-        mounted: reveal,
-        "aria-current": name === shown.name,
-        onclick: () => go("references", name),
-      },
-      h("span.name", label),
-      h("span.badge", badge),
+      { "aria-current": name === shown.name },
+      h("a.name", { href: address("references", name) }, label),
+      // Only the badge is made anew, so that the link keeps the keyboard.
+      h("span.badge", { key: name === shown.name, mounted: (node) => reveal(node.parentNode) }, badge),
     );
   return h(
     "main.by-species",
@@ -237,11 +264,13 @@ export function view() {
         h("li.heading", `${number(species.length)} in the index`),
         listed.slice(0, MOST_LISTED).map(({ name, photos }) => row(name, name, photos || "")),
         listed.length > MOST_LISTED && h("li.none", "Type a name to see the rest."),
+        listedRemoved.length > 0 && h("li.heading", "Removed"),
+        listedRemoved.slice(0, MOST_LISTED).map((name) => row(name, name)),
       ),
     ),
     h(
       "section.gallery",
-      open ? speciesView(open) : auditView(),
+      open ? speciesView(open) : removedSpecies.includes(shown.name) ? removedView(shown.name) : auditView(),
       chosen.size > 0 &&
         h(
           "footer.bulk",

@@ -40,6 +40,8 @@ const gallery = {
   last: 0,
 };
 
+// From a key until the next species' tiles have come, the page still shows those of the one before.
+const isOpen = () => gallery.name === state.subject;
 const inGroup = (group) => [...gallery.sightings.values()].filter((one) => one.group === group);
 const onPage = () => gallery.dealt.slice(gallery.page * PAGE, (gallery.page + 1) * PAGE);
 const latest = (card) => gallery.sightings.get(card.id) ?? { ...card, state: "gone" };
@@ -94,6 +96,7 @@ function toggle(at, isRange) {
 }
 
 function chooseRest() {
+  if (!isOpen()) return;
   const rest = onPage().filter(
     (card) => latest(card).group === gallery.group && latest(card).state !== "gone" && !card.isSaving,
   );
@@ -104,7 +107,7 @@ function chooseRest() {
 async function judge(action, to) {
   const { name } = gallery;
   const cards = onPage().filter(({ id }) => gallery.chosen.has(id));
-  if (!cards.length || name === UNKNOWN) return;
+  if (!isOpen() || !cards.length || name === UNKNOWN) return;
   gallery.chosen = new Set();
   for (const card of cards) card.isSaving = true;
   await decide({ action, name, to, photos: about(...cards) });
@@ -115,7 +118,9 @@ async function judge(action, to) {
 
 async function correct() {
   const chosen =
-    gallery.chosen.size && (await askName(`What are these, if not ${gallery.name}?`, { instead: gallery.name }));
+    isOpen() &&
+    gallery.chosen.size &&
+    (await askName(`What are these, if not ${gallery.name}?`, { instead: gallery.name }));
   if (chosen) judge("correct", chosen.name);
 }
 
@@ -241,6 +246,7 @@ function galleryView() {
   const fresh = inGroup(group).filter(({ id }) => !laidOut.has(id)).length;
   return h(
     "section.gallery",
+    { inert: !isOpen() },
     h(
       "header.gallery-head",
       h(".title.grow", h("h2#species-name", name), h("span.hint", hint())),

@@ -1,0 +1,88 @@
+// Asking for a cover, on any of the scales.
+import { h } from "../core/dom.js";
+import { button, field, problem, submitting, tabs } from "../core/parts.js";
+import { redraw } from "../core/state.js";
+import { dialogButtons, openDialog } from "./dialog.js";
+import { answerInput } from "./text.js";
+
+// `id` is the server's name for a scale. Each of `classes` has a button, and `finer` ones can only be typed.
+const SCALES = [
+  { id: "percent", label: "Percent", hint: "Your figure wins over the machine's, and is exported as yours." },
+  {
+    id: "braun-blanquet",
+    label: "Braun-Blanquet",
+    hint: "You can also type 2m, 2a or 2b.",
+    classes: [
+      ["r", "very few"],
+      ["+", "under 1%"],
+      ["1", "1–5%"],
+      ["2", "5–25%"],
+      ["3", "25–50%"],
+      ["4", "50–75%"],
+      ["5", "75–100%"],
+    ],
+    finer: ["2m", "2a", "2b"],
+  },
+];
+
+const scaleOf = (id) => SCALES.find((scale) => scale.id === id);
+export const isClassScale = (id) => Boolean(scaleOf(id)?.classes);
+
+function fits({ classes, finer = [] }, text) {
+  if (classes) return classes.some(([name]) => name === text) || finer.includes(text);
+  const value = Number(text.replace("%", "").replace(",", "."));
+  return value > 0 && value <= 100;
+}
+
+/** What can only be a class of one scale is that, whichever scale is open. */
+function coverOf(text, open) {
+  const cover = text.trim().toLowerCase();
+  const fitting = SCALES.filter((scale) => fits(scale, cover));
+  const scale = fitting.includes(open) ? open : fitting.length === 1 && fitting[0].classes && fitting[0];
+  return scale && { cover, scale: scale.id };
+}
+
+/** Resolves to the text and its scale's id. Empty text goes back to the machine's figure. */
+export function askCover(item, firstScale) {
+  const form = { text: "", scale: scaleOf(firstScale) ?? SCALES[0], refused: null };
+  const choose = (id) => {
+    Object.assign(form, { scale: scaleOf(id), refused: null });
+    redraw();
+    document.getElementById("answer").focus();
+  };
+  return openDialog("beside", `Cover of ${item.name}`, (close) => {
+    const { id, hint, classes } = form.scale;
+    const save = (cover) => close({ cover, scale: id });
+    const submit = () => {
+      const typed = coverOf(form.text, form.scale);
+      form.refused = form.text;
+      typed ? close(typed) : redraw();
+    };
+    return h(
+      "form",
+      { onsubmit: submitting(submit) },
+      tabs(
+        id,
+        SCALES.map(({ id, label }) => [id, label]),
+        choose,
+      ),
+      field(
+        classes ? "Class" : "Percent of the quadrat",
+        answerInput(form, { required: true, inputmode: classes ? "text" : "decimal" }),
+        hint,
+      ),
+      form.refused === form.text &&
+        problem(
+          classes ? "That is not a class." : "Type more than 0 and at most 100. Reject a species that is not there.",
+        ),
+      classes &&
+        h(
+          ".classes",
+          classes.map(([name, range]) => button("", [h("strong", name), h("small", range)], () => save(name))),
+        ),
+      item.cover?.source === "person" &&
+        button("#machine-cover.link", "Go back to the machine's figure", () => save("")),
+      dialogButtons(close, "Save"),
+    );
+  });
+}
