@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.inputs.tables import csv_bytes
@@ -138,7 +138,12 @@ def _dataset(
     found: Sequence[Releve], name: str, title: str | None, contact: str | None, licence: str | None
 ) -> Dataset:
     if not (contact and licence):
-        log.warning("GBIF publishes an archive only with a contact and a licence. Give --contact and --licence.")
+        log.warning(
+            Advised(
+                "GBIF publishes an archive only with a contact and a licence.",
+                terminal_advice="Give --contact and --licence.",
+            )
+        )
     reviewers = sorted({record.reviewer for releve in found for record in releve.records} - {""})
     title = title or f"Plants in quadrat photographs: {name}"
     return Dataset(title, contact or "", licence, reviewers)
@@ -148,11 +153,12 @@ def _archive(
     survey: Survey, found: Sequence[Releve], dataset: Dataset, positions: Positions, values: Values, date: str | None
 ) -> bytes:
     if date and not re.fullmatch(rf"{_DATE}(/{_DATE})?", date):
-        raise RetrievalError(f"--date {date} is not a date such as 2025, 2025-06-30 or 2025-06/2025-08.")
+        raise RetrievalError(f"{date} is not a date such as 2025, 2025-06-30 or 2025-06/2025-08.")
     if not date and (undated := [releve.visit.id for releve in found if not releve.visit.date]):
         raise RetrievalError(
             f"An archive needs a date for every visit, and {len(undated):,} have none, such as {undated[0]}. "
-            "Put dates in the plot sheet, or give those visits a year or a range with --date, as in --date 2025."
+            "Put dates in the plot sheet, or give those visits a year or a range.",
+            terminal_advice="For that, add --date, as in --date 2025.",
         )
     machine = f"quadrat-retrieval ({survey.model_name})"
     with identifiers(survey.decisions, survey.taxonomy()) as ids:

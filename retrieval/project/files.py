@@ -45,6 +45,7 @@ class ProjectFiles:
             if earlier:
                 self._keep_newer_results(earlier)
             self.loads += 1
+            self.revision += 1
 
     def _keep_newer_results(self, earlier: Survey) -> None:
         """Another program has written the survey while this one had results to save."""
@@ -85,8 +86,8 @@ class ProjectFiles:
         self.decisions.catch_up()
         if (log := self.decisions.log) is not self.reviews.log:
             is_renamed = log.renames != self.reviews.log.renames
+            self.revision += is_renamed or log.by_photo != self.reviews.log.by_photo
             self.reviews = self.survey.reviews_under(self.decisions) if is_renamed else self.reviews.after(log)
-            self.revision += 1
 
     def _copies_now(self) -> object:
         return [(path, _version_of(path)) for path in copies_beside(self.path)]
@@ -99,6 +100,7 @@ class ProjectFiles:
         with self.lock:
             try:
                 with self.decisions.writing():
+                    self.revision += self.decisions.log.by_photo != self.reviews.log.by_photo
                     self.reviews = self.reviews.after(self.decisions.log)
                     yield
             finally:
@@ -149,7 +151,6 @@ class ProjectFiles:
                 if not self._unsaved and self.path.exists() and facts == self.survey.model_dump(include=set(facts)):
                     return
                 self.survey, unsaved, self._unsaved = self.survey.model_copy(update=facts), self._unsaved, set()
-                self.revision += 1
                 survey = self.snapshot()
             survey.drop_unused_references()
             try:

@@ -65,7 +65,9 @@ class Ensemble:
         """Only a survey that is yet to be taught by marks has a use for an empty index."""
         if not self.is_plant.any():
             root = self.index.snapshot.root
-            raise RetrievalError(f"The index at {root} has no species. Run `retrieval build-index` or `add`.")
+            raise RetrievalError(
+                f"The index at {root} has no species.", terminal_advice="Run `retrieval build-index` or `add`."
+            )
 
     def check(self, scorer: Scorer) -> None:
         """A scorer that an index can't serve fails here, before anything is embedded."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from retrieval.base.errors import PhotoError
+from retrieval.base.errors import Advised, PhotoError
 from retrieval.base.progress import duration, log, progress_bar
 from retrieval.base.streams import cores, map_ahead
 from retrieval.embedding.embedder import Embedder
@@ -116,8 +116,8 @@ class _Forecast:
         self._times.append(time.monotonic())
         # The first photos also load the model.
         if len(self._times) == 3 and (left := (self._times[2] - self._times[1]) * photos_left) > _LONG_RUN_SECONDS:
-            log.info(
-                "This will take about %s, less any photos already cached.%s Stop at any time; a rerun resumes.",
-                duration(left),
-                " --recipe fast is quicker." if len(source.boxes) > _FAST_GRID_TILES else "",
+            forecast = (
+                f"This will take about {duration(left)}, less any photos already cached. It can be stopped and resumed."
             )
+            is_slow = len(source.boxes) > _FAST_GRID_TILES
+            log.info("%s", Advised(forecast, terminal_advice="--recipe fast is quicker." if is_slow else ""))

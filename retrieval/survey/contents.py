@@ -101,7 +101,8 @@ class SurveyContents(BaseModel):
         if self.reviewed and not any(map(log.of, self.plots)):
             raise RetrievalError(
                 f"{self.saved_as} was reviewed, but its decisions are not beside it. Bring {FILE_NAME} back to that "
-                "folder. If it is lost for good, run the query again with --force to start afresh."
+                "folder. If it is lost for good, the survey can be replaced by a new one.",
+                terminal_advice="For that, run the query again with --force.",
             )
         return Reviews(self.taxonomy(log.renames), log, decisions.figures)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
 from retrieval.survey import upgrading
 from retrieval.survey.contents import SurveyContents
@@ -44,7 +44,10 @@ def take_in_conflicted_copies(survey: SurveyContents, decisions: Decisions) -> l
                 )
             else:
                 doubtful.append(path)
-                log.warning("%s holds decisions that this copy lacks. Combine the two to take them in.", path)
+                cause = f"{path.name} holds decisions that this copy lacks."
+                log.warning(
+                    "%s", Advised(cause, terminal_advice=f"`retrieval combine {survey.saved_as}` takes them in.")
+                )
         except RetrievalError as error:  # it may be on its way still
             log.warning("%s", error)
     return doubtful

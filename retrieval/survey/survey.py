@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.files import remove_abandoned, write_whole
 from retrieval.base.overwriting import check_writable
 from retrieval.base.progress import log
@@ -85,7 +85,9 @@ class Survey(SurveyContents):
                     f"{path} is cut short or damaged. If it is being copied or synced, wait for that. Otherwise score "
                     "its photos again under the same name: what people decided is kept in a file of its own."
                 ) from error
-            raise NotASurveyError(f"{path} is not a survey. `retrieval query --out survey.json` writes one.") from error
+            raise NotASurveyError(
+                f"{path} is not a survey.", terminal_advice="`retrieval query --out survey.json` writes one."
+            ) from error
         survey._follow(stored_path(survey.saved_as) if survey.saved_as else upgrading.former_path(survey, path), path)
         survey.saved_as = str(path)
         if found < SURVEY_FORMAT:
@@ -192,7 +194,12 @@ class Survey(SurveyContents):
 
     def _keep_sheet_of(self, earlier: "Survey") -> None:
         """A forgotten --plots must neither break up the visits nor expose a position that was left blank."""
-        log.warning("No plot sheet was given, so the photos keep what the last one said. --force drops that.")
+        log.warning(
+            Advised(
+                "No plot sheet was given, so the photos keep what the last one said.",
+                terminal_advice="--force drops that.",
+            )
+        )
         known = {key: photo for photo in earlier.plots for key in (photo.path, photo.hash, photo.identity) if key}
         owns_positions = any(photo.position_source == "sheet" for photo in earlier.plots)
         for photo in self.plots:
@@ -206,7 +213,9 @@ class Survey(SurveyContents):
     def replaced_at(path: Path, force: bool) -> "Survey | None":
         """The survey that saving here would replace."""
         if path.suffix.lower() != ".json":
-            raise RetrievalError(f"{path} must end in .json. `retrieval.export` makes tables of a saved survey.")
+            raise RetrievalError(
+                f"{path} must end in .json.", terminal_advice="`retrieval.export` makes tables of a saved survey."
+            )
         check_writable(path)
         if path.exists() and path.stat().st_size:
             try:
@@ -216,7 +225,8 @@ class Survey(SurveyContents):
             except NotASurveyError:
                 if not force:
                     raise RetrievalError(
-                        f"{path} exists, and is not a survey. Choose another name, or add --force to replace it."
+                        f"{path} exists, and is not a survey.",
+                        terminal_advice="Choose another name, or add --force to replace it.",
                     ) from None
         return None
 
@@ -228,7 +238,8 @@ class Survey(SurveyContents):
             if lost:
                 raise RetrievalError(
                     f"{self.saved_as} holds reviewed photos that are now missing or changed: {len(lost):,}, "
-                    f"such as {lost[0].quadrat_id}. Choose another name, or add --force to replace it."
+                    f"such as {lost[0].quadrat_id}.",
+                    terminal_advice="Choose another name, or add --force to replace it.",
                 )
 
 

@@ -72,7 +72,11 @@ def project_routes(app: App) -> Blueprint:
     def folder() -> Json:
         """The project's own, unless the user has typed or opened another."""
         place = path_in(app.folder, _Place.model_validate(request.get_json()).path) or app.folder
-        return _listing(app.folder, place if place.is_dir() else place.parent)
+        file = shown_path(app.folder, place) if place.is_file() else None
+        return _listing(app.folder, place if place.is_dir() else place.parent) | {
+            "exists": place.exists(),
+            "file": file,
+        }
 
     @routes.post("/jobs/check")
     def check() -> Json:

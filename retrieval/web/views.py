@@ -13,6 +13,7 @@ from retrieval.outputs import maps
 from retrieval.project.project import Project
 from retrieval.project.wording import conflict_text
 from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
+from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.records import Change, CoverFigure, offered_changes, photo_cover
 from retrieval.survey.replay import undone_steps
 from retrieval.survey.results import Photo, Reference, Tile
@@ -134,6 +135,11 @@ class Views:
             if digest.offer
         ]
 
+    def _last_typed_cover(self) -> TypedCover | None:
+        entries = (entry for own in self._files.reviews.log.by_photo.values() for entry in own)
+        typed = max((one for one in entries if one.decision.kind == "cover" and one.decision.value), default=None)
+        return typed and TypedCover(**typed.decision.value)
+
     def _all_digests(self) -> list[_Digest]:
         with self._files.lock:
             return list(map(self._digest, self._files.survey.plots))
@@ -157,12 +163,14 @@ class Views:
             "items": [
                 _item(item, covers.get(item.taxon.key), colours.get(item.name) or maps.colour_of(item.name))
                 | {"correctedTo": corrections[item.taxon.key].name if item.taxon.key in corrections else ""}
+                | {"typedScale": _scale_of(review.typed_cover.get(item.taxon.key))}
                 for item in review.items
             ],
             "marks": [
                 asdict(mark) | {"colour": colours.get(mark.name) or maps.colour_of(mark.name, mark.background)}
                 for mark in marks
             ],
+            "lastScale": _scale_of(self._last_typed_cover()),
             "unknownTiles": [tile.model_dump() for tile in photo.unknown[:_MOST_TILES]],
             "references": {key: reference_view(references[key]) for key in photo.reference_keys & references.keys()},
             "map": cover
@@ -209,6 +217,10 @@ def _summary(review: Review) -> Json:
         "unknown": len(photo.unknown),
         "species": [item.name for item in items if item.is_present or item.state == "off-list"],
     }
+
+
+def _scale_of(typed: TypedCover | None) -> str | None:
+    return None if typed is None else "braun-blanquet" if typed.cover_class else "percent"
 
 
 def _item(item: Item, cover: CoverFigure | None, colour: str) -> Json:

@@ -4,8 +4,8 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from retrieval.survey.reviewer import Reviewer
 from dwca.read import DwCAReader
+from retrieval.survey.reviewer import Reviewer
 
 from retrieval import RetrievalError, evaluate, export
 from retrieval.outputs import report

@@ -161,7 +161,7 @@ class _Fetcher:
             self._names_unanswered += 1
             if self._names_unanswered == _NAMES_UNANSWERED_IN_A_ROW or not self._connection.has_answered:
                 raise RetrievalError(f"{self._connection.url} does not answer ({cause}). {RESUME}") from cause
-            return f"GBIF did not answer ({cause}). Try again later."
+            return f"GBIF did not answer ({cause}). Fetch again later."
         self._names_unanswered = 0
         return note
 
