@@ -42,6 +42,21 @@ def plot(tmp_path):
 
 
 @pytest.fixture
+def season(index, tmp_path):
+    """Plot A in two photos and plot B in one. Call it to run the query, and get the saved survey."""
+    for seed, (name, plants) in enumerate(
+        {"a1": [support.POA, support.POPPY], "a2": [support.POA, support.GENTIAN], "b": [support.POPPY]}.items()
+    ):
+        support.save(support.plot_image(*plants, seed=seed, size=(128, 128)), tmp_path / "photos" / f"{name}.jpg")
+    (tmp_path / "sheet.csv").write_text(support.SHEET)
+
+    def query(**options):
+        return index.query("photos", **{"grid": [4], "plots": "sheet.csv", "out": "survey.json"} | options)
+
+    return query
+
+
+@pytest.fixture
 def embedded():
     """Call it for the number of images embedded since the last call."""
 

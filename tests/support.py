@@ -27,6 +27,11 @@ COLOURS = {
 }
 POA, POPPY, GENTIAN, CALTHA, VIOLA = list(COLOURS)[:5]
 IDS = {name: str(1000 + number) for number, name in enumerate(COLOURS)}
+SHEET = """file,plot,date,area,treatment,observer
+a1.jpg,A,2025-06-30,1,mown,first
+a2.jpg,A,2025-06-30,1,mown,second
+b.jpg,B,2025-06-30,1,grazed,first
+"""
 MODEL = Model("colours", "colours", "c0" * 32, 64, 16, 1.0, "bicubic", (0.0,) * 3, (1.0,) * 3)
 _real_named, _real_start, _real_classifier = Embedder.named, Embedder._start, Embedder.classifier
 

@@ -57,7 +57,7 @@ def _error_rates(metrics: dict[str, Any] | None, drawn_among: int, visits: int) 
         return ["The accuracy of the automatic identifications was not measured independently."]
     lists = f"independent species lists for {counted(metrics['plots'], 'visit')}"
     if metrics["truth"] == "blind":
-        among = f" from the {drawn_among:,} not yet reviewed" if drawn_among < visits else ""
+        among = f" from the {drawn_among:,} whose results nobody had seen" if drawn_among < visits else ""
         lists = (
             "lists made from the photographs without seeing the results, for "
             f"{counted(metrics['plots'], 'visit')} drawn at random{among}"

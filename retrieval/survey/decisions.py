@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from threading import get_ident
 from typing import Any, Literal, NamedTuple
 
 from retrieval.base.errors import RetrievalError
@@ -155,6 +156,7 @@ class Decisions:
         self._version: str | None = None
         self._figures: dict[str, str] = {}
         self._database: sqlite3.Connection | None = None
+        self._writer = 0  # the thread that has `_database` open
 
     def catch_up(self) -> bool:
         """Take in what another program has written. Returns whether there was any."""
@@ -170,6 +172,7 @@ class Decisions:
         before = self.log, self._version
         try:
             with self._transaction(writing=True) as self._database:
+                self._writer = get_ident()
                 self._catch_up(self._database)
                 yield self._database
                 if self._database.total_changes:
@@ -178,11 +181,13 @@ class Decisions:
             self.log, self._version = before
             raise
         finally:
-            self._database = None
+            self._database, self._writer = None, 0
 
-    def add(self, decided: Sequence[tuple[Photo, Decision]], reviewer: str, species: SpeciesTable) -> list[Entry]:
+    def add(
+        self, decided: Sequence[tuple[Photo, Decision]], reviewer: str, species: SpeciesTable, step: str = ""
+    ) -> list[Entry]:
         """One step, which is undone whole. `species` are the index's, whose renames it comes after."""
-        now, step = datetime.now(UTC).isoformat(timespec="seconds"), secrets.token_hex(12)
+        now, step = datetime.now(UTC).isoformat(timespec="seconds"), step or secrets.token_hex(12)
         with self.writing() as database:
             self.note_renames(self.log.with_renames_in(species))
             clock, entries = max(self.log.clock + 1, time.time_ns() // 1000), []
@@ -231,7 +236,7 @@ class Decisions:
     def figures(self, id: str) -> str:
         """They are read only when asked for, since they hold maps."""
         if id not in self._figures:
-            with self._transaction(writing=False) as database:
+            with self.writing() if self._writer == get_ident() else self._transaction(writing=False) as database:
                 [[self._figures[id]]] = database.execute("SELECT content FROM figures WHERE id = ?", (id,))
         return self._figures[id]
 

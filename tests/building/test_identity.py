@@ -80,7 +80,7 @@ def test_a_project_moves_as_one(tmp_path, monkeypatch, carry, packed):
     if packed:
         given = Path(shutil.make_archive(old / "refs", "tar", given))
     first = build(given, old / "index" / "default")
-    first.add_crop(save(plot_image(CALTHA), old / "plots" / "a.jpg"), (10, 10, 90, 90), CALTHA)
+    first.add_mark(save(plot_image(CALTHA), old / "plots" / "a.jpg"), (10, 10, 90, 90), CALTHA)
     first.remove(photos=old / "refs" / POPPY / "1001-0.jpg")
     new.parent.mkdir()
     carry(old, new)

@@ -10,7 +10,9 @@ from retrieval.building import mark_vectors
 from retrieval.index.marks import stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.photos.identity import picture_identity
+from retrieval.photos.turning import Upright
 from retrieval.references.marks import mark_hash, region_of, squares_along
+from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, build, counts, patch_of, plot_image, save
 
 THREE_EACH = {POA: 3, POPPY: 3, GENTIAN: 3}
@@ -54,7 +56,7 @@ def test_a_strip_of_soil_is_embedded_without_the_flower_beside_it(index, tmp_pat
     flowering.paste(patch_of(POPPY, 5, (150, 300)), (370, 100))
     strip = (300, 50, 360, 450)
     hashes = [
-        index.add_crop(save(image, tmp_path / f"{name}.png"), strip, "Soil", background=True)
+        index.add_mark(save(image, tmp_path / f"{name}.png"), strip, "Soil", background=True)
         for name, image in {"bare": bare, "flowering": flowering}.items()
     ]
     assert vector_of(index, hashes[1]) == pytest.approx(vector_of(index, hashes[0]), abs=1e-3)
@@ -157,7 +159,7 @@ def test_a_withdrawn_mark_leaves_no_trace(index, meadow, name, take_back):
     index.remove(POPPY)
     before = contents(index)
     for _ in range(2):
-        mark = index.add_crop(meadow, IN_CALTHA, name)
+        mark = index.add_mark(meadow, IN_CALTHA, name)
         assert sum(counts(index).values()) == 7
         take_back(index, mark)
         assert contents(index) == before
@@ -165,23 +167,23 @@ def test_a_withdrawn_mark_leaves_no_trace(index, meadow, name, take_back):
 
 def test_a_mark_does_not_bring_back_a_removed_species_photos(index, references, meadow):
     index.remove(POPPY)
-    index.add_crop(meadow, (170, 10, 250, 90), POPPY)
+    index.add_mark(meadow, (170, 10, 250, 90), POPPY)
     assert build(references, index.path).report.kept_out == 3
     assert counts(index)[POPPY] == 1
 
 
 def test_a_marks_spelling_lasts_only_until_there_is_a_better_source(index, meadow, tmp_path):
-    index.add_crop(meadow, ALSO_IN_CALTHA, CALTHA)
-    index.withdraw_mark(index.add_crop(meadow, IN_CALTHA, f"{CALTHA} Mill."))
+    index.add_mark(meadow, ALSO_IN_CALTHA, CALTHA)
+    index.withdraw_mark(index.add_mark(meadow, IN_CALTHA, f"{CALTHA} Mill."))
     assert CALTHA in counts(index)
-    index.add_crop(meadow, IN_CALTHA, f"{CALTHA} Mill.")
+    index.add_mark(meadow, IN_CALTHA, f"{CALTHA} Mill.")
     add_photos(tmp_path / CALTHA, CALTHA)
     index.add(tmp_path / CALTHA)
     assert counts(index)[CALTHA] == 5
 
 
 def test_removing_a_plot_does_not_silently_remove_its_marks(index, meadow, run):
-    hashes = [index.add_crop(meadow, box, CALTHA) for box in (IN_CALTHA, ALSO_IN_CALTHA, (20, 20, 50, 50))]
+    hashes = [index.add_mark(meadow, box, CALTHA) for box in (IN_CALTHA, ALSO_IN_CALTHA, (20, 20, 50, 50))]
     said = run("remove", "--photo", meadow, status=1).stderr
     assert all(text in said for text in (*hashes, f"{CALTHA} at {IN_CALTHA}", "--with-marks"))
     run("remove", "--photo", hashes[0])
@@ -191,7 +193,7 @@ def test_removing_a_plot_does_not_silently_remove_its_marks(index, meadow, run):
 
 
 def test_a_refused_mark_changes_nothing(index, meadow):
-    index.add_crop(meadow, IN_CALTHA, CALTHA)
+    index.add_mark(meadow, IN_CALTHA, CALTHA)
     before = contents(index)
     copy = shutil.copy(meadow, meadow.with_name("copy.jpg"))
     refusals = {
@@ -206,12 +208,23 @@ def test_a_refused_mark_changes_nothing(index, meadow):
     assert contents(index) == before
 
 
-def test_marks_travel_through_merge_export_and_training(index, meadow, tmp_path):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_merge_does_not_bring_back_a_withdrawn_mark(index, meadow, tmp_path, order):
+    gone, kept = (index.add_mark(meadow, box, CALTHA) for box in (IN_CALTHA, ALSO_IN_CALTHA))
+    older = shutil.copytree(index.path, tmp_path / "older")
+    index.withdraw_mark(gone)
+    for merged in (Index.merge([older, index.path][::order], tmp_path / "new"), Index.merge(older, index.path)):
+        assert [mark.hash for mark in merged.marks_on(meadow)] == [kept]
+
+
+def test_marks_travel_through_merge_export_and_training(index, meadow, tmp_path, monkeypatch):
+    give_patches(monkeypatch)
     index.add_mark(meadow, (80, 80, 80, 80), CALTHA)
     index.add_mark(meadow, (10, 10, 40, 150), CALTHA)
     index.export_vectors(tmp_path / "v.parquet")
     for other in (Index.merge(index.path, tmp_path / "merged"), Index.build("v.parquet", tmp_path / "imported")):
         assert set(other.marks_on(meadow)) and marks(other) == marks(index)
+        assert other.query(meadow).plots[0].cover == index.query(meadow).plots[0].cover
     assert build((), index.path, ten_crop=True).report.skipped == []
     assert sum(segment.entry.rows for segment in Snapshot.open(index.path).segments("ten-crop")) == 11
 
@@ -220,7 +233,7 @@ def test_an_empty_index_is_taught_by_marks(tmp_path, meadow):
     index = Index.create(tmp_path / "empty", model="colours")
     empty = contents(index)
     mark = index.add_mark(meadow, IN_CALTHA, CALTHA)
-    assert mark == mark_hash(picture_identity(meadow.read_bytes()), IN_CALTHA).hex()
+    assert mark == mark_hash(picture_identity(meadow.read_bytes()), IN_CALTHA, Upright(320, 320, 1)).hex()
     assert counts(Index.create(index.path)) == {CALTHA: 1}
     index.withdraw_mark(mark)
     assert (contents(index), index.verify()) == (empty, [])

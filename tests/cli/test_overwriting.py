@@ -4,9 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from retrieval.survey.reviewer import Reviewer
 
-from retrieval import Survey
+from retrieval import Project, Survey
 from tests.support import POA, plot_image, save
 
 WRITERS = {
@@ -31,7 +30,7 @@ def reviewed(index, tmp_path):
         save(plot_image(POA, seed=number, size=(128, 128)), tmp_path / "plots" / f"{number}.jpg")
     Path("truth.csv").write_text("plot,species\n" + "".join(f"{number},{POA}\n" for number in range(5)))
     survey = index.query("plots", grid=[2], out="survey.json")
-    Reviewer(survey).accept(survey.plots[3], POA)
+    Project.open(survey.saved_as).accept(survey.plots[3].quadrat_id, POA)
 
 
 def refuses(run, path, *command):

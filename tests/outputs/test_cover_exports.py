@@ -5,9 +5,8 @@ from zipfile import ZipFile
 import numpy as np
 import pytest
 from dwca.read import DwCAReader
-from retrieval.survey.reviewer import Reviewer
 
-from retrieval import RetrievalError, evaluate, export
+from retrieval import Project, RetrievalError, evaluate, export
 from retrieval.outputs import report
 from retrieval.outputs.tables import survey_csv, survey_text
 from retrieval.survey.cover import Cover, Region, encoded_map
@@ -24,7 +23,7 @@ def mapped(*plants):
 
 
 @pytest.fixture
-def reviewer(index, tmp_path):
+def project(index, tmp_path):
     """One visit in two photos. The first has 40% grass and 20% poppy, and the second 10% grass."""
     save(plot_image(POA, POPPY), tmp_path / "plots" / "1.jpg")
     save(plot_image(POA), tmp_path / "plots" / "2.jpg")
@@ -32,7 +31,7 @@ def reviewer(index, tmp_path):
     survey = index.query("plots", grid=[4], plots="sheet.csv")
     survey.plots[0].cover, survey.plots[1].cover = mapped((POA, 40), (POPPY, POA, 20)), mapped((POA, 10))
     survey.save("survey.json")
-    return Reviewer(survey)
+    return Project.open("survey.json")
 
 
 def matrix(values="cover", format="vegan"):
@@ -40,25 +39,25 @@ def matrix(values="cover", format="vegan"):
     return [{name: cell for name, cell in row.items() if name != "quadrat_id"} for row in rows_of(Path("m.csv"))]
 
 
-def test_a_visits_photos_are_averaged(reviewer):
+def test_a_visits_photos_are_averaged(project):
     assert matrix() == [{POA: "25.0", POPPY: "10.0"}]
     assert [(row["total_cover"], row["bare_ground"]) for row in rows_of(Path("m-plots.csv"))] == [("35.0", "65.0")]
     assert {(row["organismQuantity"], row["organismQuantityType"]) for row in archive()[1]} == {
         ("25.0", "percentageCoverage"),
         ("10.0", "percentageCoverage"),
     }
-    assert {row["cover"] for row in rows_of(survey_csv(reviewer.survey).decode("utf-8-sig"))} == {
+    assert {row["cover"] for row in rows_of(survey_csv(project.survey).decode("utf-8-sig"))} == {
         "40.0",
         "20.0",
         "10.0",
     }
-    assert "40%" in survey_text(reviewer.survey) and "seen from above" in survey_text(reviewer.survey)
+    assert "40%" in survey_text(project.survey) and "seen from above" in survey_text(project.survey)
 
 
 @pytest.mark.parametrize(
     ("values", "kind"), [("cover", "percentageCoverage"), ("braun-blanquet", "braunBlanquetScale")]
 )
-def test_an_archive_has_gbifs_terms_for_cover_and_the_visits_totals(reviewer, values, kind):
+def test_an_archive_has_gbifs_terms_for_cover_and_the_visits_totals(project, values, kind):
     export("survey.json", "a.zip", values=values)
     with DwCAReader("a.zip") as read:
         rows = {row.rowtype: row.data for row in read.rows[0].extensions}
@@ -71,19 +70,19 @@ def test_an_archive_has_gbifs_terms_for_cover_and_the_visits_totals(reviewer, va
     assert set(ZipFile("a.zip").namelist()) == {"event.txt", "occurrence.txt", "meta.xml", "eml.xml"}
 
 
-def test_cover_follows_decisions_and_renames(reviewer, index):
-    reviewer.correct(reviewer.survey.plots[0], POPPY, CALTHA)
+def test_cover_follows_decisions_and_renames(project, index):
+    project.correct("1", POPPY, CALTHA)
     index.rename(POA, "Ochlopoa annua")
     assert matrix() == [{"Ochlopoa annua": "25.0", CALTHA: "10.0"}]
-    reviewer.reject(reviewer.survey.plots[0], CALTHA)
+    project.reject("1", CALTHA)
     assert matrix() == [{"Ochlopoa annua": "35.0"}]
 
 
-def test_a_persons_figure_wins_and_is_exported_as_theirs(reviewer):
-    for photo in reviewer.survey.plots:
-        reviewer.type_cover(photo, POA, TypedCover.of_class("2b"))
-    reviewer.type_cover(reviewer.survey.plots[0], POPPY, TypedCover.of_percent(1))
-    reviewer.accept(reviewer.survey.plots[0], CALTHA)
+def test_a_persons_figure_wins_and_is_exported_as_theirs(project):
+    for photo in "12":
+        project.set_cover(photo, POA, TypedCover.of_class("2b"))
+    project.set_cover("1", POPPY, TypedCover.of_percent(1))
+    project.accept("1", CALTHA)
     assert matrix() == [{CALTHA: "0.1", POPPY: "0.5", POA: "20"}]
     assert matrix("braun-blanquet") == [{CALTHA: "0.5", POPPY: "0.5", POA: "2"}]
     assert [row["A"] for row in matrix("braun-blanquet", "turboveg")[-3:]] == ["+", "+", "2b"]
@@ -92,9 +91,9 @@ def test_a_persons_figure_wins_and_is_exported_as_theirs(reviewer):
     assert sources == {POA: "person", POPPY: "person", CALTHA: ""}
 
 
-def test_a_typed_cover_follows_a_correction(reviewer):
-    reviewer.type_cover(reviewer.survey.plots[0], POPPY, TypedCover.of_percent(60))
-    reviewer.correct(reviewer.survey.plots[0], POPPY, CALTHA)
+def test_a_typed_cover_follows_a_correction(project):
+    project.set_cover("1", POPPY, TypedCover.of_percent(60))
+    project.correct("1", POPPY, CALTHA)
     assert matrix() == [{POA: "25.0", CALTHA: "30.0"}]
 
 
@@ -113,7 +112,7 @@ def test_a_survey_with_no_cover_says_so(index, plot):
     ("heading", "cells", "error"),
     [("cover", ["30", "12,5%", "0"], (5 + 12.5 + 10) / 3), ("Braun-Blanquet", ["2", "+", "0"], (10 + 0.5 + 10) / 3)],
 )
-def test_cover_is_scored_and_none_is_absence(reviewer, heading, cells, error):
+def test_cover_is_scored_and_none_is_absence(project, heading, cells, error):
     rows = [f"A;{name};{cell}" for name, cell in zip((POA, GENTIAN, POPPY), cells, strict=True)]
     Path("truth.csv").write_text("\n".join([f"plot;species;{heading}", *rows, "A;none;"]))
     found = evaluate("survey.json", "truth.csv")
@@ -121,7 +120,7 @@ def test_cover_is_scored_and_none_is_absence(reviewer, heading, cells, error):
     assert found["cover"]["mean_error"] == pytest.approx(error)
 
 
-def test_cover_that_may_be_classes_is_not_guessed_at(reviewer):
+def test_cover_that_may_be_classes_is_not_guessed_at(project):
     Path("truth.csv").write_text(f"plot,species,cover\nA,{POA},3\nA,{POPPY},1\n")
     assert evaluate("survey.json", "truth.csv")["cover"] is None
     assert evaluate("survey.json", {"A": {POA: 20, POPPY: 10}})["cover"]["bias"] == 2.5
@@ -132,22 +131,23 @@ def test_a_find_off_the_checklist_is_shown_and_exported_once_accepted(index, plo
     result = run("query", plot, "--checklist", "list.txt", "--out", "survey.json", "--report", "r.html")
     assert POPPY in result.stdout.partition("not on the checklist")[2]
     assert f"Not on the checklist: {POPPY}" in Path("r.html").read_text()
-    reviewer = Reviewer(index.query(plot, checklist="list.txt", out="survey.json"))
-    reviewer.finish(reviewer.survey.plots[0], [POA, POPPY])
+    index.query(plot, checklist="list.txt", out="survey.json")
+    project = Project.open("survey.json")
+    project.finish("one")
     assert species("one") == {POA}
-    reviewer.accept(reviewer.survey.plots[0], POPPY)
+    project.accept("one", POPPY)
     assert species("one") == {POA, POPPY}
 
 
-def test_a_report_after_review_and_in_pages(reviewer, monkeypatch):
+def test_a_report_after_review_and_in_pages(project, monkeypatch):
     monkeypatch.setattr(report, "PHOTOS_A_PAGE", 1)
-    reviewer.reject(reviewer.survey.plots[0], POPPY)
+    project.reject("1", POPPY)
     first, second = (path.read_text() for path in export("survey.json", "r.html"))
-    assert f"Rejected by a person: {POPPY}" in first and f"{POA}, 60%" in first and 'href="r-2.html"' in first
+    assert f"Rejected: {POPPY}" in first and "cover 60%" in first and 'href="r-2.html"' in first
     assert first.count("<section") == second.count("<section") == 1
 
 
-def test_the_archive_describes_itself_as_gbif_asks(reviewer):
+def test_the_archive_describes_itself_as_gbif_asks(project):
     export("survey.json", "a.zip", contact="The Meadow Project <meadow@example.org>", licence="CC-BY")
     root = ElementTree.fromstring(ZipFile("a.zip").read("eml.xml"))
     assert root.get("scope") == "system" and "eml-gbif-profile" in " ".join(root.attrib.values())

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from dwca.read import DwCAReader
 from python_calamine import CalamineWorkbook
-from retrieval.survey.reviewer import Reviewer
 
-from retrieval import Survey, export
+from retrieval import Project, export
 from tests.support import GENTIAN, POA, POPPY, plot_image, rows_of, save
 
 TERM = "http://rs.tdwg.org/dwc/terms/"
@@ -22,9 +21,9 @@ def reviewed(index, tmp_path):
     (tmp_path / "plots" / "broken.jpg").write_text("hello")
     Path("plots.csv").write_text("file,plot,date,lat,lon,area\n1.1.jpg,007,2024-06-30,43.5,-3.25,0.25\n")
     index.query("plots", recipe="fast", plots="plots.csv").save(path := tmp_path / "survey.json")
-    reviewer = Reviewer(Survey.load(path), "Tester")
-    reviewer.correct(reviewer.survey.plots[0], POPPY, "=1+1")
-    reviewer.finish(reviewer.survey.plots[0], [POA])
+    project = Project.open(path, "Tester")
+    project.correct("1.1", POPPY, "=1+1")
+    project.finish("1.1")
     return path
 
 
@@ -95,8 +94,8 @@ def test_the_plot_table_never_replaces_the_users_own_sheet(reviewed, run):
 def test_a_checklists_name_is_the_same_species_in_review_and_in_exports(index, plot, tmp_path):
     Path("list.csv").write_text(f"species,accepted name\n{POA},Ochlopoa annua\n")
     index.query(plot, recipe="fast", checklist="list.csv").save(path := tmp_path / "survey.json")
-    reviewer = Reviewer(Survey.load(path), "")
-    reviewer.accept(reviewer.survey.plots[0], "ochlopoa annua")
+    project = Project.open(path, "")
+    project.accept("one", "ochlopoa annua")
     export(path, "long.csv")
     assert [(row["species"], row["genus"], row["identified_by"]) for row in rows_of(Path("long.csv"))] == [
         ("Ochlopoa annua", "Ochlopoa", "machine, confirmed by a person")

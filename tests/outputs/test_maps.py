@@ -38,10 +38,14 @@ def names_in(folder, photo_id):
     ]
 
 
+def renamed(names):
+    return COVER.renamed(lambda name, _: names.get(name, name))
+
+
 def test_a_rejected_species_area_goes_to_its_runner_up_or_to_unnamed():
     assert COVER.percentages() == {"Poa annua": 40, "Festuca rubra": 15}
-    assert COVER.percentages(["poa annua"]) == {"Festuca rubra": 45}
-    assert [share[::2] for share in COVER.shares(["Poa annua", "Festuca rubra"])] == [
+    assert renamed({"Poa annua": None}).percentages() == {"Festuca rubra": 45}
+    assert [share[::2] for share in renamed({"Poa annua": None, "Festuca rubra": None}).shares()] == [
         (UNNAMED_PLANT, 55),
         ("soil", 40),
         (UNNAMED_GROUND, 5),
@@ -49,12 +53,14 @@ def test_a_rejected_species_area_goes_to_its_runner_up_or_to_unnamed():
 
 
 def test_a_corrected_species_takes_its_area_along():
-    assert COVER.percentages(["Poa annua"], {"Poa annua": "Poa supina"}) == {"Poa supina": 40, "Festuca rubra": 15}
-    assert COVER.percentages(["Poa annua"], {"Poa annua": "Festuca rubra"}) == {"Festuca rubra": 55}
+    assert renamed({"Poa annua": "Poa supina"}).percentages() == {"Poa supina": 40, "Festuca rubra": 15}
+    assert renamed({"Poa annua": "Festuca rubra"}).percentages() == {"Festuca rubra": 55}
 
 
 def test_the_overlay_shows_decisions_in_lasting_colours():
-    tints = np.asarray(Image.open(io.BytesIO(overlay_png(COVER, ["Poa annua"]))).convert("RGBA"))
+    tints = np.asarray(
+        Image.open(io.BytesIO(overlay_png(renamed({"Poa annua": None}), colours(COVER)))).convert("RGBA")
+    )
     assert tuple(tints[0, 1, :3]) == tuple(tints[1, 0, :3]) == ImageColor.getrgb(colours(COVER)["Festuca rubra"])
     assert tuple(tints[0, 2, :3]) == ImageColor.getrgb(colour_of(UNNAMED_PLANT))
     alone = np.asarray(Image.open(io.BytesIO(overlay_png(COVER, only="Poa annua"))).convert("RGBA"))
@@ -78,15 +84,15 @@ def test_maps_are_palette_pictures_of_the_photos_size(tmp_path):
 def test_earlier_maps_stay_true_when_more_are_written(tmp_path):
     write_maps(survey_of({"a": COVER, "b": COVER}), tmp_path)
     for name in ("=Acer()", "Abies alba"):
-        write_maps(survey_of({"b": COVER}), tmp_path, lambda photo, name=name: ([], {"Poa annua": name}, []))
+        write_maps(survey_of({"b": renamed({"Poa annua": name})}), tmp_path)
     assert names_in(tmp_path, "a") == NAMES
     assert names_in(tmp_path, "b")[0][1] == "Abies alba"
     assert "'=Acer()" in (tmp_path / "legend.csv").read_text()
 
 
 def test_more_names_than_a_palette_holds(tmp_path):
-    survey = survey_of({str(number): COVER for number in range(260)})
-    write_maps(survey, tmp_path, lambda photo: ([], {"Poa annua": f"Poa {photo.quadrat_id}"}, []))
+    survey = survey_of({str(number): renamed({"Poa annua": f"Poa {number}"}) for number in range(260)})
+    write_maps(survey, tmp_path)
     assert names_in(tmp_path, "99")[0] == [OUTSIDE, "Poa 99", "Poa 99"]
 
 

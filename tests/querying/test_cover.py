@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
-from retrieval.querying.cover_redraw import redraw
 
-from retrieval import Index, Survey
+from retrieval import Index, Project, RetrievalError, Survey
 from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT
-from retrieval.survey.review import Decision, Review
 from tests import support
 from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, patch_of, plot_image, save
@@ -26,11 +24,19 @@ def with_disc(image, name, x, y, radius):
 
 
 def click(name, x, y, background=False):
-    return Decision("reference", name, value={"box": [x, y, x, y], "background": background})
+    return (x, y, x, y), name, background
 
 
-def clicked(index, survey, *marks, **review):
-    return redraw(index.ensemble(), survey, survey.plots[0], Review(marks=list(marks), **review))
+def clicked(index, survey, *marks, frame=None):
+    """The first photo as it is redrawn at once, before the index has the marks."""
+    survey.with_photos(survey.plots).save("clicked/survey.json")
+    project, id = Project.open("clicked/survey.json"), survey.plots[0].quadrat_id
+    for box, name, background in marks:
+        project.mark(id, box, name, background=background)
+    if frame:
+        project.set_frame(id, frame)
+    project.score(heal=False)
+    return project.survey.plots[0]
 
 
 def name_at(cover, across, down):
@@ -123,7 +129,6 @@ def test_a_click_renames_a_stand_at_once_and_embeds_nothing(index, plot, embedde
     before, _ = survey.model_dump_json(), embedded()
     photo = clicked(index, survey, click("Festuca rubra", 80, 80))
     assert shares(photo) == pytest.approx({"Festuca rubra": 25, POPPY: 25, UNNAMED_GROUND: 50}, abs=1)
-    assert "Festuca rubra" in photo.species
     assert embedded() == 0
     assert survey.model_dump_json() == before
 
@@ -152,14 +157,49 @@ def test_the_frame_limits_cover_and_undoes_the_perspective(index, tmp_path):
     cover = clicked(index, survey, frame=((100, 30), (220, 30), (300, 330), (20, 330))).cover
     assert cover.percentages()[POA] == pytest.approx(50.6, abs=0.7)  # a little of the near edge is off the photo
     assert name_at(cover, 0.05, 0.2) == OUTSIDE
-    assert clicked(index, survey, frame=((400, 0), (500, 0), (500, 100), (400, 100))).cover is None
+
+
+def test_a_frame_outside_its_photo_is_refused_from_review_and_from_a_sheet(index, plot, tmp_path):
+    with pytest.raises(RetrievalError, match="outside the photo"):
+        clicked(index, index.query(plot), frame=((400, 0), (500, 0), (500, 100), (400, 100)))
+    save(plot_image(POA), plot.with_name("two.jpg"))
+    (tmp_path / "sheet.csv").write_text("file,x1,y1,x2,y2,x3,y3,x4,y4\none.jpg,400,0,500,0,500,100,400,100\n")
+    one, two = index.query(plot.parent, plots="sheet.csv").plots
+    assert (one.status, "outside the photo" in one.error, two.species) == ("failed", True, [POA])
+
+
+def test_a_transparent_margin_is_no_ground(index, tmp_path):
+    image = Image.new("RGBA", (320, 320))
+    image.paste(plot_image(POA, POA, size=(160, 320)))
+    [photo] = index.query(save(image, tmp_path / "cut.png")).plots
+    assert shares(photo) == pytest.approx({POA: 50, UNNAMED_GROUND: 50}, abs=2)
+    assert name_at(photo.cover, 0.75, 0.5) == OUTSIDE
+
+
+def test_only_selection_reports_what_the_map_shows(index, tmp_path):
+    index.add_mark(save(with_disc(plot_image(seed=1), CALTHA, 60, 60, 30), tmp_path / "t.png"), (60,) * 4, CALTHA)
+    photo = save(with_disc(plot_image(POA), CALTHA, 240, 240, 18), tmp_path / "has.png")
+    assert sorted(index.query(photo).plots[0].species) == [CALTHA, POA]
+    assert index.query(photo, threshold=2).plots[0].findings == []
+    best = {"extends": "default", "select": [{"method": "top", "count": 1}]}
+    assert len(index.query(photo, recipe=best).plots[0].findings) == 1
+
+
+def test_a_photo_that_is_gone_from_disk_and_cache_keeps_its_cover_and_says_so(index, plot, tmp_path, caplog):
+    survey = index.query(plot)
+    plot.unlink()
+    for path in tmp_path.glob(".cache/tiles/*-patches*"):
+        path.unlink()
+    assert index.rescore(survey).plots[0].cover == survey.plots[0].cover is not None
+    assert "keeps its earlier findings and cover" in caplog.text
 
 
 def test_a_species_off_the_checklist_counts_once_it_is_accepted(index, plot, tmp_path):
     (tmp_path / "list.txt").write_text(f"{POA}\n{GENTIAN}\n")
-    cover = index.query(plot, checklist=tmp_path / "list.txt").plots[0].cover
+    cover = index.query(plot, checklist=tmp_path / "list.txt", out="survey.json").plots[0].cover
     assert list(cover.percentages()) == [POA]
-    assert cover.percentages(accepted=[POPPY])[POPPY] == pytest.approx(25, abs=1)
+    (project := Project.open("survey.json")).accept("one", POPPY)
+    assert project.review("one").cover.percentages()[POPPY] == pytest.approx(25, abs=1)
 
 
 def test_cover_is_the_same_from_the_cache_and_from_the_saved_survey(index, plot, tmp_path):

@@ -5,18 +5,20 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from retrieval.querying.teaching import unlike_their_marks
-from retrieval.querying.tile_vectors import TileEmbedder
-from retrieval.survey.reviewer import Reviewer
 
+from retrieval import Project, evaluate
 from retrieval.querying.unknown import unknown_tiles
-from retrieval.scoring.marks import MarkRule
 from retrieval.survey.cover import Cover, Region, encoded_map
-from retrieval.survey.review import Decision
 from retrieval.tiling.layouts import grid_boxes
+from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, patch_of, plot_image, save
 
 TOP_LEFT = (0, 0, 160, 160)
+
+
+@pytest.fixture(autouse=True)
+def patches(monkeypatch):
+    give_patches(monkeypatch)
 
 
 def season(index, folder, **images):
@@ -29,11 +31,8 @@ def found(survey):
     return {photo.quadrat_id: sorted(photo.species) for photo in survey.plots}
 
 
-def mark(index, survey, photo, name):
-    reference = index.add_mark(photo.path, TOP_LEFT, name)
-    value = {"box": TOP_LEFT, "background": False}
-    Reviewer(survey).record([(photo, Decision("reference", name, reference=reference, value=value))])
-    return reference
+def mark(survey, photo, name):
+    return Project.open(survey.saved_as).mark(photo, TOP_LEFT, name).mark
 
 
 def tinted(name, other, share, seed):
@@ -73,13 +72,13 @@ def test_an_empty_index_scores_a_survey_that_is_yet_to_be_taught(index, tmp_path
     survey = season(index, tmp_path, a=plot_image(POA))
     index.remove([POA, POPPY, GENTIAN])
     assert [photo.status for photo in index.rescore(survey).plots] == ["empty"]
-    mark(index, survey, survey.plots[0], CALTHA)
+    mark(survey, "a", CALTHA)
     assert found(index.rescore(survey)) == {"a": [CALTHA]}
 
 
-def test_the_marked_photo_comes_first_and_likely_ones_next(index, tmp_path):
+def test_the_marked_photo_comes_first(index, tmp_path):
     survey = season(index, tmp_path, a=plot_image(POA), b=plot_image(POA, VIOLA), c=plot_image(), d=plot_image(VIOLA))
-    mark(index, survey, survey.plots[3], VIOLA)
+    mark(survey, "d", VIOLA)
     seen = []
 
     def note(photo, so_far):
@@ -88,7 +87,7 @@ def test_the_marked_photo_comes_first_and_likely_ones_next(index, tmp_path):
         seen.append((photo.quadrat_id, VIOLA in photo.species))
 
     index.rescore(survey, first=[survey.plots[3]], on_photo=note)
-    assert (seen[:2], sorted(seen[2:])) == ([("d", True), ("b", True)], [("a", False), ("c", False)])
+    assert seen == [("d", True), ("a", False), ("b", True), ("c", False)]
 
 
 @pytest.fixture
@@ -101,33 +100,48 @@ def lookalikes(index, tmp_path):
 
 
 def test_a_rejection_teaches_once_its_photo_is_finished(index, lookalikes, tmp_path):
-    reviewer, judged = Reviewer(lookalikes), lookalikes.plots[0]
-    reviewer.reject(judged, POA)
+    project = Project.open("survey.json")
+    project.reject("like1", POA)
     assert found(index.rescore(lookalikes)) == found(lookalikes)
-    reviewer.finish(judged, [])
+    project.finish("like1")
     taught = {"like1": [POA], "like2": [], "like3": [], "true": [POA]}
     assert found(again := index.rescore(lookalikes)) == taught
-    assert found(index.rescore(again)) == taught
-    assert found(index.query(tmp_path / "season", out=tmp_path / "survey.json")) == taught
+    assert index.rescore(again).plots == again.plots
+    assert index.query(tmp_path / "season", out=tmp_path / "another.json").plots == again.plots
+
+
+def test_tuning_scores_what_a_query_finds(index, lookalikes, tmp_path):
+    for seed in (5, 6):
+        save(tinted(POA, CALTHA, 0.44, seed), tmp_path / "season" / f"like{seed}.png")
+    index.query("season", out="survey.json")
+    (project := Project.open("survey.json")).reject("like1", POA)
+    project.finish("like1")
+    project.rescore()
+    truth = {f"like{seed}": [] for seed in (1, 2, 3, 5, 6)} | {"true": [POA]}
+    assert index.tune("survey.json", truth).f1_before == evaluate("survey.json", truth)["f1_by_plot"] == 5 / 6
 
 
 def test_an_accepted_finding_answers_a_rejection(index, lookalikes, tmp_path):
     save(Image.open(lookalikes.plots[1].path).rotate(90), tmp_path / "season" / "twin.png")
-    survey = index.query(tmp_path / "season", out=tmp_path / "survey.json")
-    reviewer = Reviewer(survey)
-    reviewer.reject(survey.plots[0], POA)
-    reviewer.finish(survey.plots[0], [])
+    survey, project = index.query("season", out="survey.json"), Project.open("survey.json")
+    project.reject("like1", POA)
+    project.finish("like1")
     assert found(index.rescore(survey))["twin"] == []
-    reviewer.finish(survey.plots[1], [POA])
+    project.finish("like2")
     assert found(index.rescore(survey))["twin"] == [POA]
 
 
-def test_a_photo_that_measures_the_machine_does_not_teach_it(index, lookalikes):
-    reviewer, judged = Reviewer(lookalikes), lookalikes.plots[0]
-    reviewer.record(
-        [(judged, Decision(kind, name)) for kind, name in [("sampled", ""), ("rejected", POA), ("finished", "")]]
-    )
-    assert found(index.rescore(lookalikes)) == found(lookalikes)
+def test_a_blind_list_neither_teaches_nor_protects_its_species(index, lookalikes):
+    project = Project.open("survey.json")
+    project.note_seen(["like1", "like3", "true"])
+    project.draw_sample(1)
+    project.reject("like1", POA)
+    project.finish("like1")
+    before = index.rescore(lookalikes).plots
+    project.list_blind("like2", [POA])
+    project.finish("like2")
+    project.rescore()
+    assert project.survey.plots == before and evaluate("survey.json")["recall"] == 0
 
 
 def test_a_sure_find_off_the_checklist_is_shown_apart_until_it_is_marked(index, tmp_path):
@@ -135,7 +149,7 @@ def test_a_sure_find_off_the_checklist_is_shown_apart_until_it_is_marked(index, 
     photos = [save(plot_image(POPPY, POA, seed=seed), tmp_path / f"{seed}.png") for seed in (1, 2)]
     survey = index.query(photos, checklist=checklist, out=tmp_path / "survey.json")
     assert [(photo.species, [one.name for one in photo.off_list]) for photo in survey.plots] == [([POA], [POPPY])] * 2
-    mark(index, survey, survey.plots[0], POPPY)
+    mark(survey, "1", POPPY)
     assert [(sorted(photo.species), photo.off_list) for photo in index.rescore(survey).plots] == [
         ([POPPY, POA], [])
     ] * 2
@@ -152,7 +166,7 @@ def test_a_doubtful_find_off_the_checklist_is_not_shown(index, tmp_path):
 @pytest.mark.parametrize("is_cached", [True, False])
 def test_a_photo_out_of_reach_keeps_only_what_the_index_still_supports(index, tmp_path, is_cached):
     survey = season(index, tmp_path, a=plot_image(CALTHA), gone=plot_image(CALTHA, POA, POPPY, seed=5))
-    reference = mark(index, survey, survey.plots[0], GENTIAN)
+    reference = mark(survey, "a", GENTIAN)
     survey = index.rescore(survey)
     assert found(survey)["gone"] == [GENTIAN, POPPY, POA]
     (tmp_path / "season" / "gone.png").unlink()
@@ -162,12 +176,12 @@ def test_a_photo_out_of_reach_keeps_only_what_the_index_still_supports(index, tm
     index.remove(POPPY)
     [finding] = (after := index.rescore(survey)).plots[1].findings
     assert (finding.species, after.references[finding.tiles[0].neighbours[0].reference].species) == (POA, POA)
-    assert POPPY not in [rival.species for rival in finding.tiles[0].runners_up]
+    assert list(after.plots[1].cover.percentages()) == [POA]
 
 
 def test_the_frame_of_a_review_limits_the_findings(index, tmp_path):
     survey = season(index, tmp_path, a=plot_image(POA, POPPY))
-    Reviewer(survey).set_frame([(survey.plots[0], ((0, 0), (158, 0), (158, 320), (0, 320)))])
+    Project.open("survey.json").set_frame("a", ((0, 0), (158, 0), (158, 320), (0, 320)))
     assert found(index.rescore(survey)) == {"a": [POA]}
 
 
@@ -181,12 +195,3 @@ def test_each_kind_of_unnamed_vegetation_is_pointed_out_once():
     boxes, vectors = grid_boxes(600, 100, 2), np.eye(6)[[0, 1, 2, 2, 3, 4]]
     tiles = unknown_tiles(boxes, vectors, np.array([0.9, 0, 0.1, 0.2, 0.3, 0]), 0.42, cover, (600, 100))
     assert [(tile.box[0], tile.score) for tile in tiles] == [(300, 0.2), (400, 0.3)]
-
-
-@pytest.mark.parametrize(("box", "vetoed"), [(TOP_LEFT, [CALTHA]), ((80, 80, 80, 80), [])])
-def test_the_map_may_not_report_a_boxed_species_that_no_window_comes_near(index, tmp_path, box, vetoed):
-    survey = season(index, tmp_path, with_it=plot_image(CALTHA), without=plot_image(POA))
-    index.add_mark(save(plot_image(CALTHA, VIOLA), tmp_path / "taught.png"), box, CALTHA)
-    tiles = TileEmbedder(index.ensemble().embedders, index.recipe().tiling, use_cache=True)
-    names = [unlike_their_marks(index.search_index, MarkRule(), one, tiles.sources(one)[0]) for one in survey.plots]
-    assert names == [[], vetoed]

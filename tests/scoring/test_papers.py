@@ -26,7 +26,7 @@ PLACES = Places(
 
 
 def evidence(pooled, genera=(-1, -1, -1, -1), tiles=TILES):
-    return selection.Evidence(np.array(tiles), np.array(pooled, float), np.array(genera))
+    return selection.Scores(np.array(tiles), np.array(pooled, float), np.array(genera))
 
 
 def test_inverse_distance_weighting():

@@ -3,9 +3,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from retrieval.survey.reviewer import Reviewer
 
-from retrieval import Index, RetrievalError, Survey
+from retrieval import Index, Project, RetrievalError, Survey
 from retrieval.base.progress import listening
 from retrieval.building import ingest
 from retrieval.embedding.embedder import Embedder
@@ -46,17 +45,17 @@ def vectors_by_hash(path):
 def test_a_reviewed_project_keeps_every_mark_and_decision_with_the_trained_model(vit_index, plot, run, monkeypatch):
     save(plot_image(GENTIAN, VIOLA, seed=7), Path("plots/two.jpg"))
     survey = vit_index.query("plots", out="survey.json", grid=[2])
-    reviewer, (one, two) = Reviewer(survey, "first"), survey.plots
+    project, two = Project.open("survey.json", "first"), survey.plots[1]
     marks = [
         vit_index.add_mark(two.path, (170, 10, 310, 150), VIOLA, author="first"),
         vit_index.add_mark(two.path, (80, 240, 80, 240), "soil", background=True),
     ]
-    reviewer.accept(one, POA)
-    reviewer.reject(one, POPPY)
-    reviewer.accept(two, CALTHA)
+    project.accept("one", POA)
+    project.reject("one", POPPY)
+    project.accept("two", CALTHA)
     vit_index.rename(POPPY, "Roemeria argemone")
     vit_index.remove(photos=f"references/photos/{POA} 0.jpg")
-    decisions = survey.decisions.log()
+    decisions = survey.decisions.log.by_photo
 
     vit_index.train_backbone("triplet", "trained", **QUICK)
     monkeypatch.setattr("retrieval.embedding.embedder._has_openvino", lambda: True)
@@ -68,7 +67,7 @@ def test_a_reviewed_project_keeps_every_mark_and_decision_with_the_trained_model
 
     index, survey = Index.open("index/trained", precision="fp32"), Survey.load("survey.json")
     assert (Path(survey.index), survey.model["dimensions"]) == (index.path.resolve(), 500)
-    assert survey.decisions.log() == decisions
+    assert survey.decisions.log.by_photo == decisions
     by_people = {key for key, by in records(by="photo").items() if "person" in by}
     assert by_people == {("one", POA), ("two", CALTHA)}
     assert ("one", "Roemeria argemone") not in records(by="photo")

@@ -5,11 +5,10 @@ import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from retrieval.web.ledger import Ledger
-from retrieval.web.project import Project
 from werkzeug.serving import make_server
 
-from retrieval import Index
+from retrieval import Project
+from retrieval.web.app import App
 from retrieval.web.server import create_app
 from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, make_references, plot_image, save
@@ -43,7 +42,7 @@ def open_project():
     opened = []
 
     def open_project(folder, reviewer="Tester"):
-        opened.append(Project(folder / "survey.json", reviewer))
+        opened.append(App(folder / "survey.json", reviewer))
         return Client(opened[-1])
 
     yield open_project
@@ -66,13 +65,13 @@ def fresh(folder, open_project):
 
 @pytest.fixture
 def slow_saves(client, monkeypatch):
-    with Gate(monkeypatch, Ledger, "record") as gate:
+    with Gate(monkeypatch, Project, "_record") as gate:
         yield gate
 
 
 @pytest.fixture
 def slow_scoring(client, monkeypatch):
-    with Gate(monkeypatch, Index, "rescore") as gate:
+    with Gate(monkeypatch, Project, "score") as gate:
         yield gate
 
 
@@ -102,7 +101,7 @@ def show(tab):
 
     def show(client):
         servers.append(server := make_server("127.0.0.1", 0, None, threaded=True))
-        server.app = create_app(client.project, server.port)
+        server.app = create_app(client.app, server.port)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         tab.goto(f"http://127.0.0.1:{server.port}/")
         return tab

@@ -10,10 +10,10 @@ YELLOW = (170, 170, 310, 310)  # in photo a
 
 
 class Client:
-    def __init__(self, project):
-        self.project, app = project, create_app(project, 5000)
-        app.config["SERVER_NAME"] = "127.0.0.1:5000"
-        self.http = app.test_client()
+    def __init__(self, app):
+        self.app, server = app, create_app(app, 5000)
+        server.config["SERVER_NAME"] = "127.0.0.1:5000"
+        self.http = server.test_client()
 
     def get(self, path, **query):
         response = self.http.get(f"/api/{path}", query_string=query)
@@ -25,9 +25,8 @@ class Client:
 
     def decide(self, action, *ids, **details):
         """The message or the error that the page would show."""
-        photos = {id: self.project.open.session.photo(id).key for id in ids}
+        photos = {id: self.app.files.photo(id).key for id in ids}
         reply = self.post("decide", action=action, photos=photos, **details)
-        self.project.open.session._saving.submit(int).result()  # a first decision also writes the survey
         return reply.get("message") or reply["error"]
 
     def run(self, kind, **body):
@@ -36,7 +35,7 @@ class Client:
         return self.get(f"jobs/{kind}")
 
     def settle(self):
-        while running := [job for job in self.project.jobs.latest.values() if job.thread.is_alive()]:
+        while running := [job for job in self.app.jobs.latest.values() if job.thread.is_alive()]:
             running[0].thread.join()
         return self.get("status")
 

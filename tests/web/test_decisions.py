@@ -1,12 +1,13 @@
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
-from retrieval.survey.reviewer import Reviewer
-from retrieval.web.ledger import Ledger
 
 from retrieval import Index, RetrievalError, Survey
-from tests.support import GENTIAN, POA, POPPY, VIOLA, rows_of
+from retrieval.survey.results import Guess
+from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, rows_of
+from tests.web.driving import YELLOW
 
 
 def test_undo_and_redo_say_what_they_do_and_leave_other_reviewers_alone(client, folder, open_project):
@@ -31,23 +32,54 @@ def test_a_repeated_request_is_carried_out_once(client):
     assert client.states("a")[POPPY] == "rejected"
 
 
-def test_the_decisions_in_memory_are_those_on_disk(folder):
-    index, survey = Index.open(folder / "index" / "default"), Survey.load(folder / "survey.json")
-    ledger, photo = Ledger(survey, "Tester"), survey.plots[0]
-    steps = [
-        lambda: ledger.accept(photo, POPPY),
-        lambda: Reviewer(survey, "Colleague").reject(photo, POA),
-        lambda: ledger.correct(photo, GENTIAN, VIOLA),
-        lambda: ledger.set_undone(3, True),
-        lambda: (index.rename(POPPY, GENTIAN, merge=True), ledger.use(survey.taxonomy())),
-        lambda: ledger.reject(photo, GENTIAN),
-        lambda: ledger.set_undone(1, True),
-        lambda: ledger.set_undone(3, False),
-    ]
-    for step in steps:
-        step()
-        ledger.catch_up()
-        assert ledger.reviews()[photo].items(photo) == survey.reviews()[photo].items(photo)
+def test_each_tab_decides_under_its_own_name(client):
+    def decide(name, **body):
+        return client.http.post("/api/decide", json=body, headers={"Reviewer": quote(name)}).json
+
+    photos = {"a": client.get("photo", id="a")["key"]}
+    decide("Zoë", action="reject", photos=photos, name=POPPY)
+    client.post("reviewer", name="Other")
+    decide("Other", action="accept", photos=photos, name=POA)
+    reviewers = {item["name"]: item["reviewer"] for item in client.get("photo", id="a")["items"]}
+    assert reviewers == {POPPY: "Zoë", POA: "Other", GENTIAN: ""}
+    assert decide("Zoë", action="undo")["message"] == f"Undone: {POPPY} rejected in a."
+
+
+def test_a_bulk_accept_leaves_a_tile_that_was_decided_since_it_was_chosen(client):
+    states = {card["id"]: card["state"] for card in client.get("gallery", name=POA)}
+    client.decide("correct", "b", name=POA, to=VIOLA)
+    assert "1 that changed" in client.decide("accept", *states, name=POA, states=states)
+    assert (client.states("a")[POA], client.states("b")) == ("accepted", {POA: "rejected", VIOLA: "added"})
+
+
+def test_accepting_a_doubtful_tile_replaces_its_rival(client):
+    photo = client.app.files.photo("c").model_copy(deep=True)
+    for tile in photo.findings[0].tiles:
+        tile.runners_up = [Guess(species=GENTIAN, score=0.3)]
+    client.app.files.put(photo, client.app.files.survey)
+    [card] = [card for card in client.get("gallery", name=GENTIAN) if card["group"] == "doubtful"]
+    client.decide("accept", "c", name=GENTIAN, states={"c": card["state"]})
+    assert client.states("c") == {POPPY: "rejected", GENTIAN: "added"}
+
+
+def test_finishing_keeps_the_figures_that_were_on_screen(client):
+    seen = client.get("photo", id="b")
+    client.decide("mark", "a", name=CALTHA, box=YELLOW)
+    client.settle()
+    client.decide("finish", "b", names=[POA], revision=seen["revision"])
+    now = client.get("photo", id="b")
+    assert (now["state"], now["map"]["others"], client.states("b")) == (
+        "done",
+        seen["map"]["others"],
+        {POA: "accepted"},
+    )
+    assert [(one["name"], one["before"]) for one in now["offer"]] == [(CALTHA, None)]
+
+
+def test_a_visit_that_was_on_screen_is_not_drawn(client):
+    client.get("photo", id="b")
+    client.http.get(f"/photos/{client.app.files.photo('c').key}/0,0,50,50")
+    assert client.post("decide", action="sample", count=5)["photos"] == ["d"]
 
 
 def test_decisions_survive_a_new_query_a_new_file_name_and_a_rename(client, folder):
@@ -85,13 +117,11 @@ def test_typed_cover_wins_until_it_is_taken_back(client):
     assert client.get("photo", id="c")["items"][-1]["cover"]["percent"] == 7
 
 
-def test_names_and_half_made_lists_are_there_at_the_next_start(client, folder, open_project):
+def test_typed_names_are_there_at_the_next_start(client, folder, open_project):
     client.decide("accept", "a", name="Bellis perenis")
     client.decide("correct", "a", name="Bellis perenis", to="Bellis perennis")
-    client.post("drafts", visit="South", names=[POPPY])
     again = open_project(folder)
     assert [one["name"] for one in again.get("names") if one["source"] == "used"] == ["Bellis perennis"]
-    assert again.get("drafts") == {"South": [POPPY]}
 
 
 def test_a_sampled_visit_shows_nothing_until_it_is_listed(client):
@@ -111,7 +141,7 @@ def test_a_sampled_visit_shows_nothing_until_it_is_listed(client):
     assert [card["id"] for card in client.get("gallery", name=GENTIAN) if card["group"] == "pending"] == ["a"]
     assert "can't be listed blind now" in client.decide("list", "a", names=[POA])
     assert "must not teach" in client.decide("mark", "a", name=POA, box=[9, 9, 9, 9])
-    assert client.get("status")["survey"]["undo"].startswith("c finished")
+    assert client.get("status")["survey"]["undo"] == ""
     result = client.run("accuracy", truth="blind")["result"]
     assert (result["metrics"]["precision"], result["metrics"]["recall"]) == (2 / 3, 2 / 3)
     assert "precision of 0.667" in result["methods"] and not result["warning"]
@@ -122,8 +152,7 @@ def test_a_released_survey_opens_whole_and_takes_decisions(tmp_path, open_projec
     folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2", tmp_path / "old")
     survey, client = Survey.load(folder / "survey.json"), open_project(folder)
     stored = {
-        photo.quadrat_id: {item.name: item.state for item in survey.reviews()[photo].items(photo)}
-        for photo in survey.plots
+        photo.quadrat_id: {item.name: item.state for item in survey.reviews()[photo].items} for photo in survey.plots
     }
     assert {id: client.states(id) for id in stored} == stored
     assert sum(len(client.get("photo", id=id)["marks"]) for id in stored) > 0
@@ -139,7 +168,7 @@ def test_a_released_survey_opens_whole_and_takes_decisions(tmp_path, open_projec
 
 def test_a_survey_whose_decisions_have_gone_is_not_opened_as_new(client, folder, open_project):
     client.decide("accept", "a", name=POA)
-    client.project.close()
+    client.app.close()
     (folder / "review-decisions.sqlite").unlink()
     with pytest.raises(RetrievalError, match="decisions are not beside it"):
         open_project(folder)

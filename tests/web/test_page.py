@@ -143,7 +143,7 @@ def test_a_lost_reply_is_asked_for_again(page, client):
     row(page, POA).click()
     page.keyboard.press("r")
     said(page, f"Saved: {POA} rejected in a.")
-    assert len(client.project.open.session.survey.decisions.log()) == 1
+    assert [len(own) for own in client.app.files.decisions.log.by_photo.values()] == [1]
     page.keyboard.press("a")
     said(page, "may or may not be saved")
 

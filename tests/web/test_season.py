@@ -80,8 +80,8 @@ def test_from_a_checklist_to_a_reviewed_export_with_cover(tab, tmp_path):
         page.locator("#list-next").click()
         expect(page.locator("#blind")).to_be_visible()
         assert POPPY not in page.locator("body").inner_text()
-        with page.expect_response("**/api/drafts"):
-            page.keyboard.type("npapaver r\n")
+        page.keyboard.type("npapaver r\n")
+        said(page, "put on the blind list")
         page.reload()
         expect(page.locator("#blind-list")).to_contain_text(POPPY)
         page.keyboard.type("f\n")

@@ -20,7 +20,7 @@ def test_other_hosts_and_origins_are_refused(client):
 
 
 def test_the_page_is_only_at_its_secret_address(client):
-    entrance, other = (Entrance(server.create_app(client.project, 5000)) for _ in range(2))
+    entrance, other = (Entrance(server.create_app(client.app, 5000)) for _ in range(2))
     get = partial(Client(entrance).get, base_url="http://127.0.0.1:5000")
     for path in ("/", "/api/overview", f"/photos/{client.get('photo', id='a')['key']}", f"{other.path}api/overview"):
         assert (get(path).status_code, entrance.path in get(path).text) == (403, False)

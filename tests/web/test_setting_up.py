@@ -1,8 +1,10 @@
 import io
 import zipfile
+from pathlib import Path
 
-from retrieval import Survey
-from retrieval.web import rounds
+from retrieval import Survey, export
+from retrieval.web import scoring
+from retrieval.web.scoring import BackgroundScoring
 from tests.gbif_stand_in import IMAGES, SEARCH, serving
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, make_references, plot_image, rows_of, save
 from tests.web.driving import YELLOW
@@ -27,14 +29,14 @@ def test_the_inputs_are_shown_before_anything_runs(fresh, folder, embedded):
 
 
 def test_scoring_can_be_stopped_reviewed_and_resumed(fresh, folder, open_project, monkeypatch):
-    show = Round._show
+    show = BackgroundScoring._note
 
     def stop_after_one(*given):
         show(*given)
-        fresh.project.jobs.stop("scoring")
+        fresh.app.jobs.stop("scoring")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Round, "_show", stop_after_one)
+        patch.setattr(BackgroundScoring, "_note", stop_after_one)
         fresh.run("setup", **INPUTS)
     again = open_project(folder)
     assert again.get("status")["survey"]["waiting"] == 4
@@ -46,16 +48,16 @@ def test_scoring_can_be_stopped_reviewed_and_resumed(fresh, folder, open_project
 
 
 def test_a_long_run_saves_as_it_goes(fresh, folder, monkeypatch):
-    saved, show = [], Round._show
+    saved, show = [], BackgroundScoring._note
 
     def count_saved(*given):
         show(*given)
         saved.append(sum(photo.status != "waiting" for photo in Survey.load(folder / "survey.json").plots))
 
-    monkeypatch.setattr(rounds, "SAVE_SECONDS", 0)
-    monkeypatch.setattr(Round, "_show", count_saved)
+    monkeypatch.setattr(scoring, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(BackgroundScoring, "_note", count_saved)
     fresh.run("setup", **INPUTS)
-    assert saved == [1, 2, 3, 4, 5]
+    assert saved == [0, 1, 2, 3, 4]
 
 
 def test_a_project_with_no_references_is_taught_by_marks(fresh):
@@ -81,6 +83,30 @@ def test_new_photos_join_a_reviewed_survey(client, folder):
     assert client.states("f") == {GENTIAN: "pending"} and client.states("a")[POPPY] == "rejected"
     (folder / "photos" / "a.jpg").unlink()
     assert "reviewed photos that are now missing" in client.run("setup", **settings)["error"]
+
+
+def test_changing_the_inputs_keeps_the_results_until_there_are_newer(client, folder, monkeypatch):
+    def exported():
+        export(folder / "survey.json", "out.csv", force=True)
+        return {(row["quadrat_id"], row["species"], row["cover"]) for row in rows_of(Path("out.csv"))}
+
+    before = exported()
+    save(plot_image(GENTIAN, seed=9), folder / "photos" / "f.jpg")
+    with (folder / "sheet.csv").open("a") as sheet:
+        sheet.write("f,East,2025-06-30\n")
+    monkeypatch.setattr(BackgroundScoring, "request", lambda *given, **options: None)  # as if stopped at once
+    client.run("setup", **client.get("project")["settings"])
+    assert [photo.is_scored for photo in Survey.load(folder / "survey.json").plots] == [True] * 4 + [False] * 2
+    assert exported() == {row for row in before if row[0] != "East"}
+
+
+def test_a_survey_that_is_cut_short_is_made_anew(client, folder, open_project):
+    client.decide("reject", "a", name=POPPY)
+    (folder / "survey.json").write_bytes((folder / "survey.json").read_bytes()[:500])
+    again = open_project(folder)
+    assert "cut short" in again.get("status")["problem"]
+    again.run("setup", **again.get("project")["settings"])
+    assert again.states("a")[POPPY] == "rejected"
 
 
 def test_the_audit_finds_a_wrong_label_and_it_can_be_removed(fresh, folder):
@@ -127,7 +153,7 @@ def test_a_fetch_can_be_stopped_and_goes_on_at_the_next_start(fresh, folder, ope
         return [request.path for request in gbif.requests if request.path.startswith(IMAGES)]
 
     with serving() as gbif:
-        gbif.on_request = lambda _: len(photos_asked_for()) > 8 and fresh.project.jobs.stop("setup")
+        gbif.on_request = lambda _: len(photos_asked_for()) > 8 and fresh.app.jobs.stop("setup")
         assert fresh.run("setup", **INPUTS, references="fetch", months="Jun-Jul")["state"] == "stopped"
         kept, again = len(list((folder / "fetched-references").rglob("*.jpg"))), open_project(folder)
         gbif.requests.clear()

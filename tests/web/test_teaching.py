@@ -1,9 +1,8 @@
 import shutil
 import time
 
-from retrieval.web.rounds import Round
-
-from retrieval import Index, Survey
+from retrieval import Index, Project, Survey
+from retrieval.web.scoring import BackgroundScoring
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, counts
 from tests.web.driving import YELLOW, Gate
 
@@ -73,7 +72,7 @@ def test_a_background_mark_is_no_species(client, folder):
 
 
 def test_a_click_redraws_the_map_before_the_index_has_it(client, monkeypatch):
-    with Gate(monkeypatch, Index, "add_mark"):
+    with Gate(monkeypatch, Index, "healed"):
         client.decide("mark", "a", name=CALTHA, box=(240, 240, 240, 240))
         deadline = time.monotonic() + 60
         while CALTHA not in covers(client, "a") and time.monotonic() < deadline:
@@ -86,20 +85,39 @@ def test_a_mark_that_the_index_missed_is_taken_in_at_the_next_start(client, fold
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Index, "add_mark", full_disk)
+        patch.setattr("retrieval.index.storage.write_whole", full_disk)
         client.decide("mark", "a", name=CALTHA, box=YELLOW)
         assert "No space left" in client.settle()["jobs"]["scoring"]["error"]
     again = open_project(folder)
     again.settle()
-    assert again.states("b")[CALTHA] == "pending" and not list(folder.glob(".*.waiting"))
+    assert again.states("b")[CALTHA] == "pending"
 
 
-def test_the_photo_on_screen_is_scored_first_and_the_likely_one_next(client, monkeypatch):
-    order, show = [], Round._show
-    monkeypatch.setattr(Round, "_show", lambda *given: (order.append(given[1].quadrat_id), show(*given)))
+def test_the_photo_on_screen_is_scored_first(client, monkeypatch):
+    order, note = [], BackgroundScoring._note
+    monkeypatch.setattr(BackgroundScoring, "_note", lambda *given: (order.append(given[1].quadrat_id), note(*given)))
     client.decide("mark", "d", name=GENTIAN, box=(170, 10, 310, 150))
     client.settle()
-    assert order[:2] == ["d", "a"]
+    assert list(dict.fromkeys(order)) == [*"dabc"]
+
+
+def test_two_apps_on_one_folder_lose_no_mark(client, folder, open_project):
+    apps = client, open_project(folder, "Colleague")
+    for number in range(8):
+        apps[number % 2].decide("mark", "ab"[number % 2], name=POA, box=(20 + number, 20) * 2)
+    for app in apps * 2:
+        app.get("status")
+        assert not app.settle()["jobs"]["scoring"]["error"]
+    assert counts(index_of(folder))[POA] == 3 + 8 and not Project.open(folder / "survey.json", heal=False).is_behind
+
+
+def test_changes_are_credited_to_all_the_marks_that_made_them(client, slow_scoring):
+    client.decide("mark", "a", name=CALTHA, box=YELLOW)
+    client.decide("mark", "c", name=POPPY, box=(20, 20, 20, 20))
+    slow_scoring.open()
+    assert client.settle()["survey"]["changes"]["causes"] == 2
+    client.decide("mark", "c", name=POPPY, box=(30, 20, 30, 20))
+    assert client.settle()["survey"]["changes"] == {"photos": 4, "causes": 1, "species": []}
 
 
 def test_a_frame_limits_findings_and_can_be_reused(client):

@@ -8,6 +8,7 @@ from typing import Any
 from retrieval.base.errors import PhotoError
 from retrieval.base.streams import map_ahead
 from retrieval.index.marks import stored_marks
+from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.photos.identity import picture_identity
@@ -122,7 +123,7 @@ def _keep_drafts(survey: SurveyContents, decisions: Decisions, drafts: dict[str,
     for visit in survey.visits:
         review = reviews[photo := visit.photos[0]]
         if review.is_hidden and (names := [name for name in drafts.get(visit.id, ()) if name not in review.draft]):
-            decisions.add([(photo, Decision("noted", name)) for name in names], "", reviews.taxonomy.species)
+            _add_once(decisions, [(photo, Decision("noted", name)) for name in names], reviews.taxonomy.species)
 
 
 def _keep_removals(survey: SurveyContents, decisions: Decisions, waiting: list[str]) -> None:
@@ -135,4 +136,10 @@ def _keep_removals(survey: SurveyContents, decisions: Decisions, waiting: list[s
         for mark in reviews[photo].marks
         if mark.hash not in waiting and (known := species.find(mark.name)) and known.removed and not known.present
     ]:
-        decisions.add(removed, "", species)
+        _add_once(decisions, removed, species)
+
+
+def _add_once(decisions: Decisions, decided: list[tuple[Photo, Decision]], species: SpeciesTable) -> None:
+    """Under an id that another copy's upgrade gives it too."""
+    content = repr([(photo.key, decision) for photo, decision in decided])
+    decisions.add(decided, "", species, step=content_hash(content.encode()).hex()[:24])

@@ -1,7 +1,7 @@
 // What surrounds every screen: the tabs, undo and redo, messages, and the progress of jobs.
 import { h } from "./core/dom.js";
 import { button, counted, duration, kbd, number } from "./core/parts.js";
-import { post } from "./core/server.js";
+import { post, setReviewer } from "./core/server.js";
 import { address, complain, redraw, state } from "./core/state.js";
 import { isRunning, runningJobs, score, stopJob, syncNow } from "./core/sync.js";
 import { openDialog } from "./dialogs/dialog.js";
@@ -41,7 +41,9 @@ async function nameReviewer() {
     state.status.reviewer,
     "It is recorded with each decision and exported. Undo takes back only what was done under this name.",
   );
-  if (name !== undefined) post("reviewer", { name }).then(syncNow, complain);
+  if (name === undefined) return;
+  setReviewer(name);
+  post("reviewer", { name }).then(syncNow, complain);
 }
 
 export function header(keys) {
@@ -104,6 +106,10 @@ export function banner() {
       button(".small", "Close", dismiss),
     );
   }
+  if (survey?.copies.length && state.screen !== "project") {
+    const text = `${survey.copies[0]} holds decisions that this project lacks.`;
+    return h("#banner.banner", text, h("a", { href: address("project") }, "Take them in"));
+  }
   const lost = survey?.missing
     ? `${counted(survey.missing, "photo is", "photos are")} out of reach.`
     : survey?.indexProblem && "The index is out of reach.";
@@ -131,7 +137,7 @@ export function jobProgress({ title, progress, stopping }) {
   );
 }
 
-function changes({ photos, species }) {
+function changes({ photos, species, causes }) {
   const told = species
     .slice(0, MOST_CHANGES)
     .map(({ name, gained, lost }) => [
@@ -143,10 +149,11 @@ function changes({ photos, species }) {
   return h(
     "span#changes",
     { title },
-    `Scored ${counted(photos, "photo")} again: `,
+    `Scored ${counted(photos, "photo")} again${causes > 1 ? `, after ${causes} marks or frames together` : ""}: `,
     told.length ? told.map((one, at) => [at > 0 && "; ", one]) : "no finding changed",
     more,
     ".",
+    state.photos.some(({ hasOffer }) => hasOffer) && " Finished photos keep their figures.",
   );
 }
 

@@ -6,6 +6,7 @@ import { syncNow } from "./sync.js";
 let queue = Promise.resolve();
 export const unsaved = new Set();
 
+export const allSaved = () => queue;
 export const about = (...photos) => Object.fromEntries(photos.map(({ id, key }) => [id, key]));
 
 /** Resolves to the server's reply once the decision is on disk, or to null if it was refused. */

@@ -52,8 +52,8 @@ customElements.define(
 );
 
 export const picture = (src, title) => h("queued-picture", { key: src, src, title });
-export const photoUrl = ({ key, width }) => `photos/${key}?width=${width}`;
-export const tileUrl = ({ key }, box) => `photos/${key}/${(box ?? [0, 0, 0, 0]).join(",")}`;
+export const photoUrl = ({ key, turn }) => `photos/${key}?turn=${turn}`;
+export const tileUrl = ({ key, turn }, box) => `photos/${key}/${(box ?? [0, 0, 0, 0]).join(",")}?turn=${turn}`;
 
 /** A square round a box, cut from the photo that the page already has. */
 export function crop(photo, [left, top, right, bottom], ...drawn) {

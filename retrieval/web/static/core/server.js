@@ -5,10 +5,16 @@ const RETRY_PAUSES = [200, 800, 2000];
 export class NoAnswer extends Error {}
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-async function call(path, options) {
+/** The name stays with this tab, so that two people can share a server. */
+export const setReviewer = (name) => sessionStorage.setItem("reviewer", name);
+export const keepReviewer = (name) => sessionStorage.getItem("reviewer") ?? setReviewer(name);
+
+async function call(path, options = {}) {
+  const reviewer = sessionStorage.getItem("reviewer");
+  const headers = { ...options.headers, ...(reviewer != null && { Reviewer: encodeURIComponent(reviewer) }) };
   let response, text;
   try {
-    response = await fetch(`api/${path}`, options);
+    response = await fetch(`api/${path}`, { ...options, headers });
     text = await response.text();
   } catch {
     throw new NoAnswer("The server does not answer. Start it again, and open the new address that it prints.");

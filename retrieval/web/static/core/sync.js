@@ -1,5 +1,5 @@
 // Keeping up with the server: with its jobs, with other tabs, and with commands that are run meanwhile.
-import { get, pause, post } from "./server.js";
+import { get, keepReviewer, pause, post } from "./server.js";
 import { complain, redraw, state } from "./state.js";
 
 const BUSY_PAUSE = 150;
@@ -22,6 +22,7 @@ export function syncNow() {
 
 export async function sync() {
   const status = await get("status");
+  keepReviewer(status.reviewer);
   const { revision, names } = status.survey ?? {};
   // While photos are scored the revision changes all the time. The open photo follows it, and the long lists lag.
   const wantsLists = revision !== listed.revision && performance.now() - listed.at > LISTS_PAUSE;

@@ -97,7 +97,7 @@ export function finish() {
     return say(`${count} out of sight, so ${photo.id} was not finished. Look through them, and finish again.`);
   }
   const names = rows.filter(isRowSeen).map(({ name }) => name);
-  send(photo, { action: "finish", names }, (reply) => {
+  send(photo, { action: "finish", names, revision: photo.revision }, (reply) => {
     const next = nextUnfinished(photo.id);
     const isWatching =
       state.screen === "photos" && state.subject === photo.id && !state.dialog && !current.marking && !current.tool;

@@ -1,42 +1,32 @@
 // Listing a sampled visit's species without seeing the machine's.
+import { allSaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { button, counted, kbd } from "../core/parts.js";
-import { get, post } from "../core/server.js";
-import { complain, redraw, state } from "../core/state.js";
+import { state } from "../core/state.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { askName } from "../dialogs/name.js";
 import { send } from "./actions.js";
 import { current, openPhoto } from "./current.js";
 
 const visitOf = ({ id }) => state.photos.find((photo) => photo.id === id)?.visit ?? { id, photos: [] };
-let drafts; // by visit
-let keeping = Promise.resolve();
-const draft = (visit) => (Object.hasOwn(drafts, visit.id) ? drafts[visit.id] : []);
-
-export async function loadDrafts() {
-  drafts ??= await get("drafts");
-}
-
-function keep(visit, names) {
-  drafts[visit.id] = [...new Set(names)];
-  keeping = keeping.then(() => post("drafts", { visit: visit.id, names: draft(visit) })).catch(complain);
-  redraw();
-}
+/** The open photo is newer than the lists. */
+const draft = (visit) => [
+  ...new Set(visit.photos.flatMap((photo) => (photo.id === current.photo.id ? current.photo : photo).draft)),
+];
 
 export async function addBlind() {
-  const visit = visitOf(current.photo);
+  const { photo } = current;
   const chosen = await askName("Which species do you see?");
-  if (chosen) keep(visit, [...draft(visit), chosen.means ?? chosen.name]);
+  if (chosen) send(photo, { action: "note", name: chosen.means ?? chosen.name });
 }
 
 export async function saveBlind() {
   const { photo } = current;
   const visit = visitOf(photo);
+  await allSaved();
   const names = draft(visit);
   const text = `You have listed ${counted(names.length, "species", "species")} for ${visit.id}. The machine's list is shown next, so yours can't be changed afterwards.`;
-  if (await confirmed("Is the list complete?", text, "Save the list")) {
-    send(photo, { action: "list", names }, () => keep(visit, []));
-  }
+  if (await confirmed("Is the list complete?", text, "Save the list")) send(photo, { action: "list" });
 }
 
 export function blindPanel() {
@@ -71,12 +61,7 @@ export function blindPanel() {
           h(
             "li",
             h("span.name", name),
-            button(".link", "Remove", () =>
-              keep(
-                visit,
-                names.filter((other) => other !== name),
-              ),
-            ),
+            button(".link", "Remove", () => send(current.photo, { action: "unnote", name })),
           ),
         ),
       ),

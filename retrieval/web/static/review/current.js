@@ -22,13 +22,14 @@ export const current = {
   corners: null, // of a frame that is being placed
   marking: null, // a box or point that is being drawn or named
   shownMark: "",
+  showsOffer: false, // whether the map is that of the figures on offer
 };
 let wanted = ""; // the species to select in the next photo
 
 export const selectedRow = () => current.rows.find(({ name }) => name === current.selected);
 export const selectedTile = () => selectedRow()?.tiles[current.tile];
 export const isOpen = () => current.photo?.id === state.subject;
-export const isReviewable = () => isOpen() && ["open", "again", "done"].includes(current.photo.state);
+export const isReviewable = () => isOpen() && ["open", "again", "done", "conflict"].includes(current.photo.state);
 export const isSaving = (name) =>
   [...unsaved].some((action) => action.name === name && current.photo.id in action.photos);
 
@@ -51,6 +52,7 @@ export function show(photo) {
   if (!before || photoUrl(before) !== photoUrl(photo))
     Object.assign(current, { pictureAt: Infinity, isPictureGone: false });
   else if (!isSame) current.pictureAt = performance.now();
+  current.showsOffer &&= isSame && photo.offer.length > 0;
   current.photo = photo;
   const selectedKey = selectedRow()?.key;
   current.rows = merged(current.rows, photo);

@@ -6,6 +6,7 @@ import { redraw } from "../core/state.js";
 import { isClassScale } from "../dialogs/cover.js";
 import { unmark } from "./actions.js";
 import { current, isSaving, select, zoomTo } from "./current.js";
+import { offerNote } from "./offers.js";
 
 const STATES = {
   pending: "to check",
@@ -14,6 +15,8 @@ const STATES = {
   accepted: "✓ accepted",
   added: "✓ added",
   rejected: "✗ rejected",
+  disputed: "disputed",
+  outside: "outside the frame",
   gone: "no longer found",
 };
 const APART = {
@@ -84,6 +87,8 @@ export function findings() {
   } = current;
   return h(
     ".findings",
+    current.photo.conflicts.map((text) => h("p.notice.conflict", text)),
+    offerNote(),
     { key: id },
     h(
       "ol#items.rows",

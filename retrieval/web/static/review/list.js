@@ -3,16 +3,26 @@ import { h, memo } from "../core/dom.js";
 import { bound, counted, matches, number, reveal, select } from "../core/parts.js";
 import { redraw, state } from "../core/state.js";
 import { openPhoto } from "./current.js";
+import { offersButton } from "./offers.js";
 
-const isUnfinished = ({ state }) => ["open", "again", "blind"].includes(state);
+const isUnfinished = ({ state }) => ["open", "again", "blind", "conflict"].includes(state);
 const KINDS = {
   all: ["All photos", () => true],
   unfinished: ["Not finished", isUnfinished],
   offList: ["With finds off the checklist", ({ offList }) => offList],
   unknown: ["With unknown plants", ({ unknown }) => unknown],
+  conflict: ["With a disagreement", ({ state }) => state === "conflict"],
+  offer: ["With new figures on offer", ({ hasOffer }) => hasOffer],
   sampled: ["In the blind sample", ({ sampled }) => sampled],
 };
-const LABELS = { done: "✓", failed: "failed", waiting: "waiting", blind: "list blind", again: "check again" };
+const LABELS = {
+  done: "✓",
+  failed: "failed",
+  waiting: "waiting",
+  blind: "list blind",
+  again: "check again",
+  conflict: "disagreement",
+};
 export const list = { text: "", kind: "all", highlighted: -1, isOut: false }; // `isOut`: the drawer of a narrow window
 
 const filtered = memo((photos, text, kind) =>
@@ -108,6 +118,7 @@ export function photoList() {
       ".list-head",
       h("span#finished", `${number(done)} of ${counted(usable.length, "visit")} finished`),
       h("progress", { max: usable.length || 1, value: done }),
+      offersButton(),
       h("input#filter", {
         ...filter,
         onkeydown,

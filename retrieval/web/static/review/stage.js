@@ -110,7 +110,8 @@ function shape(kind, [left, top, right, bottom], colour) {
 
 function mapUrl({ id, map }) {
   if (!map || stage.map === "none" || current.tool === "frame") return null;
-  return `map?${new URLSearchParams({ id, version: map.version, ...(stage.map === "one" && { only: current.selected }) })}`;
+  const kind = { ...(stage.map === "one" && { only: current.selected }), ...(current.showsOffer && { offered: 1 }) };
+  return `map?${new URLSearchParams({ id, version: map.version, ...kind })}`;
 }
 
 /** The selected tile keeps its true colours, since that is the plant to be judged. */

@@ -4,6 +4,7 @@ import { h } from "../core/dom.js";
 import { bound, button, choices, counted, number, problem, submitting } from "../core/parts.js";
 import { address, complain, redraw, say, state } from "../core/state.js";
 import { isRunning, runJob } from "../core/sync.js";
+import { confirmed } from "../dialogs/dialog.js";
 import { pathField } from "../dialogs/files.js";
 import { figures } from "./understood.js";
 
@@ -41,12 +42,17 @@ export function load() {
   measure();
 }
 
+async function giveUp() {
+  const text =
+    "The machine's findings are then shown for the visits that have no list, and those can never be listed blind.";
+  if (await confirmed("Give up the rest of the sample?", text, "Give it up")) decide({ action: "unsample" });
+}
+
 function sample() {
   const visits = sampled();
   const next = visits.find((visit) => !isListed(visit));
   const { waiting } = state.status.survey;
   const link = (visit) => address("photos", visit.photos[0].id);
-  const hasReviewed = !visits.length && state.photos.some(({ state }) => state === "done");
   return h(
     "section.box",
     h("h3", "A random sample, listed blind"),
@@ -55,8 +61,7 @@ function sample() {
       "A reviewer who starts from the machine's list tends to share its mistakes. For an error rate that you can publish, list a random sample of visits yourself before you see what the machine found.",
     ),
     waiting > 0 && h("p.hint", `${counted(waiting, "photo")} can't be drawn until they are scored.`),
-    hasReviewed &&
-      h("p.hint", "Visits that you have begun to review can't be drawn, so the sample speaks only for the rest."),
+    h("p.hint", "Visits whose findings have been on screen can't be drawn, so the sample speaks only for the rest."),
     h(
       "form.row.wrap",
       { onsubmit: submitting(() => decide({ action: "sample", count: Number(form.count) })) },
@@ -72,6 +77,7 @@ function sample() {
         "span#listed.quiet.grow",
         visits.length > 0 && `${visits.filter(isListed).length} of ${counted(visits.length, "visit")} listed`,
       ),
+      next && button("#give-up", "Give up the rest…", giveUp),
       next && h("a#list-next.button.primary", { href: link(next) }, "List the next"),
     ),
     h(

@@ -3,7 +3,7 @@ import { h } from "../core/dom.js";
 import { button, kbd } from "../core/parts.js";
 import { go, state } from "../core/state.js";
 import * as act from "../review/actions.js";
-import { addBlind, blindPanel, loadDrafts, saveBlind } from "../review/blind.js";
+import { addBlind, blindPanel, saveBlind } from "../review/blind.js";
 import { current, isOpen, isReviewable, loadPhoto, openPhoto } from "../review/current.js";
 import { compareNext, evidence } from "../review/evidence.js";
 import { findings } from "../review/findings.js";
@@ -41,8 +41,6 @@ export const keys = {
 };
 
 export async function load() {
-  await loadDrafts();
-  if (state.screen !== "photos") return;
   if (state.photos.some(({ id }) => id === state.subject)) return loadPhoto();
   // A new query may have given the open photo another id.
   const same =

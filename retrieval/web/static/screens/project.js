@@ -76,6 +76,31 @@ async function relink(title) {
   else if (job) say("Every photo is in place.");
 }
 
+async function combine(path) {
+  const job = path !== undefined && (await runJob("combine", { path }).catch(complain));
+  if (job) say(job.result);
+}
+
+function colleagues() {
+  const { copies } = state.status.survey;
+  const choose = async () => combine(await askPath("Which folder is the other copy of this project?", "folder"));
+  return h(
+    "section.box",
+    { class: copies.length > 0 && "warning" },
+    h("h3", "Work on other copies"),
+    h(
+      "p",
+      "Take in what a colleague decided and marked on a copy of this project. Where you disagree, both sides are kept, and the Photos tab shows them.",
+    ),
+    copies.length > 0 && h("p", `In this folder, ${copies.join(" and ")} holds decisions that the project lacks.`),
+    h(
+      ".row.end.wrap",
+      copies.length > 0 && button("#combine-here.primary", "Take those in", () => combine("")),
+      button("#combine", "Combine with a copy…", choose),
+    ),
+  );
+}
+
 function modelField() {
   const pick = () => {
     settings.model = choice.model;
@@ -296,6 +321,7 @@ function standing() {
         "Scoring again learns from the species that you rejected in finished photos. To take in new photos, change the inputs.",
       ),
     ),
+    colleagues(),
     index &&
       h(
         "section.box",

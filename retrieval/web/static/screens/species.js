@@ -23,6 +23,8 @@ const BADGES = {
   added: "✓ added",
   rejected: "✗ rejected",
   "off-list": "off the list",
+  disputed: "disputed",
+  outside: "outside the frame",
   gone: "no longer found",
 };
 const HEADINGS = ["Not on the checklist", "To be named", "Found", "Only doubtful"]; // by `rank`
@@ -36,7 +38,7 @@ const gallery = {
   group: "",
   dealt: [],
   page: 0,
-  chosen: new Set(),
+  chosen: new Map(), // each with the state in which it was chosen
   last: 0,
 };
 
@@ -81,7 +83,7 @@ function deal(group) {
 /** Only cards on the page can be chosen, so that nothing is decided unseen. */
 function turnTo(page) {
   if (page < 0 || (page && page * PAGE >= gallery.dealt.length)) return;
-  Object.assign(gallery, { page, chosen: new Set(), last: 0 });
+  Object.assign(gallery, { page, chosen: new Map(), last: 0 });
   redraw();
 }
 
@@ -89,8 +91,8 @@ function toggle(at, isRange) {
   const cards = onPage();
   const isOn = !gallery.chosen.has(cards[at].id);
   const from = isRange ? gallery.last : at;
-  for (const { id } of cards.slice(Math.min(from, at), Math.max(from, at) + 1))
-    isOn ? gallery.chosen.add(id) : gallery.chosen.delete(id);
+  for (const card of cards.slice(Math.min(from, at), Math.max(from, at) + 1))
+    isOn ? gallery.chosen.set(card.id, latest(card).state) : gallery.chosen.delete(card.id);
   gallery.last = at;
   redraw();
 }
@@ -100,7 +102,7 @@ function chooseRest() {
   const rest = onPage().filter(
     (card) => latest(card).group === gallery.group && latest(card).state !== "gone" && !card.isSaving,
   );
-  gallery.chosen = new Set(gallery.chosen.size ? [] : rest.map(({ id }) => id));
+  gallery.chosen = new Map(gallery.chosen.size ? [] : rest.map((card) => [card.id, latest(card).state]));
   redraw();
 }
 
@@ -108,9 +110,10 @@ async function judge(action, to) {
   const { name } = gallery;
   const cards = onPage().filter(({ id }) => gallery.chosen.has(id));
   if (!isOpen() || !cards.length || name === UNKNOWN) return;
-  gallery.chosen = new Set();
+  const states = Object.fromEntries(cards.map(({ id }) => [id, gallery.chosen.get(id)]));
+  gallery.chosen = new Map();
   for (const card of cards) card.isSaving = true;
-  await decide({ action, name, to, photos: about(...cards) });
+  await decide({ action, name, to, photos: about(...cards), states });
   await load(true).catch(() => {}); // the banner tells of a server that has gone
   for (const card of cards) card.isSaving = false;
   redraw();
@@ -192,7 +195,7 @@ function card(dealt, at) {
   const open = () => openPhoto(id, rival || name);
   const larger = () =>
     enlarge(`${name}?`, [
-      figure(picture(`${url}?large`, id), h("strong", id)),
+      figure(picture(`${url}&large`, id), h("strong", id)),
       ...gallery.references.slice(0, 1).map(largeReference),
     ]);
   return h(
@@ -234,7 +237,8 @@ function bulkBar() {
 
 function hint() {
   if (gallery.name === UNKNOWN) return "Vegetation that resembles nothing in the index. Open a photo to name it.";
-  if (gallery.group === "doubtful") return "Here it was only a weak candidate, or came second to another species.";
+  if (gallery.group === "doubtful")
+    return "Here it was only a weak candidate, or came second to another species. Accepting it replaces that name, unless it has a plant of its own.";
   if (gallery.dealt.some(({ state }) => state === "off-list"))
     return "The checklist lacks this species. It is exported only where you accept it.";
   return "Its best tile in each photo, the surest first.";

@@ -2,13 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
-from retrieval.querying.tile_vectors import Guide, TileEmbedder
 
 from retrieval import Index
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.torch_runtime import TorchRuntime
-from retrieval.querying import tile_vectors
-from retrieval.survey.results import Photo
+from retrieval.querying import observing
+from retrieval.querying.observing import Observer
 from retrieval.tiling.settings import ONE_PASS
 from tests import support
 from tests.checkpoints import write_zenodo_layout
@@ -47,7 +46,7 @@ def test_a_model_that_is_no_vit_finds_a_small_plant_in_few_tiles(index, tmp_path
 
 def test_every_reported_score_comes_from_a_real_tile(vit, plot):
     [photo] = vit.query(plot).plots
-    [source] = TileEmbedder(vit.ensemble().embedders, ONE_PASS, use_cache=False).sources(photo)
+    [source] = Observer(vit.ensemble().embedders, [photo], use_cache=False).observe(photo).sources(ONE_PASS)
     assert source.patches() and photo.tile_count > 16 and {POA, POPPY} <= set(photo.species)
     names = [species.name for species in vit.search_index.species]
     for found in photo.findings:
@@ -75,24 +74,18 @@ def test_an_ensemble_may_mix_kinds_of_model(vit, index, plot):
         assert {POA, POPPY} <= set(first.query(plot, also=[second]).plots[0].species)
 
 
-def test_a_photo_out_of_reach_keeps_what_is_cached(index, plot):
-    def everywhere(photo, vectors, grid):
-        return np.eye(len(vectors[0]), 16)
-
-    [photo], embed = index.query(plot).plots, TileEmbedder(index.ensemble().embedders, ONE_PASS, use_cache=True)
+def test_a_photo_out_of_reach_is_scored_from_the_cache(index, plot):
+    survey = index.query(plot)
     plot.unlink()
-    [tiled] = embed([photo], Guide(everywhere, 0.4))
-    assert 16 < len(tiled.boxes) <= photo.tile_count + 16 and photo.status == "ok"
-    assert not list(embed([unknown := Photo(quadrat_id="new", path=str(plot))])) and unknown.status == "failed"
+    index.remove(GENTIAN)
+    [photo] = index.rescore(survey).plots
+    assert sorted(photo.species) == [POPPY, POA] and photo.tile_count > 16 and photo != survey.plots[0]
 
 
-def test_threads_leave_the_photos_alone(index, tmp_path):
-    photos = [Photo(quadrat_id=str(n), path=str(save(plot_image(seed=n), tmp_path / f"{n}.jpg"))) for n in range(3)]
-    photos[1].path = "gone.jpg"
-    tiled = TileEmbedder(index.ensemble().embedders, ONE_PASS, use_cache=True)(photos)
-    next(tiled)
-    tiled.close()
-    assert [(bool(photo.hash), photo.status) for photo in photos] == [(True, "waiting"), *[(False, "waiting")] * 2]
+def test_scoring_changes_nothing_that_it_is_given(index, plot):
+    survey = index.query(plot, score=False)
+    before = survey.model_dump_json()
+    assert index.rescore(survey).plots[0].species and survey.model_dump_json() == before
 
 
 def test_a_survey_larger_than_the_cache_resumes(index, tmp_path, monkeypatch, embedded):
@@ -111,7 +104,7 @@ def test_a_survey_larger_than_the_cache_resumes(index, tmp_path, monkeypatch, em
 
 
 def test_a_long_run_says_how_long(index, plot, run, monkeypatch):
-    monkeypatch.setattr(tile_vectors, "_LONG_RUN_SECONDS", 0)
+    monkeypatch.setattr(observing, "_LONG_RUN_SECONDS", 0)
     for number in range(3):
         save(plot_image(seed=number), plot.with_name(f"{number}.jpg"))
     assert "--recipe fast" in run("query", plot.parent).stderr

@@ -2,18 +2,20 @@ import shutil
 from pathlib import Path
 
 import pytest
-from retrieval.survey.reviewer import Reviewer
-from retrieval.web.ledger import Ledger
 
-from retrieval import RetrievalError, Survey, evaluate
+from retrieval import Project, RetrievalError
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, geotag, plot_image, save
 from tests.survey.exported import records, species
 
 
+def opened(season, reviewer=""):
+    return Project.open(season().saved_as, reviewer)
+
+
 def test_decisions_outlive_a_geotag(season):
-    reviewer = Reviewer(season())
-    reviewer.reject(reviewer.survey.plots[2], POPPY)
-    reviewer.accept(reviewer.survey.plots[2], CALTHA)
+    project = opened(season)
+    project.reject("b", POPPY)
+    project.accept("b", CALTHA)
     geotag(Path("photos/b.jpg"))
     season()
     season(out="another.json")
@@ -21,8 +23,8 @@ def test_decisions_outlive_a_geotag(season):
 
 
 def test_another_picture_under_the_same_name_takes_no_decisions(season):
-    reviewer = Reviewer(season())
-    reviewer.accept(reviewer.survey.plots[2], CALTHA)
+    project = opened(season)
+    project.accept("b", CALTHA)
     save(plot_image(POPPY, seed=77, size=(128, 128)), Path("photos/b.jpg"))
     with pytest.raises(RetrievalError, match=r"such as b\..*--force"):
         season()
@@ -33,16 +35,16 @@ def test_another_picture_under_the_same_name_takes_no_decisions(season):
 @pytest.mark.parametrize("merged", [(POPPY, POA), (POA, POPPY)])
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_merge_keeps_the_confirmed_record(season, index, merged, order):
-    reviewer = Reviewer(season())
-    photo = reviewer.survey.plots[0]
-    for decide, name in [(reviewer.accept, POA), (reviewer.reject, POPPY)][::order]:
+    project = opened(season)
+    photo = "a1"
+    for decide, name in [(project.accept, POA), (project.reject, POPPY)][::order]:
         decide(photo, name)
     index.rename(*merged, merge=True)
     expected = {("a1", merged[1]): "machine, confirmed by a person"}
     for _ in range(2):
         assert {key: by for key, by in records(by="photo").items() if key[0] == "a1"} == expected
-        survey = season()
-    Reviewer(survey).reject(survey.plots[0], merged[1])
+        season()
+    project.reject("a1", merged[1])
     assert not [key for key in records(by="photo") if key[0] == "a1"]
 
 
@@ -67,48 +69,57 @@ def test_exports_follow_a_rename_with_no_new_query(season, index):
     ],
 )
 def test_a_finding_is_one_species_however_often_it_is_corrected(season, steps, left):
-    reviewer = Reviewer(season())
-    photo = reviewer.survey.plots[2]
+    project = opened(season)
+    photo = "b"
     for step in steps:
-        reviewer.correct(photo, *step) if isinstance(step, tuple) else reviewer.accept(photo, step)
+        project.correct(photo, *step) if isinstance(step, tuple) else project.accept(photo, step)
     assert species("B") == left
 
 
+@pytest.mark.parametrize("merged", [(POPPY, POA), (POA, POPPY)])
+def test_rejecting_a_double_does_not_reject_the_species_that_it_is_merged_with(season, index, merged):
+    project = opened(season)
+    project.reject(["a1", "b"], POPPY)
+    index.rename(*merged, merge=True)
+    for _ in range(2):
+        assert [key for key in records(by="photo") if key[0] != "a2"] == [("a1", merged[1])]
+        project.rescore()
+
+
 def test_a_visit_with_a_finding_to_check_is_not_finished(season):
-    reviewer = Reviewer(season())
-    first, second, third = reviewer.survey.plots
-    reviewer.finish(first, [POA, POPPY])
-    reviewer.finish(third, [POPPY])
+    project = opened(season)
+    project.finish("a1")
+    project.finish("b")
     assert list(records(reviewed_only=True)) == [("B", POPPY)]
-    reviewer.finish(second, [POA])
+    project.finish("a2", names=[POA])
     assert list(records(reviewed_only=True)) == [("B", POPPY)]
-    reviewer.accept(second, GENTIAN)
+    project.accept("a2", GENTIAN)
     assert len(records(reviewed_only=True)) == 4
 
 
 def test_undo_and_redo_are_each_reviewers_own(season):
-    survey = season()
-    first = Ledger(survey, "first")
-    mine = [first.reject(survey.plots[0], name) for name in (POA, POPPY)]
-    Reviewer(survey, "second").reject(survey.plots[2], POPPY)
-    first.catch_up()
-    for step in reversed(mine):
-        assert [entry.step for entry in first.last_step()] == [step]
-        first.set_undone(step, True)
-    assert (first.last_step(), first.next_step()[0].step, Ledger(survey, "second").next_step()) == ([], mine[0], [])
+    first, second = opened(season, "first"), Project.open("survey.json", "second")
+    mine = [first.reject("a1", name) for name in (POA, POPPY)]
+    second.reject("b", POPPY)
+    assert [first.undo(), first.undo()] == mine[::-1]
+    for refused in (first.undo, second.redo):
+        with pytest.raises(RetrievalError, match="nothing to"):
+            refused()
+    assert Project.open("survey.json", "first").redo() == mine[0]
+    assert set(records(by="photo")) == {("a1", POPPY), ("a2", POA), ("a2", GENTIAN)}
 
 
 def test_scoring_again_never_swaps_a_reviewed_picture(season, index):
-    reviewer = Reviewer(season())
-    reviewer.reject(reviewer.survey.plots[2], POPPY)
+    project = opened(season)
+    project.reject("b", POPPY)
     save(plot_image(POPPY, seed=77, size=(128, 128)), Path("photos/b.jpg"))
-    index.rescore(reviewer.survey).save_again()
+    project.rescore()
     assert species("B") == set()
 
 
 def test_a_survey_that_has_lost_its_decisions_says_so(season, run):
-    reviewer = Reviewer(season())
-    reviewer.reject(reviewer.survey.plots[2], POPPY)
+    project = opened(season)
+    project.reject("b", POPPY)
     Path("elsewhere").mkdir()
     shutil.move("review-decisions.sqlite", "elsewhere")
     for command in (["export", "survey.json", "--out", "x.csv"], ["query", "photos", "--out", "survey.json"]):
@@ -117,16 +128,9 @@ def test_a_survey_that_has_lost_its_decisions_says_so(season, run):
     assert species("B") == {POPPY}
 
 
-def test_blind_lists_give_accuracy_and_a_review_only_agreement(season, run):
-    reviewer = Reviewer(season())
-    reviewer.finish(reviewer.survey.plots[2], [POPPY])
-    assert "not accuracy" in run("evaluate", "survey.json", "survey.json").stdout
-    assert "was not measured" in run("evaluate", "survey.json", "--methods").stdout
-    [visit] = reviewer.draw_sample(5)
-    reviewer.list_blind(visit, [POA, "papaver_rhoeas", CALTHA, VIOLA])
-    found = evaluate(Survey.load("survey.json"))
-    assert (visit.id, found["truth"], found["precision"], found["recall"]) == ("A", "blind", 2 / 3, 2 / 4)
-    assert "precision of 0.667 (0.21 to 0.94)" in run("evaluate", "survey.json", "--methods").stdout
-    assert "1 visit drawn at random from the 1 not yet" in run("evaluate", "survey.json", "--methods").stdout
-    assert species("A") == {POA, POPPY, GENTIAN, CALTHA, VIOLA}
-    assert "not accuracy" not in run("evaluate", "survey.json", "--species").stdout
+def test_a_survey_that_is_cut_short_says_so_and_is_made_anew(season, run):
+    opened(season).reject("b", POPPY)
+    Path("survey.json").write_bytes(Path("survey.json").read_bytes()[:900])
+    assert "cut short" in run("export", "survey.json", "--out", "x.csv", status=1).stderr
+    season()
+    assert species("B") == set() and species("A") == {POA, POPPY, GENTIAN}

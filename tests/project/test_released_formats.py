@@ -4,10 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from retrieval.survey.reviewer import Reviewer
-from retrieval.web.ledger import Ledger
 
-from retrieval import Index, RetrievalError, Survey, export
+from retrieval import Index, Project, RetrievalError, Survey, export
 from retrieval.outputs import pictures
 from tests.support import CALTHA, GENTIAN, POA, POPPY, counts, geotag, plot_image, rows_of, save
 from tests.survey.exported import ids, species, tabbed
@@ -41,8 +39,14 @@ def test_the_index_and_the_recipe():
     assert set(index.query("photos/d.jpg", recipe="tuned.toml").plots[0].species) == {POA, POPPY}
 
 
-def test_every_decision_is_exported_as_before_and_reading_changes_no_file():
-    export("survey.json", "long.csv", by="photo")
+def test_every_decision_is_exported_as_before():
+    for _ in range(2):
+        export("survey.json", "long.csv", by="photo")
+        assert as_released("long.csv") == as_released("exported/long.csv")
+
+
+def test_it_can_be_read_and_left_as_it_is():
+    export(Survey.load("survey.json", leave_as_is=True), "long.csv", by="photo")
     assert as_released("long.csv") == as_released("exported/long.csv")
     for name in ("survey.json", "review-decisions.sqlite", "index/manifest.json"):
         assert Path(name).read_bytes() == (RELEASED / name).read_bytes()
@@ -54,10 +58,10 @@ def test_its_photos_and_index_are_found(tmp_path):
 
 
 def test_review_goes_on_and_can_undo_what_was_decided_before():
-    reviewer = Reviewer(Survey.load("survey.json"), "Tester")
-    reviewer.survey.decisions.set_undone(Ledger(reviewer.survey, "Tester").last_step()[0].step, True)
-    reviewer.reject(reviewer.survey.plots[5], POPPY)
-    assert [reviewer.reviews()[photo].finished for photo in reviewer.survey.plots] == [True] * 6 + [False] * 2
+    project = Project.open("survey.json", "Tester")
+    project.undo()
+    project.reject("f", POPPY)
+    assert [project.review(photo.quadrat_id).finished for photo in project.survey.plots] == [True] * 6 + [False] * 2
     assert (species("F"), species("A")) == (set(), {"Ochlopoa annua", "Papaver dubium", CALTHA})
 
 
