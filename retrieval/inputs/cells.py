@@ -39,6 +39,11 @@ def _number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
+def plain_number(text: str) -> float | None:
+    """With a decimal point or comma, or an exponent. None for any other text."""
+    return _number(bare) if re.fullmatch(_NUMBER, bare := _plain(text)) else None
+
+
 def _plain(text: str) -> str:
     return " ".join(re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", text).replace("\N{FULLWIDTH FULL STOP}", ".").split())
 
