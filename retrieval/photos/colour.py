@@ -1,10 +1,12 @@
 """From a photo's own colours to opaque sRGB, which is what the models were trained on."""
 
 import io
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from PIL import Image, ImageCms
+
+from retrieval.photos.exif import says_adobe_rgb
 
 _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 _ROUNDING = 2  # of 255: the many profiles that all mean sRGB differ by this much
@@ -29,6 +31,17 @@ def mask_of(image: Image.Image) -> Image.Image | None:
     alpha = image.convert("RGBA").getchannel("A")
     _, *partly, fully = alpha.histogram()
     return alpha if fully > sum(partly) else None
+
+
+def profile_of(image: Image.Image) -> object:
+    return image.info.get("icc_profile") or (_adobe_rgb() if says_adobe_rgb(image) else None)
+
+
+@cache
+def _adobe_rgb() -> bytes:
+    from imagecodecs import cms_profile
+
+    return bytes(cms_profile("adobergb"))
 
 
 def in_srgb(image: Image.Image, profile: object) -> Image.Image:

@@ -16,7 +16,7 @@ from pillow_heif import register_heif_opener
 from retrieval.base.arrays import Mask, Pixels
 from retrieval.base.errors import PhotoError
 from retrieval.photos.bands import BandedTiff, as_8_bit, banded_tiff, is_deep_png, stored_samples
-from retrieval.photos.colour import in_srgb, mask_of, opaque
+from retrieval.photos.colour import in_srgb, mask_of, opaque, profile_of
 from retrieval.photos.exif import orientation
 
 MAX_PIXELS = 300_000_000
@@ -111,7 +111,7 @@ def decode(content: bytes, short_side: int) -> Picture:
     """Decode at the smallest cheap scale that keeps `short_side` pixels on the shorter side."""
     with opened(content) as stored:
         width, height = upright_size(stored)
-        turn, profile = _turn_upright(stored), stored.info.get("icc_profile")
+        turn, profile = _turn_upright(stored), profile_of(stored)
         if stored.format in ("JPEG", "MPO"):
             stored.draft("RGB", (short_side, short_side))
         image = opaque(_pixels(stored, content))

@@ -8,9 +8,10 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from PIL import Image
-from PIL.ExifTags import GPS, IFD, Base
+from PIL.ExifTags import GPS, IFD, Base, Interop
 
 _UNREADABLE = (LookupError, TypeError, ValueError, ArithmeticError, OSError, SyntaxError, struct.error)
+_SRGB = 1
 _DATE = re.compile(r"\s*((?:19|20)\d\d)[-:/. ]?(\d\d)[-:/. ]?(\d\d)")
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:/\d+)?")
 
@@ -45,6 +46,12 @@ def time_taken(image: Image.Image) -> str:
     text = _text(_tags(image, IFD.Exif).get(Base.DateTimeOriginal))
     digits = re.sub(r"\D", "", text)[:14]
     return digits if _date(text) and len(digits) == 14 else ""
+
+
+def says_adobe_rgb(image: Image.Image) -> bool:
+    """A camera that is set to Adobe RGB embeds no profile. It calls its colours uncalibrated, under the rule R03."""
+    is_uncalibrated = _tags(image, IFD.Exif).get(Base.ColorSpace) not in (None, _SRGB)
+    return is_uncalibrated and _text(_tags(image, IFD.Interop).get(Interop.InteropIndex)).startswith("R03")
 
 
 def orientation(image: Image.Image) -> int:

@@ -10,9 +10,20 @@ from pathlib import Path
 
 from retrieval.base.errors import RetrievalError, Skipped, nothing_usable
 from retrieval.photos.find import is_litter, is_photo_name, one_file_a_shot, readable_name, walk_photos, why_unread
+from retrieval.photos.ground_area import why_no_quadrat
+from retrieval.photos.twins import without_edited_twins
 
 
 def find_photos(sources: Sequence[Path], skipped: list[Skipped]) -> list[Path]:
+    """The photos to name: one for each shot, and no map of a whole field."""
+    reasons = {path: why_no_quadrat(path) for path in without_edited_twins(list_photos(sources, skipped))}
+    skipped += [Skipped(str(path), reason) for path, reason in reasons.items() if reason]
+    if all(reasons.values()):
+        raise nothing_usable(skipped)
+    return [path for path, reason in reasons.items() if not reason]
+
+
+def list_photos(sources: Sequence[Path], skipped: list[Skipped]) -> list[Path]:
     """Each photo once, sorted, under the path by which it was reached."""
     found: dict[str, Path] = {}
     # A shell's `photos/*` names RAW and HEIC twins too.

@@ -9,7 +9,7 @@ from retrieval.base.relocation import stored_path
 from retrieval.base.streams import map_ahead
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.photos.identity import picture_identity
-from retrieval.photos.matching import find_photos
+from retrieval.photos.matching import list_photos
 from retrieval.survey.results import Photo, PhotoFacts
 
 
@@ -42,7 +42,7 @@ def find_again(photos: Sequence[Photo], folders: Sequence[Path]) -> list[Photo]:
     # Files that kept their names come first, so that a big folder is seldom read to its end.
     names = {stored_path(photo.path).name for photo in photos}
     for path, facts in fingerprints(
-        sorted(find_photos(folders, []) if folders else [], key=lambda path: path.name not in names)
+        sorted(list_photos(folders, []) if folders else [], key=lambda path: path.name not in names)
     ):
         for photo in (*wanted.pop(facts.hash, ()), *wanted.pop(facts.identity, ())) if facts else ():
             photo.path, photo.identity = str(path.absolute()), facts.identity if facts else ""

@@ -74,3 +74,19 @@ def test_past_the_limit_only_the_header_is_read(side):
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     with pytest.raises(PhotoError, match="300 megapixels"):
         decode(bytes(content), 64)
+
+
+@pytest.mark.parametrize(
+    ("space", "rule", "stored", "seen"),
+    [
+        (65535, "R03", (144, 255, 60), (0, 255, 0)),
+        (65535, "R03", (200, 100, 50), (227, 100, 42)),
+        (65535, "R98", (200, 100, 50), (200, 100, 50)),
+        (1, "R03", (200, 100, 50), (200, 100, 50)),
+    ],
+)
+def test_adobe_rgb_that_only_exif_names(space, rule, stored, seen):
+    exif = Image.Exif()
+    exif[0x8769] = {0xA001: space, 0xA005: {1: rule}}
+    content = encoded(Image.new("RGB", (32, 32), stored), "PNG", exif=exif.tobytes())
+    assert decode(content, 32).image.getpixel((0, 0)) == pytest.approx(seen, abs=8)
