@@ -19,6 +19,13 @@ _NOT_SUPPORTED = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF, errno.
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 1, 2) if sys.platform == "win32" else ()
 
 
+def text_encoding(sample: bytes) -> str:
+    """Of a file that does not say."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path`, and its permissions, once it is whole and on disk."""

@@ -63,7 +63,9 @@ def split_sources(
     for path in (*others, *tables, *filter(None, [marks])):
         if not path.exists():
             raise RetrievalError(f"{path}: no such file or folder.")
-    return others or [table.parent for table in ([marks] if marks else tables)], next(iter(tables), None)
+    if marks and not others:
+        others = [marks if marks.is_dir() else marks.parent]
+    return others or [table.parent for table in tables], next(iter(tables), None)
 
 
 def choose_embedder(

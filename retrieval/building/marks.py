@@ -23,7 +23,8 @@ from retrieval.photos.decode import Picture, content_hash, decode, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import Upright
 from retrieval.references.embed import Embedded, Row, as_rows
-from retrieval.references.marks import Mark, box_within, mark_hash, read_marks, region_of, squares_along
+from retrieval.references.mark_files import read_marks
+from retrieval.references.marks import Mark, box_within, mark_hash, region_of, squares_along
 from retrieval.references.options import BuildOptions
 from retrieval.tiling.cache import TileCache
 from retrieval.tiling.layouts import Square

@@ -11,8 +11,9 @@ from retrieval.cli.common import PATH
 marks_option = click.option(
     "--marks",
     type=PATH,
-    metavar="TABLE",
-    help="A table of labelled boxes or points on these photos. Only they become references.",
+    metavar="FILE",
+    help="Labelled boxes or points on these photos: a table, a COCO file, or labelme's file or folder. Only they "
+    "become references.",
 )
 
 

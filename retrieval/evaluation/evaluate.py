@@ -80,9 +80,10 @@ def _cover_pairs(
         if found.cover.keys() & pair.predictions and true.cover.keys() & pair.truths:
             estimated, measured = comparison.cover(found, pair.predictions), comparison.cover(true, pair.truths)
             unmeasured = {*comparison.names(true, pair.truths), *comparison.backgrounds} - measured.keys()
-            names = sorted((estimated.keys() | measured.keys()) - unmeasured)
+            names = sorted((estimated.keys() | measured.keys()) - unmeasured - comparison.no_species)
             compared += [(name, estimated.get(name, 0), measured.get(name, 0)) for name in names]
-    return compared
+    # Rightly finding nothing is no record, or a list with its zeros written out would score better.
+    return [record for record in compared if any(record[1:])]
 
 
 def _single_species(known: dict[str, list[str]], path: str) -> dict[str, str]:

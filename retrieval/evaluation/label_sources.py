@@ -8,7 +8,10 @@ from pydantic import ValidationError
 
 from retrieval.base.errors import RetrievalError
 from retrieval.evaluation.label_tables import read_label_table
-from retrieval.evaluation.labels import Label, Labels, Place, Source
+from retrieval.evaluation.labels import Label, Labels, Source
+from retrieval.evaluation.list_layouts import is_event_archive
+from retrieval.inputs.names import name_key
+from retrieval.inputs.plots import Place, levels_in
 from retrieval.outputs.submissions import read_2022
 from retrieval.photos.find import walk_photos
 from retrieval.references.sources import species_folder
@@ -41,7 +44,7 @@ def read_predictions(source: Path | Survey | Identifications) -> Labels:
                 Label(one.species, one.species_id) for one in result.guesses
             ]
         return Labels(items, ranked=True, by_observation=any(result.observation for result in source.results))
-    if (submission := read_2022(source)) is not None:
+    if not is_event_archive(source) and (submission := read_2022(source)) is not None:
         ranked = {item: [Label("", id) for id, _ in rows] for item, rows in submission.items()}
         return Labels(ranked, ranked=True, by_observation=True)
     return read_label_table(source, ("quadrat", "observation", "photo"), are_predictions=True)
@@ -65,7 +68,8 @@ def read_truth(truth: Truth, predictions: Labels) -> Labels:
     if path.suffix.lower() == ".json":
         return _finished_reviews(Survey.load(path))
     keys = ("observation", "photo") if predictions.by_observation else ("photo", "observation")
-    return read_label_table(path, (*keys, "quadrat") if predictions.ranked else ("quadrat", "photo"), False)
+    known = set(map(name_key, predictions.names))
+    return read_label_table(path, (*keys, "quadrat") if predictions.ranked else ("quadrat", "photo"), False, known)
 
 
 def read_blind_lists(survey: Survey) -> Labels:
@@ -94,10 +98,11 @@ def _given(truth: Mapping[str, str | Iterable[str] | Mapping[str, float]]) -> La
 
 def _about(survey: Survey, source: Source = "table") -> Labels:
     """No items yet, but every other name that the survey's index and checklist have for a species."""
-    synonyms = survey.taxonomy().renames
+    taxonomy = survey.taxonomy()
+    synonyms = taxonomy.renames
     if checklist := survey.checklist:
         synonyms = synonyms | checklist.aliases | {listed: name for name, listed in checklist.accepted.items()}
-    return Labels(by_photo=True, source=source, synonyms=synonyms)
+    return Labels(by_photo=True, source=source, synonyms=synonyms, taught={one.name for one in taxonomy.species})
 
 
 def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review | None = None) -> None:
@@ -115,8 +120,8 @@ def _findings(survey: Survey) -> Labels:
             id = photo.quadrat_id
             _enter(labels, photo, [Label(found.species, found.species_id) for found in photo.findings if found.species])
             labels.visit_ids[id] = visit.id
-            if photo.plot:
-                labels.places[id] = Place(photo.plot, photo.date or "", photo.region or "")
+            levels = levels_in(photo.sheet_columns)
+            labels.places[id] = Place(photo.plot or "", photo.date or "", photo.region or "", levels)
             if photo.cover:
                 shares = [share for share in photo.cover.shares() if share.kind in ("species", "background")]
                 labels.cover[id] = {Label(share.name): share.percent for share in shares}

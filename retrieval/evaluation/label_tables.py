@@ -2,115 +2,216 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
-from retrieval.base.progress import log
-from retrieval.evaluation.labels import Label, Labels, Place
+from retrieval.evaluation.labels import Label, Labels
+from retrieval.evaluation.list_cover import could_be_cover, is_absence, read_covers
+from retrieval.evaluation.list_layouts import CELLS, COLUMNS, read_list_rows
 from retrieval.inputs import tables
 from retrieval.inputs.cells import is_blank, whole_number
-from retrieval.inputs.names import genus_of, join_genus
+from retrieval.inputs.headings import heading_words
+from retrieval.inputs.names import genus_of, is_vague, join_genus, name_key
+from retrieval.inputs.plots import (
+    DATE_PARTS,
+    LEVELS,
+    PLOT_LEVELS,
+    date_text,
+    read_places,
+    refuse_merged_visits,
+    unread_cells,
+    unread_column,
+)
+from retrieval.inputs.tables import Row
 from retrieval.outputs.submissions import parse_id_list
-from retrieval.survey.cover_scale import CLASS_PERCENTS
 
-_COLUMNS = {
-    "quadrat": (*tables.QUADRAT_HEADINGS, *tables.PLOT_HEADINGS),
-    "plot": ("plot",),
-    "date": tables.DATE_HEADINGS,
-    "region": ("region", "site"),
-    "photo": ("photo", *tables.PHOTO_HEADINGS),
-    "observation": ("obs_id", "observation_id", "observation"),
-    "name": (*tables.SPECIES_HEADINGS, "label", "name"),
-    "id": ("species_id", "class_id"),
-    "ids": ("species_ids",),
-    "genus": ("genus",),
-    "rank": ("rank",),
-    "transect": ("transect", "transect_id"),
-    "cover": ("cover", "percent cover", "cover percent", "cover pct", "braun-blanquet", "cover class", "abundance"),
-    "present": ("present", "presence", "occurrence status"),
-}
-_NO_SPECIES = ("na", "n/a", "none", "nil", "no species", "no plants", "empty", "-")  # R writes NA for an empty cell
-_ABSENT = re.compile(r"0+([.,]0*)? ?%?|-|no|false|absent", re.IGNORECASE)
-_PERCENT = re.compile(r"(<?) ?((?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d\d?)?) ?%?")
+_KEY_COLUMNS = {"quadrat": ("id", *PLOT_LEVELS), "photo": ("photo",), "observation": ("observation",)}
+_NO_SPECIES = ("no species", "no plants", "nil", "empty")
 
 
-def read_label_table(path: Path, keys: tuple[str, ...], are_predictions: bool) -> Labels:
-    """The first of `keys` that the table fills in names its items."""
-    needs = [(key, species) for key in keys for species in ("name", "id", "ids")]
-    with tables.open_table(path, _COLUMNS, needs) as table:
-        rows = [(table.where(line), defaultdict(str, row)) for line, row in table.records()]
-    present = [key for key in keys if key in table.columns]
-    key = next((key for key in present if any(row[key] for _, row in rows)), present[0])
-    ranked = are_predictions and "rank" in table.columns and key != "quadrat"
+def read_label_table(path: Path, keys: tuple[str, ...], are_predictions: bool, known: Container[str] = ()) -> Labels:
+    """The first of `keys` that the table fills in names its items. `known` has the keys of the machine's names."""
+    columns = [column for key in keys for column in _KEY_COLUMNS[key]]
+    needs = [(column, species) for column in columns for species in ("species", "species id", "species ids")]
+    rows = read_list_rows(path, needs, known)
+    key = next((key for key in keys if any(row.cells[column] for row in rows for column in _KEY_COLUMNS[key])), keys[0])
+    ranked = are_predictions and key != "quadrat" and any("rank" in row.headings for row in rows)
     labels = Labels(ranked=ranked, by_observation=key == "observation", by_photo=key == "photo")
     if ranked:
-        for where, row in rows:
-            if row["rank"] and not row["rank"].isdecimal():
-                raise RetrievalError(f"{where}: the rank {row['rank']!r} is not a whole number.")
-        rows.sort(key=lambda row: int(row[1]["rank"] or 0))
-    percents = _cover_percents(
-        path, table.headings.get("cover", ""), {row["cover"] for _, row in rows}, are_predictions
-    )
-    occasions = defaultdict(set)
-    for _, row in rows:
-        occasions[row[key]].add((row["date"], row["region"]))
-    for where, row in rows:
-        if not (item := row[key] or row["photo"]):
-            raise RetrievalError(f"{where}: the column {table.headings[key]!r} is empty. Fill it in on every row.")
-        place = Place(row["plot"] or item, row["date"], row["region"])
-        # A date that stands on a plot's first row only does not make a second visit of the others.
-        if key == "quadrat" and len(occasions[item] - {("", "")}) > 1:
-            item = " ".join(filter(None, [row["region"], item, row["date"]]))
-        if key == "quadrat" and (any(place[1:]) or item not in labels.places):
-            labels.places[item] = place
-        if are_predictions and row["plot"]:
-            labels.visit_ids[item] = " ".join(filter(None, place))
-        species = _species(row, where, are_predictions)
+        rows.sort(key=_rank)
+    items = _plots(rows, labels, are_predictions) if key == "quadrat" else _items(rows, key)
+    covers, scales = _covers(rows, are_predictions)
+    notes = {_cover_column(rows): scales}
+    tables.report_columns(path, tables.known_headings(rows), tables.other_headings(rows), notes)
+    visits = defaultdict(list)
+    for item, row, percent in zip(items, rows, covers, strict=True):
+        species = _species(row.cells, row.where, are_predictions)
         # The machine reports a species whatever its cover.
-        is_absent = any(_ABSENT.fullmatch(row[column]) for column in ("cover", "present")) and not are_predictions
-        labels.items.setdefault(item, []).extend([] if is_absent else species)
-        if len(species) == 1 and row["cover"] in percents:
-            labels.cover.setdefault(item, {})[species[0]] = percents[row["cover"]]
-        if row["transect"]:
-            labels.transects[item] = " ".join(row["transect"].split())
+        is_present = are_predictions or not _says_absent(row.cells)
+        labels.items.setdefault(item, []).extend(species if is_present else [])
+        if len(species) == 1 and percent is not None:
+            # Layers overlap as if by chance, so that together they never hide more than the plot.
+            own = labels.cover.setdefault(item, {})
+            earlier = own.get(species[0], 0) if row.cells["layer"] or is_vague(species[0].name) else 0
+            own[species[0]] = earlier + percent - earlier * percent / 100
+        if row.cells["transect"]:
+            labels.transects[item] = " ".join(row.cells["transect"].split())
+        visits[item].append(row)
+    if labels.cover:
+        labels.cover |= {item: labels.cover.get(item, {}) for item, own in labels.items.items() if not own}
+    if not are_predictions and key != "observation":
+        _refuse_misreadings(list(visits.values()))
     return labels
 
 
+def _rank(row: Row) -> int:
+    if not (rank := whole_number(row.cells["rank"]) or "0").isdecimal():
+        raise RetrievalError(f"{row.where}: the rank {rank!r} is not a whole number.")
+    return int(rank)
+
+
+def _unnamed(row: Row, columns: Sequence[str]) -> RetrievalError:
+    heading = next((row.headings[column] for column in columns if column in row.headings), columns[0])
+    return RetrievalError(f"{row.where}: the column {heading!r} is empty. Fill it in on every row.")
+
+
+def _items(rows: list[Row], key: str) -> list[str]:
+    for row in rows:
+        if not (row.cells[key] or row.cells["photo"]):
+            raise _unnamed(row, [key, *_KEY_COLUMNS["quadrat"], "photo"])
+    return [row.cells[key] or row.cells["photo"] for row in rows]
+
+
+def _plots(rows: list[Row], labels: Labels, are_predictions: bool) -> list[str]:
+    """Each row's item, which is a plot on a date. Their places are entered in `labels`."""
+    _fill_down(rows)
+    _take_shared_ids_for_quadrats(rows)
+    dates = defaultdict(set)
+    for row in rows:
+        dates[tuple(row.cells[column] for column in ("id", "region", *LEVELS))].add(date_text(row))
+    places = read_places(rows, day_matters=any(len(own) > 1 for own in dates.values()))
+    for at, (row, place) in enumerate(zip(rows, places, strict=True)):
+        if not (id := row.cells["id"] or ("" if place.plot else row.cells["photo"])) and not place.plot:
+            raise _unnamed(row, _KEY_COLUMNS["quadrat"])
+        places[at] = place._replace(plot=place.plot or id, id=id)
+    occasions = defaultdict(set)
+    for place in places:
+        occasions[place.id or place.plot].add((place.region, place.date))
+    items = []
+    for place in places:
+        item = place.id or place.plot
+        items.append(item if len(occasions[item]) == 1 else " ".join(filter(None, [place.region, item, place.date])))
+        labels.places.setdefault(items[-1], place)
+        if are_predictions and place.named_by(PLOT_LEVELS):
+            labels.visit_ids[items[-1]] = " ".join(filter(None, [place.plot, place.date, place.region]))
+    return items
+
+
+def _fill_down(rows: list[Row]) -> None:
+    """A site, a transect or a date is often typed only on the first row that it holds for."""
+    for above, row in pairwise(rows):
+        if above.sheet == row.sheet and above.cells["id"] == row.cells["id"]:
+            levels = ["region", *LEVELS]
+            innermost = max((at for at, level in enumerate(levels) if row.cells[level]), default=0)
+            for column in levels[: len(levels) if row.cells["id"] else innermost]:
+                row.cells[column] = row.cells[column] or above.cells[column]
+            if not any(row.cells[column] for column in ("date", *DATE_PARTS)):
+                row.cells.update({column: above.cells[column] for column in ("date", *DATE_PARTS)})
+
+
+def _take_shared_ids_for_quadrats(rows: list[Row]) -> None:
+    """A `quadrat_id` that several plots or transects have is only a number within each."""
+    places = {(row.cells["id"], *(row.cells[level] for level in list(LEVELS)[1:])) for row in rows if row.cells["id"]}
+    if len(places) > len({id for id, *_ in places}):
+        for row in rows:
+            row.cells["quadrat"], row.cells["id"] = row.cells["quadrat"] or row.cells["id"], ""
+
+
+def _cover_column(rows: list[Row]) -> str:
+    return "cover" if any(row.cells["cover"] for row in rows) else "cover class"
+
+
+def _covers(rows: list[Row], are_predictions: bool) -> tuple[list[float | None], str]:
+    """Each row's percentage, and the scales that they were read in."""
+    column = _cover_column(rows)
+    # Beside a column of classes, and in the machine's own table, plain cover is percent.
+    is_machines = are_predictions and not any(row.headings.get("cover") == CELLS for row in rows)
+    is_percent = column == "cover" and (is_machines or any(row.cells["cover class"] for row in rows))
+    scales = [row.cells["scale"] or row.headings.get(column, "") for row in rows]
+    texts: dict[str, dict[str, str]] = defaultdict(dict)
+    for row, scale in zip(rows, scales, strict=True):
+        if row.cells[column]:
+            texts[scale].setdefault(row.cells[column], row.where)
+    read = {scale: read_covers(cells, f"{scale} %" if is_percent else scale) for scale, cells in texts.items()}
+    percents = [
+        read[scale][0].get(row.cells[column]) if scale in read else None
+        for row, scale in zip(rows, scales, strict=True)
+    ]
+    return percents, " and ".join(dict.fromkeys(title for _, title in read.values()))
+
+
+def _says_absent(cells: Mapping[str, str]) -> bool:
+    covers = [cells[column] for column in ("cover", "cover class") if cells[column]]
+    return is_absence(cells["presence"]) or (bool(covers) and all(map(is_absence, covers)))
+
+
+def _refuse_misreadings(visits: list[list[Row]]) -> None:
+    """Stop where a column that was not read would change what the rows mean."""
+    refuse_merged_visits(visits)
+    for rows in visits:
+        _refuse_repeats(rows)
+    rows = [row for own in visits for row in own]
+    if any(row.headings.keys() & {"cover", "cover class", "presence"} for row in rows):
+        return
+    for heading in tables.other_headings(rows):
+        cells = {row.others.get(heading, "") for row in rows}
+        varies = any(len({row.others.get(heading) for row in own}) > 1 for own in visits)
+        if varies and any(map(is_absence, cells)) and all(is_blank(cell) or could_be_cover(cell) for cell in cells):
+            row = next(row for row in rows if is_absence(row.others.get(heading, "")))
+            raise RetrievalError(
+                f"{row.where}: {row.others[heading]!r} under {heading!r} may mean that the species is absent, and that "
+                "column is not read. Head it `cover (%)` or `present`, or delete it."
+            )
+
+
+def _refuse_repeats(rows: list[Row]) -> None:
+    """A species that a visit lists twice in one layer shows that two lists were taken for one."""
+    seen: dict[tuple[str, ...], Row] = {}
+    for row in rows:
+        name = join_genus(row.cells["genus"], row.cells["species"]) or row.cells["species id"]
+        first = seen.setdefault((name_key(name), row.cells["layer"], row.cells["photo"]), row)
+        if first is row or is_blank(name) or is_vague(name):
+            continue
+        if first.sheet != row.sheet:
+            raise RetrievalError(
+                f"{row.where}: this plot also has {name} in the sheet {first.sheet!r}. Give each sheet a `date`, "
+                "`site` or `layer` column that tells the two apart."
+            )
+        ours, theirs = unread_cells(row), unread_cells(first)
+        differing = [heading for heading in ours if theirs.get(heading, ours[heading]) != ours[heading]]
+        for heading in differing:
+            cells = [unread_cells(one).get(heading) for one in rows]
+            if all(cells) and len(set(cells)) <= len(cells) / 2 and "note" not in "".join(heading_words(heading)):
+                raise unread_column(row, heading, [theirs[heading], ours[heading]])
+        if any(first.cells[column] != row.cells[column] for column in ("cover", "cover class")):
+            hint = f"head the column {differing[0]!r}" if differing else "add a column"
+            raise RetrievalError(
+                f"{row.where}: this plot has an earlier row for {name}, with another cover. Keep one, or {hint} "
+                "`layer`, `subplot` or `date` to tell them apart."
+            )
+
+
 def _species(row: Mapping[str, str], where: str, are_predictions: bool) -> list[Label]:
-    listed = [Label("", id) for id in parse_id_list(row["ids"], where)]
-    name, id = ("" if row[column].lower() in _NO_SPECIES else row[column] for column in ("name", "id"))
+    listed = [Label("", id) for id in parse_id_list(row["species ids"], where)]
+    name, id = (
+        "" if is_blank(cell) or cell.lower() in _NO_SPECIES else cell for cell in (row["species"], row["species id"])
+    )
     if not (are_predictions or id) and len(several := _split_names(name)) > 1:
         return [*listed, *map(Label, several)]
     own = Label(join_genus(row["genus"], name), whole_number(id))
     return [*listed, own] if any(own) else listed
-
-
-def _cover_percents(path: Path, heading: str, cells: set[str], is_ours: bool) -> dict[str, float]:
-    """The percentage that each text in a cover column means. The column as a whole tells 3% from class 3."""
-    numbers = {
-        cell: float(match[2].replace(",", ".")) / (2 if match[1] else 1)
-        for cell in cells
-        if (match := _PERCENT.fullmatch(cell))
-    }
-    classes = {cell: CLASS_PERCENTS[cell.lower()] for cell in cells if cell.lower() in CLASS_PERCENTS}
-    if too_much := [cell for cell, number in numbers.items() if number > 100]:
-        raise RetrievalError(f"{path}: a cover of {too_much[0]} is more than 100 percent.")
-    if unread := sorted(cell for cell in cells - numbers.keys() - classes.keys() if not is_blank(cell)):
-        log.warning("%s: a cover such as %r is no percentage or class, so only presence counts there.", path, unread[0])
-    says_percent = is_ours or re.search("%|percent|pct", " ".join([heading.lower(), *cells]))
-    fits_classes = all(cell in classes or not number for cell, number in numbers.items())
-    if not says_percent and fits_classes and (classes.keys() - numbers.keys() or re.search("(?i)braun|class", heading)):
-        return numbers | classes
-    if not says_percent and any(numbers.values()) and (fits_classes or max(numbers.values()) <= 1):
-        log.warning(
-            "%s: the column %r may hold classes or shares, so cover is not scored. Head it `cover (%%)` or "
-            "`Braun-Blanquet`.",
-            path,
-            heading,
-        )
-        return {}
-    return classes | numbers
 
 
 def _split_names(cell: str) -> list[str]:
@@ -122,5 +223,13 @@ def _split_names(cell: str) -> list[str]:
 
 
 def read_transects(path: Path) -> dict[str, str]:
-    with tables.open_table(path, _COLUMNS, [("quadrat", "transect")]) as table:
-        return {row["quadrat"]: " ".join(row["transect"].split()) for _, row in table.records() if row["transect"]}
+    keys = _KEY_COLUMNS["quadrat"]
+    columns = {column: COLUMNS[column] for column in (*keys, "transect")}
+    rows = tables.read_rows(path, columns, [(key, "transect") for key in keys])
+    tables.report_columns(path, tables.known_headings(rows))
+    places = read_places(rows)
+    return {
+        row.cells["id"] or place.plot: place.named_by(["transect"])
+        for row, place in zip(rows, places, strict=True)
+        if row.cells["transect"]
+    }

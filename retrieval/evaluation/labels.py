@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from retrieval.inputs.names import name_key
+from retrieval.inputs.plots import Place
 
 # "review" started from the machine's own list, so comparing the machine with it gives agreement, not accuracy.
 Source = Literal["table", "folders", "review", "blind"]
@@ -12,12 +13,6 @@ Source = Literal["table", "folders", "review", "blind"]
 class Label(NamedTuple):
     name: str
     id: str = ""
-
-
-class Place(NamedTuple):
-    plot: str
-    date: str = ""
-    region: str = ""
 
 
 @dataclass
@@ -36,6 +31,11 @@ class Labels:
     hidden: int = 0  # photos that are still to be listed blind
     gave_references: set[str] = field(default_factory=set)
     synonyms: dict[str, str] = field(default_factory=dict)
+    taught: set[str] = field(default_factory=set)  # the index's species, whether or not they were found
+
+    @property
+    def names(self) -> set[str]:
+        return self.taught | {label.name for labels in self.items.values() for label in labels}
 
 
 class Namer:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from retrieval.inputs.name_lookup import NameLookup
 from retrieval.inputs.name_parser import Name
-from retrieval.inputs.names import parse_name
+from retrieval.inputs.names import alternatives, parse_name
 
 
 def kinship(name: Name) -> tuple[str, str] | None:
@@ -43,7 +43,7 @@ class Admission:
     def __init__(self, names: Iterable[str]) -> None:
         self._same = NameLookup[bool]()
         self._kin: dict[tuple[str, str] | None, list[Name]] = defaultdict(list)
-        for name in names:
+        for name in (one for listed in names for one in (listed, *alternatives(listed))):
             self._same.add(name, True)
             self._kin[kinship(parse_name(name))].append(parse_name(name))
         self._kin.pop(None, None)

@@ -1,7 +1,7 @@
 """Numbers, positions, areas and dates as people type them. `where` names the cell in any error."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
@@ -13,6 +13,7 @@ _BLANKS = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "--", "\
 # What loggers and databases write for a number that nobody measured.
 _NO_NUMBER = re.compile(r"(-999|-?9{4,})([.,][09]*)?")
 _NUMBER = r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
+_DIGIT_GROUP = r"(?<=\d)[ '\u2019](?=\d{3})"
 _SEXAGESIMAL = re.compile(
     rf"([NSEW]?) ?({_NUMBER})(?:[°º˚: ]+(?:({_NUMBER})(?:['\u2032\u2019\xb4: ]+"
     rf"(?:({_NUMBER})[\"'\u2032\u2019\u2033\u201d]*)?)?)?)? ?([NSEW]?)"
@@ -42,6 +43,25 @@ def _number(text: str) -> float:
 def plain_number(text: str) -> float | None:
     """With a decimal point or comma, or an exponent. None for any other text."""
     return _number(bare) if re.fullmatch(_NUMBER, bare := _plain(text)) else None
+
+
+class Numbers:
+    """Reads the numbers of some columns. The columns as a whole tell the decimal 1.500 from the thousands."""
+
+    def __init__(self, cells: Iterable[str], what: str, most: float) -> None:
+        self._what, self._most = what, most
+        decimals = (cell for cell in cells if plain_number(cell) is not None and not self._may_be_thousands(cell))
+        self._decimal_marks = set("".join(decimals)) & set(".,")
+
+    def _may_be_thousands(self, text: str) -> bool:
+        return bool(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text)) and _number(text) * 1000 <= self._most
+
+    def __call__(self, text: str, where: str) -> float:
+        if self._may_be_thousands(text) and text[-4] not in self._decimal_marks:
+            raise RetrievalError(f"{where}: {text!r} may be thousands or a decimal. Write it as 1500 or as 1.5.")
+        if (number := plain_number(re.sub(_DIGIT_GROUP, "", _plain(text)))) is None:
+            raise RetrievalError(f"{where}: {text!r} is not a number of {self._what}.")
+        return number
 
 
 def _plain(text: str) -> str:
@@ -95,7 +115,7 @@ def parse_position(text: str, heading: str, where: str) -> tuple[float | None, f
 
 
 def _altitude(text: str, heading: str, where: str) -> float:
-    bare = re.sub(r"(?<=\d)[ '\u2019](?=\d{3})| ?a\.?s\.?l\.?$", "", text.lower())
+    bare = re.sub(rf"{_DIGIT_GROUP}| ?a\.?s\.?l\.?$", "", text.lower())
     if (parts := re.fullmatch(rf"({_NUMBER}) ?([a-z]*)", bare)) and parts[2] in ("", *_METRES):
         unit = parts[2] or _heading_unit(heading)
         metres = round(_number(parts[1]) * _METRES.get(unit, 1), 6)
@@ -134,12 +154,13 @@ def parse_area(text: str, heading: str, where: str) -> float | None:
     return round(number * _METRES[unit] ** 2, 9)
 
 
-def parse_dates(cells: Mapping[str, str]) -> dict[str, str]:
+def parse_dates(cells: Mapping[str, str], day_matters: bool = True) -> dict[str, str]:
     """ISO dates for a column's cells, keyed by `where`. A year or a month alone stays so: 2024, 2024-06.
 
-    The column as a whole tells 01/02 from 02/01.
+    The column as a whole tells 01/02 from 02/01. Where it can't, and the day does not matter, the year serves.
     """
-    readings = {where: _readings(text) for where, text in cells.items() if not is_blank(text)}
+    by_text = {text: _readings(text) for text in set(cells.values()) if not is_blank(text)}
+    readings = {where: by_text[text] for where, text in cells.items() if text in by_text}
     for where, reading in readings.items():
         if not reading:
             raise RetrievalError(f"{where}: {cells[where]!r} is not a date. Write it as 2024-06-30.")
@@ -147,6 +168,8 @@ def parse_dates(cells: Mapping[str, str]) -> dict[str, str]:
     dates = {}
     for where, reading in readings.items():
         possible = {day for order, day in reading.items() if order in ("", *orders)}
+        if len(possible) != 1 and not day_matters:
+            possible = {day[:4] for day in reading.values()}
         if len(possible) != 1:
             raise RetrievalError(
                 f"{where}: in {cells[where]!r} it is not clear which is the day. Write dates as 2024-06-30."

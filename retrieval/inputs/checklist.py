@@ -11,7 +11,7 @@ from retrieval.base.errors import Advised, RetrievalError
 from retrieval.inputs.admission import admits, authors_differ, kinship
 from retrieval.inputs.checklist_file import Entry, read_checklist_file
 from retrieval.inputs.name_lookup import NameLookup
-from retrieval.inputs.names import NearNames, name_key, parse_name
+from retrieval.inputs.names import NearNames, alternatives, name_key, parse_name
 from retrieval.inputs.tables import csv_bytes
 
 _MOST_SUGGESTIONS = 50
@@ -157,6 +157,8 @@ class _KnownSpecies:
         return matches or {NO_REFERENCES: []}
 
     def _admitted(self, entry: Entry) -> list[Species]:
+        if entry.is_accepted and (names := alternatives(entry.name)):
+            return [one for name in names for one in self._admitted(entry._replace(name=name, parsed=parse_name(name)))]
         # That `Festuca ovina var. glauca` is now another species says nothing of Festuca ovina.
         is_part = any(epithet != entry.parsed.epithet for _, epithet in entry.parsed.infraspecific)
         if (is_part and not entry.is_accepted) or not (kin := kinship(entry.parsed)):

@@ -7,31 +7,50 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from retrieval.base.errors import RetrievalError
 from retrieval.inputs.cells import is_blank, whole_number
 from retrieval.inputs.name_parser import Name
-from retrieval.inputs.names import genus_of, join_genus, parse_name, tidy_name
+from retrieval.inputs.names import alternatives, genus_of, join_genus, parse_name, tidy_name, with_genus_of
 from retrieval.inputs.tables import SPECIES_HEADINGS, open_table
 
-# Headings of Turboveg, TAXREF, USDA PLANTS, Kew's WCVP, GBIF and Darwin Core stand beside the plain ones.
+# Headings of Turboveg, GermanSL, TAXREF, USDA PLANTS, Kew's WCVP, GBIF and Darwin Core stand beside the plain ones.
 _COLUMNS = {
     "name": ("species", "abbreviat", "lb_nom", *SPECIES_HEADINGS, "name", "species list", "checklist", "nom_complet"),
     "whole_name": ("taxon name", "scientific name"),
     "id": ("species_id",),
     "genus": ("genus",),
-    "authors": ("author", "authors", "authority", "lb_auteur", "scientific name authorship", "taxon authors"),
+    "authors": (
+        "author",
+        "authors",
+        "authority",
+        "author name",
+        "lb_auteur",
+        "scientific name authorship",
+        "taxon authors",
+    ),
     "common": ("nativename", "common name", "vernacular name", "state common name", "national common name"),
     "several_common": ("nom_vern",),
-    "accepted": ("accepted name", "accepted name usage", "accepted scientific name", "synonym of", "valid name"),
+    "accepted": (
+        "accepted name",
+        "accepted name usage",
+        "accepted scientific name",
+        "synonym of",
+        "valid name",
+        "taxon concept",
+    ),
     "synonyms": ("synonyms", "synonym"),
     "status": ("taxonomic status", "taxon status"),
-    "number": ("species_nr", "cd_nom", "taxon id", "plant_name_id"),
-    "valid_number": ("valid_nr", "cd_ref", "accepted name usage id", "accepted_plant_name_id"),
+    "number": ("species_nr", "cd_nom", "taxon id", "plant_name_id", "taxon usage id"),
+    "valid_number": ("valid_nr", "cd_ref", "accepted name usage id", "accepted_plant_name_id", "taxon concept id"),
     "valid_whole_name": ("nom_valide",),
     "symbol": ("symbol", "accepted symbol"),
     "synonym_symbol": ("synonym symbol",),
 }
 _NEEDS = [("name",), ("id",), ("accepted",), ("common",)]
+_LINKS = {"accepted", "valid_number", "valid_whole_name", "symbol"}
 _LONGEST_CHAIN = 10
+# With no `auct.` or `non`, it only cites the flora that was followed.
+_SENSU = re.compile(r"(?i)\bsensu (?!(lat|str|ampl|auct)|[ls]\.)(?!.*\b(non|nec)\b).*")
 
 
 class Entry(NamedTuple):
@@ -51,13 +70,19 @@ class ChecklistFile(NamedTuple):
 
 def read_checklist_file(path: Path) -> ChecklistFile:
     with open_table(path, _COLUMNS, _NEEDS, headless="name") as table:
-        rows = [
-            defaultdict(str, {column: cell for column, cell in row.items() if not is_blank(cell)})
-            for _, row in table.records()
-        ]
+        table.report_columns()
+        rows = []
+        for line, cells in table.records():
+            rows.append(row := defaultdict(str, {column: cell for column, cell in cells.items() if not is_blank(cell)}))
+            if _LINKS.isdisjoint(table.columns) and (column := _calls_it_a_synonym(row)):
+                raise RetrievalError(
+                    f"{table.where(line)}: {table.headings[column]!r} says that this name is a synonym, but no column "
+                    "says of what. Add a column `accepted name`, or delete the synonyms' rows."
+                )
         heading = next((table.headings[column] for (column,) in _NEEDS if column in table.headings), "")
     for row in rows:
-        row["name"] = tidy_name(_name_in(row))
+        row["name"], equated = _equated(tidy_name(_name_in(row)))
+        row["synonyms"] = ";".join([row["synonyms"], *equated])
         if row["symbol"]:  # USDA files a synonym under the accepted name's symbol
             row["number"], row["valid_number"] = row["synonym_symbol"] or row["symbol"], row["symbol"]
     by_number = {_number_key(row["number"]): row for row in rows if row["number"] and row["name"]}
@@ -68,6 +93,23 @@ def read_checklist_file(path: Path) -> ChecklistFile:
         if parse_name(name).key not in listed:
             entries.append(Entry(name, parse_name(name), name, True))
     return ChecklistFile(entries, heading)
+
+
+def _calls_it_a_synonym(row: dict[str, str]) -> str:
+    """The column that does, or ""."""
+    if row["synonyms"].casefold() in ("true", "t", "yes", "1", "wahr"):
+        return "synonyms"
+    return "status" if "synonym" in row["status"].casefold() else ""
+
+
+def _equated(cell: str) -> tuple[str, list[str]]:
+    """The name to use of `A = B`, and the others. That is the first, unless it only gives a hybrid's parents."""
+    first, *others = (part.strip() for part in re.sub(r"[(\[] ?(=.*)[)\]]$", r"\1", cell).split("="))
+    if not (others and genus_of(first)):
+        return cell, []
+    names = [first, *(with_genus_of(first, other) for other in others if other)]
+    name, *rest = sorted(names, key=lambda name: bool(parse_name(name).crossed_with))
+    return name, rest
 
 
 def _number_key(cell: str) -> str:
@@ -96,6 +138,9 @@ def _accepted_name(row: dict[str, str], by_number: Mapping[str, dict[str, str]])
 def _entries(row: dict[str, str], accepted: str) -> list[Entry]:
     parsed = parse_name(row["name"])
     is_accepted = parsed.key == parse_name(accepted).key
+    if is_accepted and parsed.genus:
+        row = row | {column: _SENSU.sub("", row[column]).strip() for column in ("name", "authors")}
+        parsed, accepted = parse_name(row["name"]), row["name"]
     if row["authors"] and parsed.genus:
         # A column of authors also holds `auct.` and `s. l.`.
         added = parse_name(f"Planta exempli {row['authors']}")
@@ -127,4 +172,4 @@ def listed_taxa(entries: list[Entry]) -> dict[str, list[str]]:
         is_sure = entry.parsed.genus and not entry.parsed.is_misapplied and len(meanings[entry.parsed.key]) == 1
         if is_sure and not entry.is_accepted and entry.name not in synonyms:
             synonyms.append(entry.name)
-    return taxa
+    return {one: synonyms for name, synonyms in taxa.items() for one in alternatives(name) or [name]}

@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-# A column's name here, and the headings that people give it, the most telling first.
+# A column's name here, and the headings that people give it, the most telling first. A heading goes to the
+# first column that asks for it.
 Columns = Mapping[str, Sequence[str]]
 # Groups of columns. A header has every column of at least one group.
 Needs = Sequence[Sequence[str]]
@@ -44,6 +45,17 @@ def heading_words(heading: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).casefold())
 
 
+def column_of(heading: str, columns: Columns) -> str:
+    """The column that a heading means, or ""."""
+    key = heading_key(heading)
+    return next((column for column, headings in columns.items() if key in _keys(tuple(headings))), "")
+
+
+@lru_cache(maxsize=256)
+def _keys(headings: tuple[str, ...]) -> dict[str, None]:
+    return dict.fromkeys(map(heading_key, headings))
+
+
 def coordinate_headings(axis: str) -> tuple[str, ...]:
     sides = ("n", "s", "north", "south") if axis == "latitude" else ("e", "w", "east", "west")
     endings = ("dd", "deg", "degrees", "dec", "decimal", "dms", "wgs84", *sides)
@@ -78,9 +90,10 @@ def met_needs(header: Header, needs: Needs) -> Needs:
 
 def _as_header(row: int, cells: list[str], columns: Columns) -> Header:
     keys = [heading_key(cell) for cell in cells]
-    places, repeated = {}, []
+    places, repeated, free = {}, [], set(keys)
     for column, headings in columns.items():
-        if match := next((key for key in map(heading_key, headings) if key in keys), None):
+        if match := next((key for key in _keys(tuple(headings)) if key in free), None):
+            free.remove(match)
             place = keys.index(match)
             places[column] = [place, *_rest_of_coordinate(column, place, keys)] if column in _AXES else [place]
             if keys.count(match) > 1:

@@ -11,6 +11,12 @@ from retrieval.inputs.name_parser import tidy_name as tidy_name
 
 _RANKS = {"subsp": "subspecies", "var": "variety", "subvar": "subvariety", "f": "form", "subf": "subform"}
 _RANKS |= {"subg": "subgenus", "sect": "section", "subsect": "subsection", "ser": "series"}
+_ABOVE_SPECIES = ("subgenus", "section", "subsection", "series")
+_NO_PLANTS_NAME = re.compile(
+    r"(unknown|unk|unidentified|unid|undetermined|indet|indeterminate|other)(?![a-z]).*|.* (unknown|unidentified)"
+    r"|((total|bare|open|dead|leaf|tree) )?(ground|soil|earth|rock|stone|gravel|sand|litter|water|dung|wood|thatch|bare"
+    r"|moss|bryophyte|liverwort|lichen|algae|fungi|grass|sedge|forb|herb|seedling|vegetation|cover)(e?s)?( \d+)?"
+)
 
 
 def name_key(name: str) -> str:
@@ -55,6 +61,32 @@ def rank_of(name: str) -> str:
     if parsed.infraspecific:
         return _RANKS.get(parsed.infraspecific[-1][0], "infraspecificName")
     return "speciesAggregate" if parsed.qualifier in ("agg", "group") else "species"
+
+
+def alternatives(name: str) -> list[str]:
+    """The species of `Ulex gallii/minor` or `Ulex gallii / U. minor`. Any other name has none."""
+    first, *others = (part.strip() for part in name.split("/"))
+    names = [first, *(with_genus_of(first, other) for other in others)]
+    return names if others and all(parse_name(one).is_species_or_below for one in names) else []
+
+
+def with_genus_of(first: str, name: str) -> str:
+    """A name that follows another, with the genus that it leaves out or shortens to a letter."""
+    if not (genus := genus_of(first)):
+        return name
+    if shortened := re.match(r"([A-Z][a-z]{0,2})\. ?", name):
+        return f"{genus} {name[shortened.end() :]}" if genus.startswith(shortened[1]) else name
+    return name if name[:1].isupper() else f"{genus} {name}"
+
+
+def is_vague(name: str) -> bool:
+    """Whether an entry of a list names no one species: `Poaceae`, `Carex sp.`, `Unknown 2`, `Moss` or `Litter`."""
+    return is_above_species(name) or bool(alternatives(name) or _NO_PLANTS_NAME.fullmatch(tidy_name(name).casefold()))
+
+
+def is_above_species(name: str) -> bool:
+    rank = rank_of(name)
+    return rank in ("genus", *_ABOVE_SPECIES) or rank == higher_rank(parse_name(name).genus)
 
 
 def canonical_name(name: str, infraspecific: bool = True) -> str:

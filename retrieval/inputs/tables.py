@@ -5,8 +5,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.files import text_encoding
 from retrieval.base.progress import log
 from retrieval.base.terminal import printable
 from retrieval.inputs.headings import Columns, Header, Needs, coordinate_headings, find_header, met_needs
@@ -26,16 +27,10 @@ SPECIES_HEADINGS = (
     *("species", "scientific name", "species name", "taxon name", "taxon", "latin name", "botanical name"),
     *("scientific name with author", "nom scientifique", "wissenschaftlicher name", "nombre científico"),
 )
-QUADRAT_HEADINGS = ("quadrat_id", "plot_id", "quadrat", "plot", "releve", "releve_nr")
 PHOTO_HEADINGS = (
     *("image_name", "image path", "file path", "path", "file name", "file", "photo", "image", "photo file"),
     *("photo name", "image file"),
 )
-PLOT_HEADINGS = (
-    *("plot", "plot_id", "plot name", "releve", "quadrat", "releve_nr", "releve number", "plot number"),
-    *("plot no", "plot nr", "plot code"),
-)
-DATE_HEADINGS = ("date", "event date", "survey date", "visit date", "sampling date")
 LATITUDE_HEADINGS = coordinate_headings("latitude")
 LONGITUDE_HEADINGS = coordinate_headings("longitude")
 ALTITUDE_HEADINGS = tuple(
@@ -46,6 +41,7 @@ ALTITUDE_HEADINGS = tuple(
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
+_MOST_CHOICES = 4  # of headings that a message offers
 _SAMPLE_BYTES = 16 << 20
 # Lines are numbered on through a workbook, each sheet from the next multiple of this.
 _LINES_A_SHEET = 1 << 32
@@ -53,9 +49,14 @@ _LINES_A_SHEET = 1 << 32
 _FORMULA = re.compile(r"'*(?!\+\Z)[=+\-@\t\r]")
 # First cells of lines that hold no record: a sum, Excel's hint of the separator, and Markdown's fence.
 _NO_RECORD = frozenset({"total", "grand total", "sep=", "sep=,", "sep=;", "```", "```csv"})
+_FORMULA_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|Err:\d{3}")
 csv.field_size_limit(_SAMPLE_BYTES)
 
 Lines = Iterator[tuple[int, list[str]]]
+
+
+class NoHeaderError(RetrievalError):
+    """No row has the headings that a reader needs."""
 
 
 class _Sheet(NamedTuple):
@@ -69,6 +70,7 @@ class Row(NamedTuple):
     cells: defaultdict[str, str]  # by known column; empty where the table lacks it
     headings: dict[str, str]  # of the known columns, as the file spells them
     others: dict[str, str]  # every other cell that has a heading, by that heading
+    sheet: str = ""
 
 
 @dataclass
@@ -77,18 +79,22 @@ class Table:
     columns: list[str]
     rows: Lines  # a number that `where` puts into words, and a cell for each of `columns`
     sheets: list[tuple[str, dict[str, str]]] = field(default_factory=lambda: [("", {})])  # names and headings
+    unread: Sequence[str] = ()  # its other headings
 
     @property
     def headings(self) -> dict[str, str]:
         """As the file first spells them."""
         return {column: heading for _, headings in reversed(self.sheets) for column, heading in headings.items()}
 
+    def report_columns(self) -> None:
+        report_columns(self.path, self.headings, self.unread)
+
     def headings_at(self, line: int) -> dict[str, str]:
         return self.sheets[line // _LINES_A_SHEET][1]
 
     def where(self, line: int) -> str:
         sheet, line = divmod(line, _LINES_A_SHEET)
-        return _where(self.path, self.sheets[sheet][0], line)
+        return where(self.path, self.sheets[sheet][0], line)
 
     def records(self) -> Iterator[tuple[int, dict[str, str]]]:
         return ((line, dict(zip(self.columns, cells, strict=True))) for line, cells in self.rows)
@@ -108,23 +114,77 @@ def open_table(path: Path, columns: Columns, needs: Needs, headless: str | None 
             for number, sheet in enumerate(sheets)
             for line, picked, _ in _picked(path, sheet, known)
         )
-        yield Table(path, known, rows, [(sheet.name, _known_headings(sheet.header)) for sheet in sheets])
+        unread = list(dict.fromkeys(heading for sheet in sheets for heading in _other_headings(sheet.header)))
+        yield Table(path, known, rows, [(sheet.name, _known_headings(sheet.header)) for sheet in sheets], unread)
 
 
-def read_rows(path: Path, columns: Columns, needs: Needs, headless: str | None = None) -> list[Row]:
-    """A small table at once, read as by `open_table`, with its other columns too."""
+def read_rows(path: Path, columns: Columns, needs: Needs, member: str = "") -> list[Row]:
+    """A small table at once, read as by `open_table`, with its other columns too. `member` is its name in a zip."""
     rows = []
-    with _open_sheets(path, columns, needs, headless) as sheets:
+    with _open_sheets(path, columns, needs, None, member) as sheets:
         for sheet in sheets:
-            headings, other_headings = _known_headings(sheet.header), _other_headings(sheet.header)
+            headings, other_places = _known_headings(sheet.header), _other_headings(sheet.header)
             for line, picked, cells in _picked(path, sheet, list(headings)):
                 known = defaultdict(str, zip(headings, picked, strict=True))
-                others = {heading: _clean(cells[place]) for heading, place in other_headings.items()}
-                rows.append(Row(_where(path, sheet.name, line), known, headings, others))
+                others = {heading: _clean(cells[place]) for heading, place in other_places.items()}
+                rows.append(checked(Row(where(path, member or sheet.name, line), known, headings, others, sheet.name)))
     return rows
 
 
-def _where(path: Path, sheet: str, line: int) -> str:
+def read_grids(path: Path) -> dict[str, Grid]:
+    """Every cell of each sheet, for a table whose headings can't be known beforehand."""
+    if path.suffix.lower() in SPREADSHEETS:
+        grids = {name: grid for name, grid in read_workbook(path).items() if any(map(any, grid))}
+    else:
+        with open_text(path) as text:
+            top = list(islice(text, _ROWS_ABOVE_HEADER))
+            readings = _readings(top)
+            mark = max(readings, key=lambda mark: _regularity(readings[mark]))
+            # Titles are free text, whose stray quotes must not swallow the table.
+            start = next((at for at, cells in enumerate(readings[mark]) if len(cells) > 1), len(top))
+            rest = _csv_rows(path, chain(["\n"] * start, top[start:], text), mark)
+            grids = {"": [*readings[mark][:start], *(cells for _, cells in islice(rest, start, None))]}
+    return {name: [list(map(_clean, cells)) for cells in grid] for name, grid in grids.items()}
+
+
+def _regularity(rows: Grid) -> tuple[int, int]:
+    """How many rows have the commonest number of cells, and that number."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def checked(row: Row) -> Row:
+    """A formula that failed is neither a value nor a blank."""
+    for cell in row.cells.values():
+        if _FORMULA_ERROR.fullmatch(cell):
+            raise RetrievalError(f"{row.where}: {cell} is a spreadsheet's error. Put the value in its place.")
+    return row
+
+
+def known_headings(rows: Iterable[Row]) -> dict[str, str]:
+    return {column: heading for row in rows for column, heading in row.headings.items()}
+
+
+def other_headings(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(heading for row in rows for heading in row.others))
+
+
+def report_columns(
+    path: Path, headings: Mapping[str, str], unread: Sequence[str] = (), notes: Mapping[str, str] | None = None
+) -> None:
+    """Say which heading was taken for which column, with any note on how it was read."""
+    notes = {column: f" ({note})" for column, note in (notes or {}).items() if note}
+    read = [
+        f"{heading} as {column.replace('_', ' ')}{notes.get(column, '')}"
+        for column, heading in headings.items()
+        if heading
+    ]
+    if read:
+        rest = f" Not read: {_line(list(unread))}." if unread else ""
+        log.info("%s: read %s.%s", path.name, ", ".join(read), rest)
+
+
+def where(path: Path, sheet: str, line: int) -> str:
     return f"{path}, sheet {sheet!r}, line {line}" if sheet else f"{path}, line {line}"
 
 
@@ -142,13 +202,15 @@ def _other_headings(header: Header) -> dict[str, int]:
 
 
 @contextmanager
-def _open_sheets(path: Path, columns: Columns, needs: Needs, headless: str | None) -> Iterator[list[_Sheet]]:
+def _open_sheets(
+    path: Path, columns: Columns, needs: Needs, headless: str | None, member: str = ""
+) -> Iterator[list[_Sheet]]:
     if not path.is_file():
         raise RetrievalError(f"{path}: no such file.")
     if path.suffix.lower() in SPREADSHEETS:
         yield _workbook_sheets(path, columns, needs, headless)
     else:
-        with open_text(path) as text:
+        with open_text(path, member) as text:
             yield [_text_sheet(path, text, columns, needs, headless)]
 
 
@@ -176,7 +238,7 @@ def _workbook_sheets(path: Path, columns: Columns, needs: Needs, headless: str |
 
 def _text_sheet(path: Path, text: Iterator[str], columns: Columns, needs: Needs, headless: str | None) -> _Sheet:
     top = list(islice(text, _ROWS_ABOVE_HEADER))
-    readings = {mark: [next(csv.reader([line], **_dialect(mark)), []) for line in top] for mark in _DELIMITERS}
+    readings = _readings(top)
     headers = {mark: header for mark, rows in readings.items() if (header := find_header(rows, columns, needs))}
     if headers:
         # The most known columns; then the highest row; then the separator that gives the most cells.
@@ -191,6 +253,11 @@ def _text_sheet(path: Path, text: Iterator[str], columns: Columns, needs: Needs,
     # Lines above the header are free text, whose stray quotes must not swallow it.
     lines = chain(["\n"] * (header.row + 1), top[header.row + 1 :], text)
     return _Sheet("", header, _csv_rows(path, lines, mark))
+
+
+def _readings(lines: list[str]) -> dict[str, Grid]:
+    """The cells of each line by itself, under each separator."""
+    return {mark: [next(csv.reader([line], **_dialect(mark)), []) for line in lines] for mark in _DELIMITERS}
 
 
 def _separator_of_list(lines: list[str]) -> str:
@@ -221,13 +288,14 @@ def _assumed_header(path: Path, top: Grid, column: str, columns: Columns) -> Hea
     return Header(top.index(rows[0]) if is_heading else -1, [""] * width, {column: [place]}, [])
 
 
-def _no_header(path: Path, columns: Columns, needs: Needs, rows: Grid) -> RetrievalError:
-    wanted = ", or ".join(dict.fromkeys(" and ".join(columns[column][0] for column in group) for group in needs))
+def _no_header(path: Path, columns: Columns, needs: Needs, rows: Grid) -> NoHeaderError:
+    groups = dict.fromkeys(" and ".join(columns[column][0] for column in group) for group in needs)
+    wanted = ", or ".join(islice(groups, _MOST_CHOICES))
     likeliest = find_header(rows, columns, [[column] for column in columns])
     widest = max(rows, key=lambda cells: sum(map(bool, cells)), default=[])
     found = _line(likeliest.headings if likeliest else widest)
     advice = f"Its headings seem to be: {found}. Rename them, or add a header." if found else "It is empty."
-    return RetrievalError(f"{path} needs a header row with the columns {wanted}. {advice}")
+    return NoHeaderError(f"{path} needs a header row with the columns {wanted}. {advice}")
 
 
 def _line(cells: list[str]) -> str:
@@ -235,15 +303,12 @@ def _line(cells: list[str]) -> str:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Path, member: str = "") -> Iterator[io.TextIOWrapper]:
     """A text file, or the one table in a zip, in whatever encoding it was saved."""
-    from bs4.dammit import UnicodeDammit
-
     try:
-        with _open_bytes(path) as file:
+        with _open_bytes(path, member) as file:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
-        encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
-        with io.TextIOWrapper(_open_bytes(path), encoding=encoding or "utf-8", newline="") as text:
+        with io.TextIOWrapper(_open_bytes(path, member), encoding=text_encoding(sample), newline="") as text:
             if text.read(1) != "\ufeff":
                 text.seek(0)
             yield text
@@ -253,12 +318,12 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
         raise RetrievalError(f"{path} can't be read as a zip file: {error}.") from error
 
 
-def _open_bytes(path: Path) -> IO[bytes]:
+def _open_bytes(path: Path, member: str) -> IO[bytes]:
     if path.suffix.lower() != ".zip":
         return path.open("rb")
     with zipfile.ZipFile(path) as archive:
         files = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
-        tables = [name for name in files if name.lower().endswith((".csv", ".tsv"))]
+        tables = [member] if member else [name for name in files if name.lower().endswith((".csv", ".tsv"))]
         tables = tables or [name for name in files if name.lower().endswith(".txt")]
         if len(tables) != 1:
             raise RetrievalError(f"{path} holds {len(tables)} CSV or text files. Unpack it, and give the table itself.")
@@ -296,7 +361,7 @@ def _picked(path: Path, sheet: _Sheet, columns: list[str]) -> Iterator[tuple[int
     for line, cells in sheet.lines:
         if len(cells) > width and any(header.headings) and any(cell.strip() for cell in cells[width:]):
             raise RetrievalError(
-                f"{_where(path, sheet.name, line)}: {len(cells)} cells where {width} are expected. Give every "
+                f"{where(path, sheet.name, line)}: {len(cells)} cells where {width} are expected. Give every "
                 "column a heading, and put quotation marks round a value that holds the separator."
             )
         cells += [""] * (width + 1 - len(cells))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.files import text_encoding
 
 Grid = list[list[str]]
 
@@ -43,8 +44,8 @@ def _read_dbase(path: Path) -> Grid:
 
     try:
         table = DBF(str(path), ignorecase=False, ignore_missing_memofile=True, char_decode_errors="replace")
-        if table.encoding == "ascii":  # the file names no code page, and Turboveg is a Windows program
-            table.encoding = "cp1252"
+        if table.encoding == "ascii":  # the file names no code page
+            table.encoding = text_encoding(path.read_bytes()[table.header.headerlen :])
         if path.stat().st_size < table.header.headerlen + table.header.numrecords * table.header.recordlen:
             raise ValueError("it is cut short, or is another kind of file")
         return [table.field_names, *([_cell_text(cell) for cell in record.values()] for record in table)]

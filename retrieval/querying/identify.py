@@ -76,6 +76,7 @@ def _read_observations(path: Path, photos: list[str]) -> dict[str, str]:
     finder = PhotoFinder(photos)
     columns = {"photo": PHOTO_HEADINGS, "observation": ("obs_id", "observation_id", "observation")}
     with open_table(path, columns, needs=[("photo", "observation")]) as table:
+        table.report_columns()
         found = {
             photo: row["observation"]
             for line, row in table.records()

@@ -186,6 +186,7 @@ def _names_of_download(url: str, observation: str) -> list[str]:
 def open_metadata(path: Path) -> Iterator[Metadata]:
     is_gbif = is_gbif_archive(path)
     with open_gbif(path) if is_gbif else tables.open_table(path, COLUMNS, [("name",), ("id",)]) as table:
+        table.report_columns()
         is_inaturalist = (
             "image_url" in table.columns and heading_key(table.headings.get("name", "")) == "scientificname"
         )

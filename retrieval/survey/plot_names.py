@@ -57,6 +57,13 @@ class PlotFinder:
             )
         return next(iter(plots), None)
 
+    def find_nested(self, photo: Path) -> str | None:
+        """For names such as T1_2, whose parts may be spread over the photo's folders and its own name."""
+        names = _names(photo)
+        found = [self._in("_".join(reversed(names[:depth])), is_folder=True) for depth in range(1, len(names) + 1)]
+        longest = max(found, key=lambda plots: len(_words(plots[0])) if plots else 0)
+        return longest[0] if len(longest) == 1 and "_" in longest[0] else self.find(photo)
+
     def _in(self, name: str, is_folder: bool) -> list[str]:
         """The plots that fit the longest run of the name's words, the earliest such run."""
         words = _words(name)

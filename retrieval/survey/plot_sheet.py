@@ -1,16 +1,24 @@
 """The sheet that says which plot, date, position, area and frame each photo has."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.progress import log
 from retrieval.inputs import tables
-from retrieval.inputs.cells import parse_area, parse_dates, parse_place, parse_position
+from retrieval.inputs.cells import parse_area, parse_place, parse_position
 from retrieval.inputs.headings import heading_key
+from retrieval.inputs.plots import (
+    DATE_PARTS,
+    LEVELS,
+    PLACE_COLUMNS,
+    PLOT_LEVELS,
+    Place,
+    nearest_dates,
+    read_places,
+    refuse_merged_visits,
+)
 from retrieval.photos.decode import opened, read_file
 from retrieval.photos.exif import read_capture
 from retrieval.photos.matching import PhotoFinder
@@ -21,17 +29,13 @@ from retrieval.survey.sheet_columns import OtherColumns
 _AREA_HEADINGS = ("area", "plot area", "plot size", "quadrat area", "quadrat size", "size", "surface", "surf_area")
 _COLUMNS = {
     "file": ("file", *tables.PHOTO_HEADINGS, "quadrat_id"),
-    "plot": tables.PLOT_HEADINGS,
-    "region": ("region", "site"),
-    "date": tables.DATE_HEADINGS,
+    **PLACE_COLUMNS,
     "latitude": tables.LATITUDE_HEADINGS,
     "longitude": tables.LONGITUDE_HEADINGS,
     "position": ("position", "coordinates", "gps", "lat lon", "lat long", "lon lat", "long lat", "gps coordinates"),
     "altitude": tables.ALTITUDE_HEADINGS,
     "area": tuple(f"{heading} {unit}" for unit in ("", "m2", "cm2") for heading in _AREA_HEADINGS),
 }
-# How far a camera's date may lie from the sheet's, for a visit that took several days.
-_DAYS_OF_A_VISIT = 7
 
 
 class _Entry(NamedTuple):
@@ -39,6 +43,7 @@ class _Entry(NamedTuple):
 
     where: str
     file: str
+    place: Place
     fields: dict[str, Any]  # attributes of a photo; those that the row leaves blank are left out
     text: dict[str, str]
 
@@ -56,15 +61,22 @@ def apply_plot_sheet(path: Path, photos: list[Photo]) -> list[str]:
 
     If the sheet has position columns, every photo's `position_source` becomes "sheet", even one with no row.
     """
-    rows = tables.read_rows(path, _COLUMNS, needs=[("file",), ("plot",)])
+    rows = tables.read_rows(path, _COLUMNS, needs=[("file",), *((level,) for level in PLOT_LEVELS)])
+    places, headings = read_places(rows), tables.known_headings(rows)
+    visits = defaultdict(list)
+    for row, place in zip(rows, places, strict=True):
+        if place.plot:
+            visits[place.region, place.plot, place.date].append(row)
+    refuse_merged_visits(list(visits.values()))
+    carried = _carried_columns(headings, places)
+    rows = [row._replace(others=_carried_cells(row, carried) | row.others) for row in rows]
     others = OtherColumns(rows)
-    headings = {column: heading for row in rows for column, heading in row.headings.items()}
-    _report_columns(headings, others)
-    dates = parse_dates({row.where: row.cells["date"] or _date_in_parts(row) for row in rows})
+    _report_columns(path, headings, others)
     entries = [
-        _Entry(row.where, row.cells["file"], _fields(row, dates.get(row.where), others), others.text_of(row))
-        for row in rows
-        if row.cells["file"] or row.cells["plot"]
+        _Entry(row.where, file, place, _fields(row, place, others), others.text_of(row))
+        for row, place in zip(rows, places, strict=True)
+        for file in _files(row)
+        if file or place.plot
     ]
     by_photo, without_photo = _match_files([entry for entry in entries if entry.file], photos)
     of_plots = [entry for entry in entries if not entry.file]
@@ -72,14 +84,16 @@ def apply_plot_sheet(path: Path, photos: list[Photo]) -> list[str]:
     if not by_photo:
         raise RetrievalError(
             f"No row of {path} names one of the photos, such as {Path(photos[0].path).name}. The column `file` "
-            "takes a photo's name, and the column `plot` a plot that photos or their folders are named by."
+            "takes a photo's name, and the column `plot` a plot that photos or their folders are named by"
+            + (f", such as {of_plots[0].plot}." if of_plots else ".")
         )
     if "file" not in headings:
-        seen = {entry.plot for own in by_photo.values() for entry in own}
-        without_photo = [entry.plot for entry in of_plots if entry.plot not in seen]
+        seen = {entry.where for own in by_photo.values() for entry in own}
+        shown = {entry.plot for entry in of_plots if entry.where in seen}
+        without_photo = [entry.plot for entry in of_plots if entry.plot not in shown]
     if rowless := [photo.quadrat_id for photo in photos if photo.path not in by_photo]:
         log.warning("Photos that have no row in %s: %d, such as %s.", path, len(rowless), rowless[0])
-    has_positions = bool(others.positions or headings.keys() & {"latitude", "longitude", "position"})
+    has_positions = bool(others.positions or others.grid or headings.keys() & {"latitude", "longitude", "position"})
     for photo in photos:
         if has_positions:
             photo.latitude, photo.longitude, photo.position_source = None, None, "sheet"
@@ -87,25 +101,36 @@ def apply_plot_sheet(path: Path, photos: list[Photo]) -> list[str]:
     return list(dict.fromkeys(without_photo))
 
 
-def _report_columns(headings: dict[str, str], others: OtherColumns) -> None:
-    carried = f" Carried along as text: {', '.join(others.text)}." if others.text else ""
-    log.info("Plot sheet: read the columns %s.%s", ", ".join([*headings.values(), *others.frame]), carried)
+def _carried_columns(headings: dict[str, str], places: list[Place]) -> list[str]:
+    """Of the columns that gave the plot and the date, those that say more than the name and the date do."""
+    levels = [level for level in LEVELS if any(place.named_by([level]) not in ("", place.plot) for place in places)]
+    return [column for column in (*levels, *DATE_PARTS) if column in headings]
+
+
+def _carried_cells(row: tables.Row, columns: list[str]) -> dict[str, str]:
+    return {row.headings[column]: row.cells[column] for column in columns if column in row.headings}
+
+
+def _files(row: tables.Row) -> list[str]:
+    """An exported plot table names a visit by its `quadrat_id`, and lists its `photos`."""
+    is_exported = heading_key(row.headings.get("file", "")) == "quadratid" and "photos" in row.others
+    return row.others["photos"].split("; ") if is_exported else [row.cells["file"]]
+
+
+def _report_columns(path: Path, headings: dict[str, str], others: OtherColumns) -> None:
+    frame = {"frame": ", ".join(others.frame)}
+    text = {"text": ", ".join(heading for heading in others.text if heading not in headings.values())}
+    tables.report_columns(path, headings | frame | others.grid | text)
     if others.positions:
         log.warning(
-            "Plot sheet: left out %s, as they may give a position away. Positions are read only from `latitude` "
-            "and `longitude`, or `position`, in WGS 84 degrees.",
+            "%s: left out %s, as they may give a position away. Positions are read from `latitude` and `longitude`, "
+            "or from `easting` and `northing` beside a column `crs` that names their system, such as EPSG:27700.",
+            path.name,
             ", ".join(others.positions),
         )
 
 
-def _date_in_parts(row: tables.Row) -> str:
-    parts = {heading_key(heading): cell for heading, cell in row.others.items()}
-    year, month, day = (parts.get(part, "") for part in ("year", "month", "day"))
-    # `Year` may also count the years of an experiment.
-    return f"{year} {month} {day if month else ''}".strip() if len(year) == 4 and year.isdecimal() else ""
-
-
-def _fields(row: tables.Row, day: str | None, others: OtherColumns) -> dict[str, Any]:
+def _fields(row: tables.Row, place: Place, others: OtherColumns) -> dict[str, Any]:
     cells, where, headings = row.cells, row.where, defaultdict(str, row.headings)
     latitude, longitude, altitude = (
         parse_place(name, cells[name], headings[name], where) for name in ("latitude", "longitude", "altitude")
@@ -114,10 +139,11 @@ def _fields(row: tables.Row, day: str | None, others: OtherColumns) -> dict[str,
         latitude, longitude = parse_position(cells["position"], headings["position"], where)
     if (latitude is None) != (longitude is None):
         raise RetrievalError(f"{where}: give both the latitude and the longitude, or neither.")
+    latitude, longitude = others.position_of(row, latitude, longitude)
     fields = {
-        "plot": " ".join(cells["plot"].split()) or None,
-        "region": " ".join(cells["region"].split()) or None,
-        "date": day,
+        "plot": place.plot or None,
+        "region": place.region or None,
+        "date": place.date or None,
         "altitude": altitude,
         "area": parse_area(cells["area"], headings["area"], where),
         "frame": others.frame_of(row),
@@ -142,10 +168,15 @@ def _match_plots(entries: list[_Entry], photos: list[Photo]) -> dict[str, list[_
     rows: dict[str, list[_Entry]] = defaultdict(list)
     for entry in entries:
         rows[entry.plot].append(entry)
+    is_nested = any(entry.plot not in dict(entry.place.levels).values() for entry in entries)
+    # A photo may show a whole plot where the sheet has a row for each of its quadrats.
+    for entry in entries:
+        if entry.place.whole != entry.plot:
+            rows[entry.place.whole].append(entry._replace(fields=entry.fields | {"plot": entry.place.whole}))
     finder = PlotFinder(rows)
     by_plot = defaultdict(list)
     for photo in photos if rows else ():
-        if plot := finder.find(Path(photo.path)):
+        if plot := (finder.find_nested if is_nested else finder.find)(Path(photo.path)):
             by_plot[plot].append(Path(photo.path))
     by_photo = {}
     for plot, paths in by_plot.items():
@@ -173,9 +204,9 @@ def _rows_of_visit(photo: Path, rows: list[_Entry], spans_years: bool) -> list[_
     if not days or (len(days) == 1 and not spans_years):
         return rows
     filed = date_in_path(photo, rows[0].plot)
-    fitting = _nearest(filed, days) if filed else days
+    fitting = nearest_dates(filed, days) if filed else days
     taken = _taken(photo) if len(fitting) > 1 else ""
-    fitting = _nearest(taken, fitting) if taken else fitting
+    fitting = nearest_dates(taken, fitting) if taken else fitting
     if len(fitting) != 1:
         known = f"is of {taken or filed}" if taken or filed else "has no date of its own"
         raise RetrievalError(
@@ -183,17 +214,6 @@ def _rows_of_visit(photo: Path, rows: list[_Entry], spans_years: bool) -> list[_
             f"visit a row, put it in a folder named for its date, such as {days[-1]}, or add a `file` column."
         )
     return [row for row in rows if row.date in ("", *fitting)]
-
-
-def _nearest(day: str, days: Sequence[str]) -> list[str]:
-    """The dates that agree with `day` as far as both go, or else those closest to it within one visit."""
-    if agreeing := [other for other in days if other.startswith(day) or day.startswith(other)]:
-        return agreeing
-    try:
-        gaps = {other: abs(date.fromisoformat(other) - date.fromisoformat(day)).days for other in days}
-    except ValueError:  # a year or a month alone
-        return []
-    return [other for other in days if gaps[other] == min(*gaps.values(), _DAYS_OF_A_VISIT)]
 
 
 def _taken(photo: Path) -> str:

@@ -8,8 +8,10 @@ import xlsxwriter
 
 from retrieval.base.errors import RetrievalError
 from retrieval.index.species import Species
+from retrieval.inputs.admission import Admission
 from retrieval.inputs.checklist import match_checklist, read_checklist
 from retrieval.inputs.checklist_file import listed_taxa, read_checklist_file
+from retrieval.inputs.names import parse_name
 
 BRIZA, HOLCUS, MINT, FESCUE = "Briza media L.", "Holcus lanatus L.", "Mentha × piperita L.", "Festuca ovina L."
 LIST = Path("list.csv")
@@ -81,6 +83,9 @@ def test_a_synonym_of_two_species_is_reported_and_keeps_its_name():
         '"NOLA","","Notholcus lanatus","velvetgrass"\n"NOLA","HOLA","Holcus lanatus L.",""',
         "CD_NOM\tCD_REF\tLB_NOM\tLB_AUTEUR\tNOM_VALIDE\n7\t9\tHolcus lanatus\tL., 1753\tNotholcus lanatus Nash\n"
         "9\t9\tNotholcus lanatus\tNash\tNotholcus lanatus Nash",
+        "TaxonConceptID;TaxonUsageID;TaxonName;SYNONYM\n5;4;Holcus lanatus;TRUE\n5;5;Notholcus lanatus;FALSE",
+        "TaxonName,SYNONYM,TaxonConcept\nHolcus lanatus,TRUE,Notholcus lanatus",
+        "Notholcus lanatus = Holcus lanatus",
         "taxonID,acceptedNameUsageID,scientificName\na,,Notholcus lanatus\nb,a,Holcus lanatus Linnaeus",
         "plant_name_id|genus|species|taxon_name|accepted_plant_name_id\n1|Notholcus|lanatus|Notholcus lanatus|1\n"
         "2|Holcus|lanatus|Holcus lanatus|1\n3|Briza|media|Briza media var. alba|1",
@@ -92,6 +97,48 @@ def test_synonyms_in_the_forms_of_national_lists(text):
     assert checklist.aliases["Notholcus lanatus"] == HOLCUS
     synonyms = listed_taxa(read_checklist_file(LIST).entries)["Notholcus lanatus"]
     assert any(name.startswith("Holcus lanatus") for name in synonyms)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "taxon,authority\nBriza media,sensu Stace 2019\nFestuca ovina subsp. ovina,sensu Stace 2019",
+        "Briza media L. sensu Hegi\nFestuca ovina agg. sensu Hegi",
+    ],
+)
+def test_sensu_beside_an_accepted_name_only_cites_a_flora(text):
+    assert [(row.kind, row.species) for row in match(text).rows] == [("same name", [BRIZA]), ("admits", [FESCUE])]
+    assert match("Festuca ovina sensu Hegi, non L.").codes == set()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Mentha aquatica × M. spicata = M. × piperita L.",
+        "Mentha x piperita = aquatica x spicata",
+        "Mentha spicata x aquatica (= Mentha x piperita)",
+    ],
+)
+def test_a_hybrid_given_by_its_parents_and_its_name(name):
+    assert (match(name).codes, match(name).accepted) == ({2}, {})
+    assert (
+        parse_name(match(name, "Mentha aquatica × spicata").accepted["Mentha aquatica × spicata"]).key
+        == "mentha piperita"
+    )
+
+
+@pytest.mark.parametrize("name", ["Festuca ovina/rubra", "Festuca rubra / F. ovina", "Festuca ovina/Festuca rubra"])
+def test_two_species_with_a_slash_between_are_both_admitted(name):
+    checklist = match(name, FESCUE, "Festuca rubra", "Festuca pratensis")
+    assert (checklist.codes, checklist.accepted) == ({0, 1}, {})
+    assert sorted(listed_taxa(read_checklist_file(LIST).entries)) == ["Festuca ovina", "Festuca rubra"]
+    assert "Festuca rubra L." in Admission([name])
+
+
+@pytest.mark.parametrize("columns", ["SYNONYM\nHolcus lanatus,TRUE", "taxonomicStatus\nHolcus lanatus,synonym"])
+def test_a_synonym_of_nothing_is_not_taken_for_accepted(columns):
+    with pytest.raises(RetrievalError, match=r"line 2: .* is a synonym, but no column says of what"):
+        match(f"taxon,{columns}")
 
 
 def test_common_names():
@@ -142,16 +189,26 @@ def test_every_visible_sheet_is_read(header):
     assert read_checklist(Path("list.xlsx"), species).codes == {0, 1}
 
 
-def dbase(fields, records, code_page):
+def dbase(fields, records, code_page, encoding=None):
     """A dBase III file. A record starts with a space, or with * if it was deleted."""
     size = 1 + sum(width for _, _, width in fields)
     head = struct.pack("<4BIHH17xB2x", 3, 124, 1, 1, len(records), 33 + 32 * len(fields), size, code_page)
     head += b"".join(struct.pack("<11sc4xB15x", name.encode(), kind.encode(), width) for name, kind, width in fields)
+    encoding = encoding or ("cp850" if code_page == 2 else "cp1252")
     lines = (
-        mark + "".join(str(cell).ljust(field[2]) for cell, field in zip(cells, fields, strict=True))
+        mark.encode()
+        + b"".join(str(cell).encode(encoding).ljust(field[2]) for cell, field in zip(cells, fields, strict=True))
         for mark, *cells in records
     )
-    return head + b"\r" + "".join(lines).encode("cp850" if code_page == 2 else "cp1252") + b"\x1a"
+    return head + b"\r" + b"".join(lines) + b"\x1a"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_dbase_file_that_names_no_code_page(encoding):
+    names = ["Salix alba × fragilis", "Isoëtes lacustris", MINT]
+    Path("species.dbf").write_bytes(dbase([("ABBREVIAT", "C", 30)], [(" ", name) for name in names], 0, encoding))
+    assert list(listed_taxa(read_checklist_file(Path("species.dbf")).entries)) == names
+    assert match_checklist(Path("species.dbf"), [Species(0, "Salix alba"), Species(1, MINT)]).codes == {1}
 
 
 @pytest.mark.parametrize("code_page", [0, 2, 3])

@@ -217,3 +217,93 @@ def test_a_row_of_units_beneath_the_headings(apply):
         {"yield (g)": "31"},
     )
     assert apply.without_photo == []
+
+
+@pytest.mark.parametrize(
+    ("sheet", "plots"),
+    [
+        ("Transect,Quadrat\nN,1\nN,2\nS,1\nS,1", ["N_1", "N_2", "S_1", "S_1"]),
+        ("subplot,plot,block\na,1,I\nb,1,I\na,1,II\na,2,II", ["I_1_a", "I_1_b", "II_1_a", "II_2_a"]),
+        ("block,plot,quadrat\nI,P1,1\nI,P1,1\nII,P2,1\nII,P3,", ["P1", "P1", "P2", "P3"]),
+        ("region,site,plot\nAlps,Up,1\nAlps,Down,1\nJura,Up,1\nJura,Up,2", ["Up_1", "Down_1", "Up_1", "Up_2"]),
+    ],
+)
+def test_a_plot_is_named_by_each_column_that_tells_two_apart(apply, sheet, plots):
+    lines = [f"{file},{line}" for file, line in zip(["file", *"abcd"], sheet.splitlines(), strict=True)]
+    assert [photo.plot for photo in apply("\n".join(lines), *(f"{file}.jpg" for file in "abcd"))] == plots
+
+
+def test_photos_named_or_foldered_by_nested_plots(apply):
+    plots = {"T1-2.jpg": "T1_2", "T2/1.jpg": "T2_1", "T2/2/IMG_1.jpg": "T2_2", "1.jpg": None}
+    photos = apply("transect,quadrat\nT1,1\nT1,2\nT2,1\nT2,2", *plots)
+    assert ([photo.plot for photo in photos], apply.without_photo) == (list(plots.values()), ["T1_1"])
+    assert photos[0].sheet_columns == {"transect": "T1", "quadrat": "2"}
+    photos = apply("plot,quadrat\nM,1\nM,2\nN,1\nN,2", "M.jpg", "N/1.jpg", "N_2.jpg")
+    assert [photo.plot for photo in photos] == ["M", "N_1", "N_2"]
+
+
+@pytest.mark.parametrize("heading", ["Treatment", "Season", "Year"])
+def test_an_unread_column_that_divides_the_plots_is_named(apply, heading):
+    rows, files = "a,1,1\nb,1,2\nc,2,1\nd,2,2", [f"{file}.jpg" for file in "abcd"]
+    with pytest.raises(RetrievalError, match=f"'1' and with '2' under '{heading}'"):
+        apply(f"file,plot,{heading}\n{rows}", *files)
+    assert [photo.plot for photo in apply(f"file,plot,{heading} note\n{rows}", *files)] == list("1122")
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "position"),
+    [
+        # On its central meridian, a UTM zone is 0.9996 of the arc from the equator, which to 45 degrees is 4,984,944 m.
+        ("Easting,Northing,CRS", "500000,4982950.4,EPSG:32632", (45, 9)),
+        ("epsg,N (m),E (m)", '32632.0,"4 982 950,4",500 000', (45, 9)),
+        ("x,y,Coordinate system", "500000,4982950.4,UTM 32T", (45, 9)),
+        ("x (UTM 19 south),y", "500000,5017049.6", (-45, -69)),
+        ("POINT_X (EPSG:2154),POINT_Y (EPSG:2154)", "700000,6600000", (46.5, 3)),  # Lambert-93's origin
+        ("x,y,crs", "6.401,45.035,4326", (45.035, 6.401)),
+        ("lat,lon,crs", "45.035,6.401,WGS84", (45.035, 6.401)),
+    ],
+)
+def test_a_position_on_a_named_grid(apply, headings, cells, position):
+    photo = apply(f"file,{headings}\nq,{cells}")
+    assert (photo.latitude, photo.longitude) == pytest.approx(position, abs=1e-5)
+    assert (photo.sheet_columns, photo.position_source) == ({}, "sheet")
+
+
+def test_a_blank_position_on_a_grid_stays_blank(apply):
+    photos = apply("file,x,y,crs\np,400000,300000,27700\nq,,,\nr,400000,300000,", "p.jpg", "q.jpg", "r.jpg")
+    for photo in photos:
+        photo.read_from("", "", (1, 1), Capture(None, 45.0, 6.0))
+    assert [photo.latitude for photo in photos] == [pytest.approx(52.6, abs=0.01), None, photos[0].latitude]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ("4982950,500000,32632", "far outside the area of WGS 84 / UTM zone 32N"),
+        ("500000,4982950,99999", "not a coordinate system"),
+        ("500000,4982950,5714", "EPSG:5714"),
+        ("500000,4982950,UTM", "names no coordinate system"),
+        ("500000,4000000,UTM 33S", "may mean south"),
+        ("500000,,32632", "give the easting, the northing"),
+        ('"500,000",4982950,32632', "thousands"),
+    ],
+)
+def test_an_unclear_position_on_a_grid(apply, cells, cause):
+    with pytest.raises(RetrievalError, match=f"line 2: .*{cause}"):
+        apply(f"file,x,y,crs\nq,{cells}")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "Err:502", "ca. 10"])
+def test_a_corner_that_is_no_number(apply, cell):
+    for sheet in (
+        f"x1,y1,x2,y2,x3,y3,x4,y4\nq,{cell},20,410,30,400,330,20,320",
+        f"frame\nq,{cell} 20 410 30 400 330 20 320",
+    ):
+        with pytest.raises(RetrievalError, match=r"line 2: .* is not a number of pixels"):
+            apply(f"file,{sheet}")
+
+
+def test_the_sheet_says_what_it_read(apply, caplog):
+    caplog.set_level("INFO")
+    apply("Photo,Site,Quadrat,Observer\nq,Fen,1,AB")
+    assert "read Photo as file, Site as site, Quadrat as quadrat, Observer as text." in caplog.text
