@@ -34,7 +34,7 @@ _NO_SPECIES = ("no species", "no plants", "nil", "empty")
 def read_label_table(path: Path, keys: tuple[str, ...], are_predictions: bool, known: Container[str] = ()) -> Labels:
     """The first of `keys` that the table fills in names its items. `known` has the keys of the machine's names."""
     columns = [column for key in keys for column in _KEY_COLUMNS[key]]
-    needs = [(column, species) for column in columns for species in ("species", "species id", "species ids")]
+    needs = [(column, species) for species in ("species", "species id", "species ids") for column in columns]
     rows = read_list_rows(path, needs, known)
     key = next((key for key in keys if any(row.cells[column] for row in rows for column in _KEY_COLUMNS[key])), keys[0])
     ranked = are_predictions and key != "quadrat" and any("rank" in row.headings for row in rows)
@@ -42,6 +42,8 @@ def read_label_table(path: Path, keys: tuple[str, ...], are_predictions: bool, k
     if ranked:
         rows.sort(key=_rank)
     items = _plots(rows, labels, are_predictions) if key == "quadrat" else _items(rows, key)
+    if not are_predictions:
+        _take_gaps_for_absences(rows, items)
     covers, scales = _covers(rows, are_predictions)
     notes = {_cover_column(rows): scales}
     tables.report_columns(path, tables.known_headings(rows), tables.other_headings(rows), notes)
@@ -92,8 +94,11 @@ def _plots(rows: list[Row], labels: Labels, are_predictions: bool) -> list[str]:
     for row in rows:
         dates[tuple(row.cells[column] for column in ("id", "region", *LEVELS))].add(date_text(row))
     places = read_places(rows, day_matters=any(len(own) > 1 for own in dates.values()))
+    photos = {(place, row.cells["photo"]) for row, place in zip(rows, places, strict=True) if row.cells["photo"]}
+    is_by_photo = len(photos) > len(dict(photos))
     for at, (row, place) in enumerate(zip(rows, places, strict=True)):
-        if not (id := row.cells["id"] or ("" if place.plot else row.cells["photo"])) and not place.plot:
+        id = row.cells["id"] or (row.cells["photo"] if is_by_photo or not place.plot else "")
+        if not (id or place.plot):
             raise _unnamed(row, _KEY_COLUMNS["quadrat"])
         places[at] = place._replace(plot=place.plot or id, id=id)
     occasions = defaultdict(set)
@@ -127,6 +132,20 @@ def _take_shared_ids_for_quadrats(rows: list[Row]) -> None:
     if len(places) > len({id for id, *_ in places}):
         for row in rows:
             row.cells["quadrat"], row.cells["id"] = row.cells["quadrat"] or row.cells["id"], ""
+
+
+def _take_gaps_for_absences(rows: list[Row], items: list[str]) -> None:
+    """In a matrix that was made long, every plot has a row for every species, and no cover where it is absent."""
+    names, column = {row.cells["species"] for row in rows}, _cover_column(rows)
+    pairs = {(item, row.cells["species"]) for item, row in zip(items, rows, strict=True)}
+    is_whole = min(len(names), len(set(items))) > 1 and len(pairs) == len(names) * len(set(items))
+    is_the_only_word = len(tables.known_headings(rows).keys() & {"cover", "cover class", "presence"}) == 1
+    gaps = [row for row in rows if is_blank(row.cells[column])]
+    has_zeros = any(is_absence(row.cells[column]) for row in rows)
+    if is_whole and is_the_only_word and 0 < len(gaps) < len(rows) and not has_zeros:
+        log.info("%s: every plot lists every species, so one with no cover is taken as absent.", gaps[0].where)
+        for row in gaps:
+            row.cells[column] = "0"
 
 
 def _cover_column(rows: list[Row]) -> str:

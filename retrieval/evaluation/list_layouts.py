@@ -54,6 +54,7 @@ _ABOUT = re.compile(
     r"|longitude|easting|northing|treatment|observer|recorder|notes?|comments?|remarks?|cover|visit|season|round)"
 )
 CELLS = "its cells"  # what stands for the heading of a matrix's cover
+_CORNER = 50  # rows and columns in which headings are looked for
 _ARCHIVE = {"event.txt", "occurrence.txt"}
 
 
@@ -126,7 +127,8 @@ def _line_of_names(grid: Grid) -> tuple[int, int]:
 
 
 def _line_headed(grid: Grid, columns: Sequence[str]) -> int | None:
-    return next((at for at, cells in enumerate(grid) if any(column_of(c, COLUMNS) in columns for c in cells)), None)
+    corner = (cells[:_CORNER] for cells in grid[:_CORNER])
+    return next((at for at, cells in enumerate(corner) if any(column_of(c, COLUMNS) in columns for c in cells)), None)
 
 
 class _Matrix:

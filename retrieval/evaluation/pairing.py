@@ -130,7 +130,7 @@ class _RowMatcher:
         return {name: visits for name, visits in (parts | wholes | own).items() if name}
 
     def _levels_that_name_plots(self) -> tuple[str, ...]:
-        """Photos may show a list's whole plots, or be named by its quadrats alone. None, if its own names fit best."""
+        """Photos may show a list's whole plots, or be named by its quadrats alone. Empty if its own names fit best."""
         places = {place._replace(date="") for place in self._true.places.values() if not place.id}
         levels = [level for level in LEVELS if any(place.named_by([level]) for place in places)]
         main = next((level for level in levels if level in PLOT_LEVELS), None)

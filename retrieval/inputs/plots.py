@@ -1,13 +1,15 @@
 """Which plot and date a row is about, in any table."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from retrieval.base.errors import RetrievalError
-from retrieval.inputs.cells import is_blank, parse_dates
+from retrieval.base.progress import log
+from retrieval.inputs.cells import is_blank, parse_dates, whole_number
 from retrieval.inputs.headings import column_of, heading_words
 from retrieval.inputs.tables import Row
 
@@ -69,12 +71,13 @@ def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[Place]:
     region = "region" if "region" in used else "site"
     levels = [level for level in LEVELS if level in used and level != region]
     dates = parse_dates({row.where: date_text(row) for row in rows}, day_matters)
+    spelt = {level: _spellings([row.cells[level] for row in rows]) for level in (region, *levels)}
     places = [
         Place(
             "",
             dates.get(row.where, ""),
-            _tidy(row.cells[region]),
-            tuple((level, _tidy(row.cells[level])) for level in levels if not is_blank(row.cells[level])),
+            spelt[region].get(row.cells[region], ""),
+            tuple((level, spelt[level][row.cells[level]]) for level in levels if row.cells[level] in spelt[level]),
         )
         for row in rows
     ]
@@ -82,8 +85,22 @@ def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[Place]:
     return [place._replace(plot=place.named_by(naming) if place.named_by(PLOT_LEVELS) else "") for place in places]
 
 
-def _tidy(cell: str) -> str:
-    return " ".join(cell.split())
+def _spellings(column: list[str]) -> dict[str, str]:
+    """The commonest spelling of each filled cell, so that `FEN` and `Fen.` are no further sites."""
+    counts = Counter(cell for cell in column if not is_blank(cell))
+    # In a column of whole numbers 1.0 is 1. Beside 1.1 it is a name.
+    are_whole = all(whole_number(cell).isdecimal() for cell in counts)
+    commonest, spellings = dict[str, str](), {}
+    for cell, _ in counts.most_common():
+        tidy = whole_number(cell) if are_whole else " ".join(cell.split())
+        spellings[cell] = commonest.setdefault(_folded(tidy), tidy)
+        if spellings[cell] != tidy:
+            log.warning("Took %r for another spelling of %r.", tidy, spellings[cell])
+    return spellings
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _naming_levels(places: set[Place], levels: list[str]) -> list[str]:
@@ -104,7 +121,7 @@ def date_text(row: Row) -> str:
     if not is_blank(row.cells["date"]):
         return row.cells["date"]
     # `Year` may also count the years of an experiment.
-    parts = [re.sub(r"[.,]0+$", "", part) for part in (year, month, "" if is_blank(month) else day)]
+    parts = [whole_number(part) for part in (year, month, "" if is_blank(month) else day)]
     return " ".join(part for part in parts if not is_blank(part)) if re.fullmatch(r"\d{4}", parts[0]) else ""
 
 
@@ -116,7 +133,7 @@ def levels_in(columns: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
 
 def plot_key(name: str) -> str:
     """`T1-2`, `t1 2` and `T1/2` are one plot."""
-    return re.sub(r"[\s_/-]+", "_", name.casefold())
+    return re.sub(r"[\s_/-]+", "_", _folded(name))
 
 
 def nearest_dates(day: str, days: Sequence[str]) -> list[str]:

@@ -144,7 +144,10 @@ def read_grids(path: Path) -> dict[str, Grid]:
             start = next((at for at, cells in enumerate(readings[mark]) if len(cells) > 1), len(top))
             rest = _csv_rows(path, chain(["\n"] * start, top[start:], text), mark)
             grids = {"": [*readings[mark][:start], *(cells for _, cells in islice(rest, start, None))]}
-    return {name: [list(map(_clean, cells)) for cells in grid] for name, grid in grids.items()}
+    return {
+        name: [[] if "".join(cells[:1]).lower() in _NO_RECORD else list(map(_clean, cells)) for cells in grid]
+        for name, grid in grids.items()
+    }
 
 
 def _regularity(rows: Grid) -> tuple[int, int]:
@@ -289,7 +292,7 @@ def _assumed_header(path: Path, top: Grid, column: str, columns: Columns) -> Hea
 
 
 def _no_header(path: Path, columns: Columns, needs: Needs, rows: Grid) -> NoHeaderError:
-    groups = dict.fromkeys(" and ".join(columns[column][0] for column in group) for group in needs)
+    groups = dict.fromkeys(" and ".join(columns[column][0].strip() for column in group) for group in needs)
     wanted = ", or ".join(islice(groups, _MOST_CHOICES))
     likeliest = find_header(rows, columns, [[column] for column in columns])
     widest = max(rows, key=lambda cells: sum(map(bool, cells)), default=[])

@@ -38,7 +38,7 @@ _COORDINATES = {
     "height": _with_units("bbox height", "box height", "bbox h", "height", "h"),
 }
 _COLUMNS = {
-    "file": (*tables.PHOTO_HEADINGS, "img", "name"),
+    "file": ("file", *tables.PHOTO_HEADINGS, "img", "name"),
     "species": (
         *tables.SPECIES_HEADINGS,
         "label",

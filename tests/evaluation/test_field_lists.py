@@ -35,7 +35,7 @@ def layouts(truth, title, absent):
     yield [[*headings, "Species", f"Cover ({title})"], *long]
     yield [["Scale", "Cover", "Taxon", *headings[::-1]], *([title, *row[::-1]] for row in long)]
     with_zeros = [[*plot, *pair] for plot in plots for pair in zip(NAMES, cells[plot], strict=True)]
-    yield [[*headings, "Species", f"Cover ({title})"], *([*row[:4], row[4] or "0"] for row in with_zeros)]
+    yield [[*headings, "Species", f"Cover ({title})"], *with_zeros]
     yield [[f"Meadow survey, {title}"], [], *wide]
     yield [[*row, "Observer" if at == 0 else "AB", "Scale" if at == 0 else title] for at, row in enumerate(wide)]
     yield [*turned[:3], [f"Species ({title})"], *turned[3:]]
@@ -85,6 +85,9 @@ def test_one_truth_in_every_scale_and_layout_evaluates_alike(scale, seed):
         (f"plot,species,stratum,cover %\nA,{POA},shrub,20\nB,{POPPY},herb,10\nA,{POA},herb,12.5", 0),
         (f"Art (%),A,B,Total\n{POA},20,,1\n{POPPY},,10,1\n{POA},12.5,,1", 0),
         (f'"","{POA}","{POPPY}",pH,Moisture\nA,30,0,6.5,40\nB,0,10,7,35', 0),
+        (f"plot,species,cover\nA,{POA},30\nA,{POPPY},NA\nB,{POA},NA\nB,{POPPY},10", 0),
+        (f"```csv\nplot,{POA},{POPPY}\nA,30,0\nB,0,10\nTotal,30,10\n```", 0),
+        (f"site,plot,species,layer,cover\nFen,A,{POA},1,20\nFEN.,a,{POA},2,12.5\nFen,B,{POPPY},1,10", 0),
         (f"site;{POA};{POPPY}\nA;x;\nB;;x", None),
         (f"plot,name,{POA},{POPPY}\nA,Upper,1,0\nB,Lower,0,1", None),
         (f"Relevé number,A,B\nSlope,5,10\n{POA},3,.\n{POPPY},.,2a", 3.75),
@@ -159,6 +162,8 @@ def survey(index):
         (f"transect,quadrat_id,species\nA,1,{POA}\nA,2,{POPPY}\nB,1,{GENTIAN};{POA}\nB,2,{POPPY}", 4),
         (f"plot,date,species\nA-1,05/06/2025,{POA}\nb 2,05/06/2025,{POPPY}", 2),
         (f"plot,species\nA,{POA}\nA,{POPPY}", 1),
+        (f"plot,file,species\nA,a.jpg,{POA}\nA,b.jpg,{POPPY}", 2),
+        (f"plot,quadrat,species\nA,1.0,{POA}\nA,2.0,{POPPY}", 2),
         (f"plot,quadrat,subplot,species\nB,1,x,{POA}\nB,1,y,{GENTIAN}", 1),
     ],
 )
@@ -173,6 +178,12 @@ def test_a_list_of_another_year_is_not_scored_against_these_photos(survey):
     Path("field.csv").write_text("\n".join(["Year,Month,Day,Plot,Quadrat,Species", *rows]))
     found = evaluate(survey, "field.csv")
     assert (found["precision"], found["not_predicted"], found["most_wrong"]) == (1, 2, {})
+
+
+def test_transects_from_a_table_of_their_own():
+    score(f"plot,species\nA,{POA}\nB,{POA}\nC,{POA}")
+    Path("transects.csv").write_text("quadrat_id,transect\nA,1\nB,2\nC,2")
+    assert evaluate("found.csv", "field.csv", transects="transects.csv")["f1_by_transect"] == 0.5
 
 
 def test_a_list_says_what_it_read(caplog):
