@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
 from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.list_cover import could_be_cover, is_absence, read_covers
 from retrieval.evaluation.list_layouts import CELLS, COLUMNS, read_list_rows

@@ -12,7 +12,7 @@ from retrieval.survey.cover_scale import CLASS_PERCENTS, SCALES, Scale
 _WORDS_OF_ABSENCE = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\N{MIDDLE DOT}", "no", "n", "false", "absent"}
 _WORDS_OF_PRESENCE = {"x", "yes", "y", "true", "present", "p", "*", "\N{CHECK MARK}"}
 _TRACES = {"r": CLASS_PERCENTS["r"], **dict.fromkeys(("+", "t", "tr", "trace"), CLASS_PERCENTS["+"])}
-_SCALE_WORDS = {"braun": "braun-blanquet", "bb": "braun-blanquet", "br": "braun-blanquet"}
+_SCALE_WORDS = {"braun": "braun-blanquet", "bb": "braun-blanquet", "bl": "braun-blanquet"}
 _SCALE_WORDS |= {"braunblanquet": "braun-blanquet", **{name: name for name in SCALES}}
 _SAYS_PERCENT = re.compile(r"%|perc|pct|prozent|pourcent", re.IGNORECASE)
 

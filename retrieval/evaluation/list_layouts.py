@@ -5,7 +5,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
@@ -87,23 +87,20 @@ def _is_scientific(text: str) -> bool:
 
 def _archive_rows(path: Path) -> list[Row]:
     """A Darwin Core Archive of events and their occurrences."""
-    event, names = {"event": ("event id",)}, ("scientific name", "vernacular name", "verbatim identification")
+    event = {"event": ("event id",)}
     of_event = {"id": ("field number",), "plot": ("location id",), "date": COLUMNS["date"]}
     of_record = {column: COLUMNS[column] for column in ("cover", "scale", "presence")}
-    of_record |= {name: (name,) for name in (*names, "taxon rank")}
+    of_record |= {"species": ("verbatim identification",), "published": ("scientific name",)}
     occurrences = defaultdict(list)
     for row in tables.read_rows(path, event | of_record, [("event",)], member="occurrence.txt"):
-        scientific, *others = (row.cells[name] for name in names)
-        name = f"{scientific} sp." if row.cells["taxon rank"] == "genus" else scientific
-        is_a_kingdom = row.cells["taxon rank"] == "kingdom"
-        row.cells["species"] = next(filter(None, [*others, name] if is_a_kingdom else [name, *others]), "")
+        row.cells["species"] = row.cells["species"] or row.cells["published"]
         occurrences[row.cells["event"]].append(row)
     rows = []
     for visit in tables.read_rows(path, event | of_event, [("event",)], member="event.txt"):
         visit.cells["id"] = visit.cells["id"] or ("" if visit.cells["plot"] else visit.cells["event"])
         visit.cells["date"] = visit.cells["date"].partition("/")[0]
         for row in occurrences[visit.cells["event"]] or [visit]:
-            headings = visit.headings | row.headings | {"species": "scientificName"}
+            headings = {"species": "scientificName"} | visit.headings | row.headings
             shown = {column: heading for column, heading in headings.items() if column in COLUMNS}
             rows.append(Row(row.where, row.cells | visit.cells, shown, {}))
     return rows
@@ -164,7 +161,7 @@ class _Matrix:
             matrix = cls(_turned(grid[top:]), 0, lambda line, at: where(top + at, line), are_rows=False)
         else:
             return []
-        titles = [filled[0] for cells in grid[:10] if len(filled := list(filter(None, cells))) == 1]
+        titles = ["".join(cells) for cells in takewhile(lambda cells: sum(map(bool, cells)) < 2, grid)]
         return matrix.rows(path, sheet, titles, known)
 
     def _filled(self, line: int) -> list[str]:
@@ -177,7 +174,7 @@ class _Matrix:
         above = [at for at in lines if at < first_species]
         corners = [at for at in above if column_of(self._labels[at], COLUMNS) == "species"]
         if self._about.keys() & {"id", "photo", *PLOT_LEVELS}:
-            if corners and self._are_rows:
+            if corners and self._are_rows and "id" not in self._about:
                 self._about.setdefault("subplot", corners[0])
         elif corners := corners or [at for at in above if not self._labels[at]]:
             self._about["plot"] = corners[-1]
@@ -188,9 +185,10 @@ class _Matrix:
 
     def _species_lines(self, plots: list[int], known: Container[str]) -> tuple[list[int], list[int]]:
         """Those that are species, and those that hold something else."""
-        corner = self._about.get("id", self._about.get("plot", 0))
+        headed = [at for at, label in enumerate(self._labels) if column_of(label, COLUMNS) == "species"]
+        corner = max([*headed, self._about.get("plot", 0)])
         # Beneath `species`, and in our own matrix, every name is a plant's.
-        are_all_plants = "id" in self._about or any(column_of(label, COLUMNS) == "species" for label in self._labels)
+        are_all_plants = "id" in self._about or bool(headed)
         lines = [at for at, label in enumerate(self._labels) if label and at not in self._about.values()]
         lines = [at for at in lines if any(self._lines[at][plot] for plot in plots)]
         sure = {at for at in lines if _is_scientific(self._labels[at]) or name_key(self._labels[at]) in known}
@@ -204,7 +202,7 @@ class _Matrix:
         ]
         is_in_latin = sum(_is_scientific(self._labels[at]) for at in sure) >= len(likely)
         species = sure.union(likely if are_all_plants or not is_in_latin else ())
-        return sorted(species), [at for at in lines if at not in species]
+        return sorted(species), [at for at in lines if at not in species and at not in headed]
 
     def rows(self, path: Path, sheet: str, titles: list[str], known: Container[str]) -> list[Row]:
         naming = [self._about[column] for column in ("id", "photo", *PLOT_LEVELS) if column in self._about]
@@ -222,7 +220,8 @@ class _Matrix:
         ]
         if unread:
             log.warning("%s: took these for neither a species nor a plot: %s.", path.name, ", ".join(unread))
-        corners = [label for label in self._labels if column_of(label, COLUMNS) or names_a_scale(label)]
+        # Never from a species' name: Domin and Braun-Blanquet are authors too.
+        corners = [label for at, label in enumerate(self._labels) if at in naming or column_of(label, COLUMNS)]
         scale = next(filter(names_a_scale, [*corners, *titles, sheet]), "")
         first = f"its first {'row' if self._are_rows else 'column'}"
         labels = {column: self._labels[line] for column, line in self._about.items()}

@@ -126,7 +126,7 @@ def photo_cover(review: Review) -> dict[str, CoverFigure]:
         if share.kind == "species"
     }
     typed = {
-        key: CoverFigure(typed.percent, typed.cover_class or braun_blanquet(typed.percent), "person")
+        key: CoverFigure(typed.percent, typed.class_in("braun-blanquet"), "person")
         for key, typed in review.typed_cover.items()
     }
     return {

@@ -88,6 +88,7 @@ def test_one_truth_in_every_scale_and_layout_evaluates_alike(scale, seed):
         (f"plot,species,cover\nA,{POA},30\nA,{POPPY},NA\nB,{POA},NA\nB,{POPPY},10", 0),
         (f"```csv\nplot,{POA},{POPPY}\nA,30,0\nB,0,10\nTotal,30,10\n```", 0),
         (f"site,plot,species,layer,cover\nFen,A,{POA},1,20\nFEN.,a,{POA},2,12.5\nFen,B,{POPPY},1,10", 0),
+        (f"species,A,B\n{POA} (L.) Domin,30,\nCarex fritschii Braun-Blanq.,,\n{POPPY},,10", 0),
         (f"site;{POA};{POPPY}\nA;x;\nB;;x", None),
         (f"plot,name,{POA},{POPPY}\nA,Upper,1,0\nB,Lower,0,1", None),
         (f"Relevé number,A,B\nSlope,5,10\n{POA},3,.\n{POPPY},.,2a", 3.75),
