@@ -62,6 +62,8 @@ def read_label_table(path: Path, keys: tuple[str, ...], are_predictions: bool, k
         if row.cells["transect"]:
             labels.transects[item] = " ".join(row.cells["transect"].split())
         visits[item].append(row)
+    if labels.transects.keys() != labels.items.keys():
+        labels.transects = {}
     if labels.cover:
         labels.cover |= {item: labels.cover.get(item, {}) for item, own in labels.items.items() if not own}
     if not are_predictions and key != "observation":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
@@ -17,6 +18,7 @@ _SCALE_WORDS |= {"braunblanquet": "braun-blanquet", **{name: name for name in SC
 _SAYS_PERCENT = re.compile(r"%|perc|pct|prozent|pourcent", re.IGNORECASE)
 
 
+@lru_cache(maxsize=4096)  # a matrix has millions of cells, and few different ones
 def is_absence(cell: str) -> bool:
     return cell.casefold() in _WORDS_OF_ABSENCE or _percent(cell) == 0
 

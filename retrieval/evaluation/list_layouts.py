@@ -82,7 +82,8 @@ def is_event_archive(path: Path) -> bool:
 
 
 def _is_scientific(text: str) -> bool:
-    return bool(genus_of(text)) and not column_of(text, COLUMNS)
+    """The parser would take `Total species` for a genus."""
+    return bool(genus_of(text)) and not column_of(text, COLUMNS) and not text.casefold().endswith("species")
 
 
 def _archive_rows(path: Path) -> list[Row]:
@@ -186,7 +187,7 @@ class _Matrix:
     def _species_lines(self, plots: list[int], known: Container[str]) -> tuple[list[int], list[int]]:
         """Those that are species, and those that hold something else."""
         headed = [at for at, label in enumerate(self._labels) if column_of(label, COLUMNS) == "species"]
-        corner = max([*headed, self._about.get("plot", 0)])
+        corner = max([*headed[:1], self._about.get("plot", 0)])
         # Beneath `species`, and in our own matrix, every name is a plant's.
         are_all_plants = "id" in self._about or bool(headed)
         lines = [at for at, label in enumerate(self._labels) if label and at not in self._about.values()]

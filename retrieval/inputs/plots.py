@@ -71,7 +71,13 @@ def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[Place]:
     region = "region" if "region" in used else "site"
     levels = [level for level in LEVELS if level in used and level != region]
     dates = parse_dates({row.where: date_text(row) for row in rows}, day_matters)
-    spelt = {level: _spellings([row.cells[level] for row in rows]) for level in (region, *levels)}
+    # A site or a plot may really be called NA. In the other columns that is R's blank.
+    names = [region, *[level for level in levels if level in PLOT_LEVELS][:1]]
+    columns = {level: [row.cells[level] for row in rows] for level in (region, *levels)}
+    spelt = {
+        level: _spellings([cell for cell in cells if (cell if level in names else not is_blank(cell))])
+        for level, cells in columns.items()
+    }
     places = [
         Place(
             "",
@@ -86,8 +92,8 @@ def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[Place]:
 
 
 def _spellings(column: list[str]) -> dict[str, str]:
-    """The commonest spelling of each filled cell, so that `FEN` and `Fen.` are no further sites."""
-    counts = Counter(cell for cell in column if not is_blank(cell))
+    """The commonest spelling of each cell, so that `FEN` and `Fen.` are no further sites."""
+    counts = Counter(column)
     # In a column of whole numbers 1.0 is 1. Beside 1.1 it is a name.
     are_whole = all(whole_number(cell).isdecimal() for cell in counts)
     commonest, spellings = dict[str, str](), {}

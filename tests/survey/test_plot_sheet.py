@@ -6,8 +6,9 @@ from PIL import Image
 
 from retrieval.base.errors import RetrievalError
 from retrieval.photos.exif import Capture
+from retrieval.photos.turning import Upright
 from retrieval.survey.plot_sheet import apply_plot_sheet
-from retrieval.survey.results import Photo
+from retrieval.survey.results import Photo, PhotoFacts
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_other_columns_are_carried_as_text(apply):
 )
 def test_a_position_in_another_column_is_not_carried_and_keeps_out_the_cameras(apply, headings, cells):
     photo = apply(f"file,observer,{headings}\nq,AB,{cells}")
-    photo.read_from("", "", (1, 1), Capture(None, 45.0, 6.0))
+    photo.read_from(PhotoFacts("", "", Upright(1, 1, 1), Capture(None, 45.0, 6.0)))
     assert (photo.sheet_columns, photo.latitude, photo.frame) == ({"observer": "AB"}, None, None)
 
 
@@ -69,7 +70,7 @@ def test_a_note_with_a_position_is_left_out(apply):
 def test_a_sheet_with_positions_is_their_only_source(apply):
     photos = apply("file,lat,lon\np,1.5,2.5\nblank,,", "p.jpg", "blank.jpg", "no-row.jpg")
     for photo in photos:
-        photo.read_from("", "", (1, 1), Capture(None, 45.0, 6.0))
+        photo.read_from(PhotoFacts("", "", Upright(1, 1, 1), Capture(None, 45.0, 6.0)))
     assert [(photo.latitude, photo.longitude) for photo in photos] == [(1.5, 2.5), (None, None), (None, None)]
 
 
@@ -272,7 +273,7 @@ def test_a_position_on_a_named_grid(apply, headings, cells, position):
 def test_a_blank_position_on_a_grid_stays_blank(apply):
     photos = apply("file,x,y,crs\np,400000,300000,27700\nq,,,\nr,400000,300000,", "p.jpg", "q.jpg", "r.jpg")
     for photo in photos:
-        photo.read_from("", "", (1, 1), Capture(None, 45.0, 6.0))
+        photo.read_from(PhotoFacts("", "", Upright(1, 1, 1), Capture(None, 45.0, 6.0)))
     assert [photo.latitude for photo in photos] == [pytest.approx(52.6, abs=0.01), None, photos[0].latitude]
 
 
