@@ -28,6 +28,7 @@ from retrieval.references.marks import Mark, box_within, mark_hash, region_of, s
 from retrieval.references.options import BuildOptions
 from retrieval.tiling.cache import TileCache
 from retrieval.tiling.layouts import Square
+from retrieval.tiling.patches import widened
 from retrieval.tiling.sources import open_source
 from retrieval.tiling.surface import Surface
 
@@ -179,7 +180,9 @@ def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list
     if surface is None:
         return rows, vectors
     looks = [surface.look(row["box"], row["kind"] == BACKGROUND).stored() for row in rows]
-    return rows + [row | {"view": LOOK} for row in rows], np.concatenate([vectors, looks])
+    return rows + [row | {"view": LOOK} for row in rows], np.concatenate(
+        [vectors, widened(np.stack(looks), vectors.shape[1])]
+    )
 
 
 def _vector(embedder: Embedder, picture: Picture, box: Square) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil, floor, hypot
 from typing import NamedTuple
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
 from retrieval.survey.results import Photo
 from retrieval.survey.visits import Visit
@@ -45,7 +45,8 @@ class Positions:
 
     def say_what_is_left_out(self, photos: Iterable[Photo]) -> None:
         if not self.is_chosen and any(photo.position_source == "exif" for photo in photos):
-            log.warning("Positions that the camera recorded are left out. To include them, add --positions exif.")
+            cause = "Positions that the camera recorded are left out."
+            log.warning(Advised(cause, terminal_advice="To include them, add --positions exif."))
 
     @property
     def uncertainty_metres(self) -> int | None:

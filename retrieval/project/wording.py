@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from retrieval.base.words import counted
+from retrieval.survey.cover_scale import SCALES, TypedCover
 from retrieval.survey.decisions import Decision, Entry
 from retrieval.survey.review import Conflict
 
@@ -53,7 +54,8 @@ def conflict_text(conflict: Conflict) -> str:
 
 
 def _figure(typed: Decision) -> str:
-    return f"class {typed.value['cover_class']}" if typed.value["cover_class"] else f"{typed.value['percent']:g}%"
+    cover = TypedCover(**typed.value)
+    return f"{SCALES[cover.scale].title} class {cover.cover_class}" if cover.cover_class else f"{cover.percent:g}%"
 
 
 def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:

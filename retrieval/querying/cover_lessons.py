@@ -13,6 +13,7 @@ from retrieval.index.search_index import SearchIndex
 from retrieval.index.species import Species
 from retrieval.querying.cover_patterns import OwnMark, marked_patterns
 from retrieval.survey.results import Photo
+from retrieval.tiling.patches import narrowed
 from retrieval.tiling.surface import Look
 
 _EXAMPLES = 128
@@ -64,4 +65,4 @@ def _plant_examples(index: SearchIndex) -> Floats:
     if index.has_head and len(rows) < _EXAMPLES:
         weights = index.learned(HEAD)["weights"]
         examples = np.concatenate([examples, weights[:: ceil(len(weights) / _EXAMPLES)]])
-    return unit(examples)
+    return unit(narrowed(examples))

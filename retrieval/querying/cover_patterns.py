@@ -8,6 +8,7 @@ import numpy as np
 from retrieval.base.arrays import Floats, unit
 from retrieval.photos.decode import Box
 from retrieval.survey.cover import Basis
+from retrieval.tiling.patches import narrowed
 from retrieval.tiling.surface import Look, Surface
 
 NAMING_BAR = 0.55  # a patch whose cosine to every pattern is below this is unnamed
@@ -40,7 +41,7 @@ class FoundTiles(NamedTuple):
         seeds = np.zeros_like(allowed)
         for box, vector in zip(self.boxes, self.vectors, strict=True):
             if (held := surface.lattice.under(box) * allowed > 0.25).any():
-                likeness = surface.vectors[held] @ vector
+                likeness = surface.vectors[held] @ narrowed(vector)
                 seeds[held] += likeness >= np.quantile(likeness, 1 - _SEED_SHARE)
         return seeds
 

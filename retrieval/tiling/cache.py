@@ -1,23 +1,25 @@
 """Arrays that were worked out from photos, on disk. An entry's name starts with its photo's hash."""
 
-import io
 import os
 import secrets
 import threading
-import zipfile
+import zlib
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load, save
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.files import PARTIAL, cache_folder
 from retrieval.base.progress import log
 
 DEFAULT_MEGABYTES = 5000
+_ENDING = (
+    ".arrays"  # a checksum of four bytes, and then safetensors, which unlike NumPy's format threads may read at once
+)
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -40,30 +42,31 @@ class TileCache:
 
     def read(self, key: str) -> Arrays:
         """Empty for an entry that is missing or damaged."""
-        path = self.folder / f"{key}.npz"
+        path = self.folder / f"{key}{_ENDING}"
         try:
-            with np.load(io.BytesIO(path.read_bytes())) as stored:
-                arrays = dict(stored)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            with path.open("rb") as file:
+                checksum, content = file.read(4), file.read()
+        except OSError:
+            return {}
+        if not content or checksum != _checksum(content):
             return {}
         with suppress(OSError):
             os.utime(path)
-        return arrays
+        return load(content)
 
     def write(self, key: str, arrays: Arrays) -> None:
         with self._writing:
             if not self._writable:
                 return
-            content = io.BytesIO()
-            np.savez(content, allow_pickle=False, **arrays)
+            content = save({name: array.copy("C") for name, array in arrays.items()})
             try:
-                if self._room < content.tell():
-                    self._make_room(content.tell(), key)
-                if self._room < content.tell():
+                if self._room < len(content):
+                    self._make_room(len(content), key)
+                if self._room < len(content):
                     self._stop(f"This survey fills its {self._limit // 10**6:,} MB; RETRIEVAL_CACHE_MB gives it more")
                     return
-                self._put(key, content.getbuffer())
-                self._room -= content.tell()
+                self._put(key, _checksum(content) + content)
+                self._room -= len(content)
             except OSError as error:
                 self._stop(error.strerror or str(error))
 
@@ -71,14 +74,14 @@ class TileCache:
         self._writable = False
         log.warning("No more tiles can be cached in %s. %s. Going on without.", self.folder, cause)
 
-    def _put(self, key: str, content: memoryview) -> None:
+    def _put(self, key: str, content: bytes) -> None:
         """With no wait for the disk: an entry that a power cut damages fails its checksum, and is made again."""
         partial = self.folder / f"{secrets.token_hex(8)}{PARTIAL}"
         try:
             partial.write_bytes(content)
             # Another query may have swept this file away, or on Windows be reading the entry.
             with suppress(FileNotFoundError, PermissionError):
-                partial.replace(self.folder / f"{key}.npz")
+                partial.replace(self.folder / f"{key}{_ENDING}")
         finally:
             partial.unlink(missing_ok=True)
 
@@ -89,7 +92,7 @@ class TileCache:
             with suppress(FileNotFoundError, PermissionError):
                 if path.suffix == PARTIAL:  # left by a query that was killed
                     path.unlink()
-                elif path.suffix == ".npz":
+                elif path.suffix in (_ENDING, ".npz"):
                     entries.append(((status := path.stat()).st_mtime_ns, status.st_size, path))
         self._room = self._limit - sum(size for _, size, _ in entries)
         if self._room >= wanted:
@@ -103,6 +106,10 @@ class TileCache:
                 with suppress(FileNotFoundError, PermissionError):
                     path.unlink()
                     self._room += size
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
 
 
 def _photo_of(key: str) -> str:

@@ -9,7 +9,7 @@ from retrieval.photos.decode import Box, opaque_pixels
 from retrieval.tiling.cache import Arrays
 from retrieval.tiling.colours import colour_codes, is_living
 from retrieval.tiling.lattice import Lattice
-from retrieval.tiling.patches import Patches
+from retrieval.tiling.patches import Patches, narrowed
 from retrieval.tiling.seams import level
 from retrieval.tiling.settings import ONE_PASS
 from retrieval.tiling.sources import PassSource, TileSource
@@ -29,7 +29,7 @@ class Look(NamedTuple):
 
     @classmethod
     def from_stored(cls, vector: Floats) -> "Look":
-        return cls(unit(vector), float(np.linalg.norm(vector)) - 1)
+        return cls(unit(narrowed(vector)), float(np.linalg.norm(vector)) - 1)
 
 
 class Surface:

@@ -29,7 +29,7 @@ class Action(BaseModel):
     to: Name = ""
     names: list[Name] = Field(default_factory=list)  # the findings that were on screen, or a blind list
     cover: Name = ""
-    scale: Literal["percent", "braun-blanquet"] = "percent"
+    scale: Name = "percent"
     box: tuple[float, float, float, float] = (0, 0, 0, 0)
     background: bool = False
     mark: str = ""
@@ -118,9 +118,9 @@ def _within_reach(project: Project, id: str, reach: str) -> list[str]:
 def _typed_cover(text: str, scale: str) -> TypedCover | None:
     if not text.strip():
         return None
-    if scale == "braun-blanquet":
-        return TypedCover.of_class(text)
+    if scale != "percent":
+        return TypedCover.of_class(text, scale)
     try:
         return TypedCover.of_percent(float(text.replace("%", "").replace(",", ".")))
     except ValueError:
-        raise RetrievalError(f"{text!r} is not a percentage. For a class, choose Braun-Blanquet.") from None
+        raise RetrievalError(f"{text!r} is not a percentage. For a class, choose its scale.") from None

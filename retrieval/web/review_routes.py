@@ -9,7 +9,7 @@ from flask import Blueprint, request
 from retrieval.inputs.names import tidy_name
 from retrieval.web.actions import Action, perform
 from retrieval.web.app import App
-from retrieval.web.views import Json
+from retrieval.web.views import Json, scales
 
 _KEPT_REPLIES = 500
 _LONGEST_NAME = 300
@@ -37,6 +37,10 @@ def review_routes(app: App) -> Blueprint:
     @routes.get("/names")
     def names() -> list[Json]:
         return app.open.views.names()
+
+    @routes.get("/scales")
+    def cover_scales() -> list[Json]:
+        return scales()
 
     @routes.get("/photo")
     def photo() -> Json:

@@ -13,7 +13,7 @@ from retrieval.outputs import maps
 from retrieval.project.project import Project
 from retrieval.project.wording import conflict_text
 from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
-from retrieval.survey.cover_scale import TypedCover
+from retrieval.survey.cover_scale import SCALES, TypedCover
 from retrieval.survey.records import Change, CoverFigure, offered_changes, photo_cover
 from retrieval.survey.replay import undone_steps
 from retrieval.survey.results import Photo, Reference, Tile
@@ -163,7 +163,7 @@ class Views:
             "items": [
                 _item(item, covers.get(item.taxon.key), colours.get(item.name) or maps.colour_of(item.name))
                 | {"correctedTo": corrections[item.taxon.key].name if item.taxon.key in corrections else ""}
-                | {"typedScale": _scale_of(review.typed_cover.get(item.taxon.key))}
+                | _typed(review.typed_cover.get(item.taxon.key))
                 for item in review.items
             ],
             "marks": [
@@ -219,8 +219,28 @@ def _summary(review: Review) -> Json:
     }
 
 
+def scales() -> list[Json]:
+    """Each class with its range, and apart from those the classes that cover alone can't give."""
+    return [
+        {
+            "id": id,
+            "label": scale.title,
+            "classes": [
+                [name, f"{low:g} to {high:g}%"]
+                for low, (name, high) in zip([0, *scale.bounds.values()], scale.bounds.items(), strict=False)
+            ],
+            "finer": list(scale.finer),
+        }
+        for id, scale in SCALES.items()
+    ]
+
+
+def _typed(typed: TypedCover | None) -> Json:
+    return {"typedScale": _scale_of(typed), "typedClass": typed.cover_class if typed else ""}
+
+
 def _scale_of(typed: TypedCover | None) -> str | None:
-    return None if typed is None else "braun-blanquet" if typed.cover_class else "percent"
+    return None if typed is None else typed.scale if typed.cover_class else "percent"
 
 
 def _item(item: Item, cover: CoverFigure | None, colour: str) -> Json:

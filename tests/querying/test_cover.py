@@ -134,7 +134,7 @@ def test_a_click_renames_a_stand_at_once_and_embeds_nothing(index, plot, embedde
 
 
 def test_each_click_wins_where_it_was_made_and_the_later_on_one_spot(index, plot):
-    marks = [click("A", 40, 40), click("B", 100, 100), click("C", 100, 100), click("D", 60, 250)]
+    marks = [click("A", 40, 40), click("B", 100, 100), click("C", 101, 100), click("D", 60, 250)]
     cover = clicked(index, index.query(plot), *marks, click("litter", 240, 80, background=True)).cover
     assert [name_at(cover, x / 320, y / 320) for x, y in [(40, 40), (100, 100), (60, 250), (240, 80)]] == [
         *"ACD",

@@ -36,16 +36,16 @@ def test_a_survey_larger_than_the_cache_resumes_what_fits(caplog):
 def test_other_surveys_give_way_the_longest_unused_first():
     query(*"abcd")
     for age, photo in enumerate("cbad"):
-        os.utime(TileCache().folder / f"{photo}-model.npz", (1000 + age, 1000 + age))
+        os.utime(TileCache().folder / f"{photo}-model.arrays", (1000 + age, 1000 + age))
     query("e")
     assert [photo for photo in "abcde" if TileCache().read(f"{photo}-model")] == ["a", "d", "e"]
 
 
 def test_what_a_killed_query_left_is_swept_away():
     (folder := TileCache().folder).mkdir(parents=True)
-    (folder / "a-model.npz.1234abcd.partial").write_bytes(b"half")
+    (folder / "a-model.arrays.1234abcd.partial").write_bytes(b"half")
     query("a")
-    assert [path.name for path in folder.iterdir()] == ["a-model.npz"]
+    assert [path.name for path in folder.iterdir()] == ["a-model.arrays"]
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:900], lambda b: b"", lambda b: b[:5000] + b"\1" + b[5001:]])

@@ -153,23 +153,28 @@ def test_windows_equal_a_plain_attention_over_the_whole_photo(embedder_of, model
 
 
 @pytest.mark.parametrize("model", VITS)
-@pytest.mark.parametrize("most_bytes", [10**6, 3000])
-def test_patches_lie_where_their_edges_say(embedder_of, model, most_bytes, monkeypatch):
-    monkeypatch.setattr(patch_storage, "MOST_BYTES", most_bytes)
+@pytest.mark.parametrize("usual", [4096, 50])
+def test_patches_lie_where_their_edges_say(embedder_of, model, usual, monkeypatch):
+    monkeypatch.setattr(patch_storage, "USUAL_PATCHES", usual)
     image = Image.new("RGB", (500, 330), "green")
     image.paste("red", (320, 0, 500, 130))
     image.save(content := io.BytesIO(), "PNG")
     patches = open_source(embedder_of(model), content.getvalue()).patches()
     x, y, vectors = patches.x_edges, patches.y_edges, patches.vectors
     assert (x[0], y[0], x[-1], y[-1], vectors.shape[:2]) == (0, 0, 500, 330, (len(y) - 1, len(x) - 1))
-    assert (
-        min(np.diff(x).min(), np.diff(y).min()) > 0
-        and most_bytes / 4 * (most_bytes < 10**6) < vectors.size <= most_bytes
-    )
+    assert min(np.diff(x).min(), np.diff(y).min()) > 0 and 50 <= vectors[..., 0].size < 4 * usual
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=2), 1, atol=1e-5)
     is_red = cosines(vectors, vectors[0, -1]) > cosines(vectors, vectors[-1, 0])
     assert is_red[np.ix_(y[1:] < 130, x[:-1] > 320)].all()
     assert not is_red[y[:-1] > 130].any() and not is_red[:, x[1:] < 320].any()
+
+
+def test_a_wide_models_patches_keep_their_angles_in_fewer_dimensions():
+    random = np.random.default_rng(0)
+    vectors = (random.normal(size=768) + random.normal(size=(40, 768))).astype(np.float32)
+    narrow = patch_storage.narrowed(vectors)
+    assert narrow.shape == (40, 384) and abs(cosines(narrow, narrow[0]) - cosines(vectors, vectors[0])).max() < 0.12
+    np.testing.assert_allclose(patch_storage.narrowed(patch_storage.widened(narrow, 768)), narrow, atol=1e-4)
 
 
 def test_stored_patches_are_the_models_own(embedder_of):

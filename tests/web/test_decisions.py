@@ -33,8 +33,8 @@ def test_a_repeated_request_is_carried_out_once(client):
 
 
 def test_each_tab_decides_under_its_own_name(client):
-    def decide(name, **body):
-        return client.http.post("/api/decide", json=body, headers={"Reviewer": quote(name)}).json
+    def decide(reviewer, **body):
+        return client.http.post("/api/decide", json=body, headers={"Reviewer": quote(reviewer)}).json
 
     photos = {"a": client.get("photo", id="a")["key"]}
     decide("Zoë", action="reject", photos=photos, name=POPPY)

@@ -51,7 +51,7 @@ def test_the_page_names_no_other_host():
     assert set(re.findall(r"https?://[^\s\"')]+", "".join(texts))) == {"http://www.w3.org/2000/svg"}
 
 
-def test_bad_requests_are_explained_and_change_nothing(client, folder):
+def test_bad_requests_are_explained_and_change_nothing(client):
     assert client.http.post("/api/decide", data="action=finish").status_code == 415
     assert "action" in client.decide("eat", "a")
     assert "Type a species' name" in client.decide("accept", "a", name=" ")
@@ -62,7 +62,7 @@ def test_bad_requests_are_explained_and_change_nothing(client, folder):
     assert "make no frame" in client.decide("frame", "a", corners=[(0, 0), (100, 0), (200, 0), (0, 100)])
     assert "nothing to undo" in client.decide("undo")
     assert "another picture" in client.post("decide", action="finish", photos={"a": "0" * 32})["error"]
-    assert not (folder / "review-decisions.sqlite").exists()
+    assert not client.app.files.decisions.log.by_photo
 
 
 @pytest.mark.parametrize(("command", "status", "text"), [("review", 1, "No such file"), ("app", 2, "is a file")])

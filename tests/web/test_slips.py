@@ -46,11 +46,15 @@ def test_the_scale_of_cover_outlives_the_server(page, client, folder, open_proje
     show(open_project(folder))
     row(page, POPPY).click()
     page.keyboard.type("v4\n")
-    said(page, "set to class 4")
+    said(page, "set to Braun-Blanquet class 4")
     expect(page.locator("#cover-note")).to_contain_text("Class 4, typed by a person. It counts as 62.5%.")
     row(page, GENTIAN).click()
     page.keyboard.type("v4\n")
     said(page, "set to 4%")
+    page.keyboard.press("v")
+    page.get_by_role("tab", name="Domin").click()
+    page.keyboard.type("8\n")
+    expect(page.locator("#cover-note")).to_contain_text("Class 8, typed by a person. It counts as 62.5%.")
 
 
 def test_finishing_waits_for_rows_that_are_out_of_sight(page, client):

@@ -3,6 +3,7 @@ import { render } from "./core/dom.js";
 import { NoAnswer } from "./core/server.js";
 import { complain, go, onRedraw, redraw, state, withoutComplaint } from "./core/state.js";
 import { keepInSync, sync } from "./core/sync.js";
+import { loadScales } from "./dialogs/cover.js";
 import { turnBack } from "./review/actions.js";
 import { watchRows } from "./review/seen.js";
 import * as accuracy from "./screens/accuracy.js";
@@ -77,7 +78,7 @@ onRedraw(() => {
 });
 
 try {
-  await sync();
+  await Promise.all([sync(), loadScales()]);
   addEventListener("popstate", followAddress);
   addEventListener("keydown", onKey);
   addEventListener("click", ignoreSecondClick, { capture: true });

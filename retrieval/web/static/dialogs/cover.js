@@ -1,6 +1,7 @@
 // Asking for a cover, on any of the scales.
 import { h } from "../core/dom.js";
 import { button, field, problem, submitting, tabs } from "../core/parts.js";
+import { get } from "../core/server.js";
 import { redraw } from "../core/state.js";
 import { dialogButtons, openDialog } from "./dialog.js";
 import { answerInput } from "./text.js";
@@ -8,37 +9,25 @@ import { answerInput } from "./text.js";
 // `id` is the server's name for a scale. Each of `classes` has a button, and `finer` ones can only be typed.
 const SCALES = [
   { id: "percent", label: "Percent", hint: "Your figure wins over the machine's, and is exported as yours." },
-  {
-    id: "braun-blanquet",
-    label: "Braun-Blanquet",
-    hint: "You can also type 2m, 2a or 2b.",
-    classes: [
-      ["r", "very few"],
-      ["+", "under 1%"],
-      ["1", "1–5%"],
-      ["2", "5–25%"],
-      ["3", "25–50%"],
-      ["4", "50–75%"],
-      ["5", "75–100%"],
-    ],
-    finer: ["2m", "2a", "2b"],
-  },
 ];
 
+export async function loadScales() {
+  for (const scale of await get("scales"))
+    SCALES.push({ ...scale, hint: scale.finer.length > 0 && `You can also type ${scale.finer.join(", ")}.` });
+}
+
 const scaleOf = (id) => SCALES.find((scale) => scale.id === id);
-export const isClassScale = (id) => Boolean(scaleOf(id)?.classes);
 
 function fits({ classes, finer = [] }, text) {
-  if (classes) return classes.some(([name]) => name === text) || finer.includes(text);
+  if (classes) return [...classes.map(([name]) => name), ...finer].some((name) => name.toLowerCase() === text);
   const value = Number(text.replace("%", "").replace(",", "."));
   return value > 0 && value <= 100;
 }
 
-/** What can only be a class of one scale is that, whichever scale is open. */
+/** With percent open, what can only be a class is Braun-Blanquet's. */
 function coverOf(text, open) {
   const cover = text.trim().toLowerCase();
-  const fitting = SCALES.filter((scale) => fits(scale, cover));
-  const scale = fitting.includes(open) ? open : fitting.length === 1 && fitting[0].classes && fitting[0];
+  const scale = [open, ...(open.classes ? [] : [scaleOf("braun-blanquet")])].find((one) => fits(one, cover));
   return scale && { cover, scale: scale.id };
 }
 

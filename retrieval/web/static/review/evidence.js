@@ -4,7 +4,6 @@ import { button, kbd, percent } from "../core/parts.js";
 import { crop } from "../core/picture.js";
 import { get } from "../core/server.js";
 import { redraw, state } from "../core/state.js";
-import { isClassScale } from "../dialogs/cover.js";
 import { enlarge, figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
 import { correct, correctToRunnerUp, nextTile } from "./actions.js";
 import { current, selectedRow, selectedTile } from "./current.js";
@@ -41,11 +40,10 @@ export function compareNext() {
 
 const isUnlisted = (species) => state.names.some(({ name, unlisted }) => unlisted && name === species);
 
-function coverNote({ cover, correctedTo, state, typedScale }, tile) {
+function coverNote({ cover, correctedTo, state, typedClass }, tile) {
   const rival = tile?.runners_up[0];
   if (correctedTo) return `Corrected to ${correctedTo}.`;
-  if (cover && isClassScale(typedScale))
-    return `Class ${cover.cover_class}, ${cover.basis}. It counts as ${cover.percent}%.`;
+  if (cover && typedClass) return `Class ${typedClass}, ${cover.basis}. It counts as ${cover.percent}%.`;
   if (cover) return `Cover ${percent(cover.percent)}, class ${cover.cover_class}: ${cover.basis}.`;
   if (rival?.score > tile?.score && isUnlisted(rival.species))
     return `${rival.species} fits this tile better, but is not on the checklist.`;

@@ -3,7 +3,6 @@ import { h } from "../core/dom.js";
 import { button, counted, percent, reveal, swatch } from "../core/parts.js";
 import { crop } from "../core/picture.js";
 import { redraw } from "../core/state.js";
-import { isClassScale } from "../dialogs/cover.js";
 import { unmark } from "./actions.js";
 import { current, isSaving, select, zoomTo } from "./current.js";
 import { offerNote } from "./offers.js";
@@ -25,9 +24,9 @@ const APART = {
   unknown: "Like nothing in the index",
 };
 
-function coverText({ cover: { percent: value, cover_class: name, source }, typedScale }) {
+function coverText({ cover: { percent: value, cover_class: name, source }, typedClass }) {
   if (source !== "person") return percent(value);
-  const typed = isClassScale(typedScale) ? `class ${name}` : `${Number(value.toFixed(1))}%`;
+  const typed = typedClass ? `class ${typedClass}` : `${Number(value.toFixed(1))}%`;
   return h("strong", { title: "Typed by a person" }, typed);
 }
 
