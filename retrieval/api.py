@@ -9,6 +9,7 @@ from typing import Any, Literal
 from PIL import Image
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.memory import Memory
 from retrieval.base.overwriting import Output
 from retrieval.building import build, merging, reindex, removal, renaming
 from retrieval.building.dictionary import add_ten_crop
@@ -38,6 +39,7 @@ from retrieval.references.marks import Mark
 from retrieval.references.options import BuildOptions
 from retrieval.scoring.recipe import Recipe, load_recipe
 from retrieval.survey.results import Identifications, Photo
+from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.layouts import Square
 from retrieval.training import stages
@@ -72,6 +74,7 @@ class Index:
         self.report = BuildReport()  # of the latest build, add or merge
         self._embedder = embedder
         self._opened: SearchIndex | None = None
+        self._memory = Memory()
 
     @classmethod
     def open(cls, path: PathLike | None = None, *, device: str = "auto", precision: str = "auto") -> "Index":
@@ -314,11 +317,13 @@ class Index:
 
     def ensemble(self, also: Iterable["Index | PathLike"] = ()) -> Ensemble:
         """This index and any others as an ensemble. This is not a stable interface."""
-        return Ensemble([(index.search_index, index._embedder) for index in (self, *self._others(also))])
+        return Ensemble([(index.search_index, index._embedder) for index in (self, *self._others(also))], self._memory)
 
-    def healed(self, survey: Survey, also: Iterable["Index | PathLike"] = ()) -> Ensemble:
+    def healed(
+        self, survey: Survey, also: Iterable["Index | PathLike"] = (), reviews: Reviews | None = None
+    ) -> Ensemble:
         """The survey's ensemble, once this index holds the marks of its decisions. This is not a stable interface."""
-        heal_marks(self._embedder, self.path, survey)
+        heal_marks(self._embedder, self.path, survey, reviews or survey.reviews())
         return self.ensemble(also or survey.also_indexes)
 
     def _others(self, also: Iterable["Index | PathLike"]) -> list["Index"]:

@@ -18,7 +18,7 @@ from retrieval.index.catalogue import BACKGROUND, CROP
 from retrieval.index.manifest import CENTRE, LOOK
 from retrieval.index.marks import StoredMark, stored_marks
 from retrieval.index.snapshot import Snapshot
-from retrieval.inputs.names import tidy_name
+from retrieval.inputs.names import is_another_plant, tidy_name
 from retrieval.photos.decode import Picture, content_hash, decode, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import Upright
@@ -137,7 +137,7 @@ class _Marker:
         if not (name := tidy_name(mark.species) or (BACKGROUND if mark.background else "")):
             raise PhotoError("a mark needs a species' name")
         try:
-            code = self._update.enter_marked(name, mark.background, self._restores)
+            code = self._update.enter_marked(name, mark.background or is_another_plant(name), self._restores)
         except RetrievalError as error:
             # A table can be corrected and read again, whereas one drawn mark must not hold up the others.
             raise PhotoError(str(error).rstrip(".")) if self._is_drawn else error from None
@@ -179,10 +179,10 @@ def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list
         surface = None
     if surface is None:
         return rows, vectors
-    looks = [surface.look(row["box"], row["kind"] == BACKGROUND).stored() for row in rows]
-    return rows + [row | {"view": LOOK} for row in rows], np.concatenate(
-        [vectors, widened(np.stack(looks), vectors.shape[1])]
-    )
+    looks = [surface.look(row["box"], row["kind"] == CROP or is_another_plant(row["label"] or "")) for row in rows]
+    rows = [row | {"colour": look.colour.tolist()} for row, look in zip(rows, looks, strict=True)]
+    means = widened(np.stack([look.vector for look in looks]), vectors.shape[1])
+    return rows + [row | {"view": LOOK} for row in rows], np.concatenate([vectors, means])
 
 
 def _vector(embedder: Embedder, picture: Picture, box: Square) -> Floats:

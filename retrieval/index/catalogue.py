@@ -31,9 +31,10 @@ CATALOGUE = pa.schema(
         ("identity", pa.binary(16)),
         ("label", pa.string()),
         ("turn", pa.int8()),
+        ("colour", pa.list_(pa.float32())),
     ]
 )
-MAY_BE_ABSENT = ("identity", "label", "turn")
+MAY_BE_ABSENT = ("identity", "label", "turn", "colour")
 FILE_FIELDS = ("source", "member", "offset", "size", "modified")
 # Inputs that were read and are not stored: copies of a stored photo, and removed photos.
 INPUT_FIELDS = ("species", "view", "hash", "identity", "parent", *FILE_FIELDS)

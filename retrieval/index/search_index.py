@@ -13,8 +13,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.index import storage
 from retrieval.index.catalogue import PLACE_FIELDS
 from retrieval.index.derived import Derived
-from retrieval.index.likenesses import Likenesses, likenesses
-from retrieval.index.manifest import HEAD, TEN_CROP
+from retrieval.index.manifest import HEAD, LOOK, TEN_CROP
 from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
 from retrieval.index.reference_vectors import ReferenceVectors, best_of
 from retrieval.index.sampling import DICTIONARY_PHOTOS, sample_vectors
@@ -105,8 +104,14 @@ class SearchIndex:
         return self.vectors(self.mark_rows)
 
     @cached_property
-    def marked(self) -> Likenesses:
-        return likenesses(self.mark_vectors, self.row_columns[self.mark_rows], self.typical_cosine)
+    def looks(self) -> dict[str, tuple[Floats, Floats | None]]:
+        """By a mark's hash, the mean of its patches and its colour. Format 2 kept no colour, and format 1 neither."""
+        looks = {}
+        for segment in self.snapshot.segments(LOOK):
+            arrays, rows = segment.arrays(), segment.catalogue(("hash", "colour")).to_pylist()
+            for row, vector in zip(rows, join_norms(arrays["vectors"], arrays["norms"]), strict=True):
+                looks[row["hash"].hex()] = vector, row["colour"]
+        return looks
 
     def _references(self, name: str, matrix: Floats | None, left_out: Sequence[Mask]) -> ReferenceVectors:
         references = ReferenceVectors(

@@ -9,6 +9,7 @@ from retrieval.inputs.latin import Latinity, genus_latinity, higher_rank
 from retrieval.inputs.name_parser import parse_name as parse_name
 from retrieval.inputs.name_parser import tidy_name as tidy_name
 
+ANOTHER_PLANT = "Another plant"
 _RANKS = {"subsp": "subspecies", "var": "variety", "subvar": "subvariety", "f": "form", "subf": "subform"}
 _RANKS |= {"subg": "subgenus", "sect": "section", "subsect": "subsection", "ser": "series"}
 _ABOVE_SPECIES = ("subgenus", "section", "subsection", "series")
@@ -159,3 +160,8 @@ def join_genus(genus: str, name: str) -> str:
     # `annua L.` is an epithet with its author, and `annual meadow grass` a common name.
     joined = parse_name(f"{genus} {name}")
     return f"{genus} {name}" if name.endswith(first) or (joined.genus and not joined.remark) else name
+
+
+def is_another_plant(name: str) -> bool:
+    """The answer for a plant that is to have no name. An index files it with the backgrounds, which are not reported."""
+    return " ".join(name.casefold().split()) == ANOTHER_PLANT.casefold()

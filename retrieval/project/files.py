@@ -10,7 +10,7 @@ from retrieval.index.manifest import MANIFEST
 from retrieval.project.index_contents import IndexContents
 from retrieval.survey.copies import copies_beside, take_in_conflicted_copies
 from retrieval.survey.results import Photo
-from retrieval.survey.review import UNTAUGHT, Stamp
+from retrieval.survey.review import UNTAUGHT, Reviews, Stamp
 from retrieval.survey.survey import Survey
 
 
@@ -139,6 +139,11 @@ class ProjectFiles:
         """The survey as it is now, for slow work to read at leisure."""
         with self.lock:
             return self.survey.with_photos(self.survey.plots)
+
+    def reviews_now(self) -> Reviews:
+        """The same for the decisions."""
+        with self.lock:
+            return self.reviews.after(self.reviews.log)
 
     def save(self, scored: Survey | None = None) -> None:
         """`scored` is a copy that was just scored whole."""

@@ -10,7 +10,7 @@ from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import SpeciesTable
 from retrieval.survey.results import Photo, Reference
-from retrieval.survey.review import PlacedMark
+from retrieval.survey.review import PlacedMark, placed
 
 
 class IndexContents:
@@ -41,11 +41,7 @@ class IndexContents:
         return MarksByPhoto(self.marks.values())
 
     def marks_on(self, photo: Photo) -> list[PlacedMark]:
-        return [
-            PlacedMark(mark.hash, one.name, photo.upright.box(mark.box, mark.turn), one.background, mark.author or "")
-            for mark in self._by_photo.on(photo.identity, photo.hash, Path(photo.path))
-            if (one := self.species[mark.species])
-        ]
+        return placed(self._by_photo, self.species, photo)
 
     def references(self, name: str, start: int, count: int) -> list[Reference]:
         """A page of one species' references."""

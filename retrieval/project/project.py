@@ -11,7 +11,7 @@ from pathlib import Path
 from retrieval.api import Index, PathLike
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.progress import log
-from retrieval.inputs.names import tidy_name
+from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.photos.decode import Box
 from retrieval.photos.identity import picture_identity
 from retrieval.project import steps
@@ -163,7 +163,7 @@ class Project:
         A page gives the review that it showed as `seen`, and the `names` that were in sight.
         """
         self.files.catch_up()
-        if seen is None and photo in self.behind():
+        if seen is None and photo in self.behind(but_for_lists=True):
             self.score(lambda: [photo])
 
         def decisions(review: Review) -> list[Decision]:
@@ -289,17 +289,17 @@ class Project:
             conflicts = [photo.quadrat_id for photo in files.survey.plots if files.reviews[photo].conflicts]
             return Combined.of(new, self._entries(), conflicts)
 
-    def behind(self) -> list[str]:
-        """The photos whose results are from before the latest marks or their frame."""
+    def behind(self, but_for_lists: bool = False) -> list[str]:
+        """The photos whose results are from before the latest marks, points or lists of species, or their frame."""
         with self.files.lock:
             if self.files.contents.snapshot is None:
                 return []
             scored, stamps = [photo for photo in self.files.survey.plots if photo.is_scored], self.files.stamps()
-            is_index_behind = self._is_index_behind
+            is_index_behind, parts = self._is_index_behind, slice(-1 if but_for_lists else None)
             return [
                 one.quadrat_id
                 for one in scored
-                if is_index_behind or self.files.stamp_of(one) != stamps[one.quadrat_id]
+                if is_index_behind or self.files.stamp_of(one)[parts] != stamps[one.quadrat_id][parts]
             ]
 
     @property
@@ -327,7 +327,9 @@ class Project:
         with self._scoring:
             files.catch_up()
             survey, index = files.snapshot(), self.index()
-            ensemble = index.healed(survey) if heal else index.ensemble(survey.also_indexes)
+            ensemble = (
+                index.healed(survey, reviews=files.reviews_now()) if heal else index.ensemble(survey.also_indexes)
+            )
             files.catch_up()
             before = {photo.quadrat_id: photo for photo in survey.plots}
 
@@ -340,7 +342,7 @@ class Project:
 
             chosen = [before[id] for id in (photos() if photos else before) if id in before]
             if chosen:
-                score_survey(ensemble, survey, True, chosen, put)
+                score_survey(ensemble, survey, True, chosen, put, files.reviews_now(), is_quick_look=not heal)
             left = before.keys() - {photo.quadrat_id for photo in chosen}
             if heal:
                 files.save(None if any(before[id].is_scored for id in left) else survey)
@@ -440,6 +442,8 @@ class Project:
         mark = PlacedMark(
             mark_hash(identity, square, photo.upright).hex(), tidy_name(name), square, background, self.reviewer
         )
+        if is_another_plant(name):
+            return replace(mark, name=ANOTHER_PLANT, background=True)
         if (known := contents.species.find(name)) and known.present:
             return replace(mark, name=known.name, background=known.background)
         # The index may not have heard yet of the marks that made this name a background or a species.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from retrieval.base.errors import RetrievalError
-from retrieval.inputs.names import tidy_name
+from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry, Kind
 from retrieval.survey.review import Item, PlacedMark, Review
@@ -19,6 +19,8 @@ def presence(review: Review, name: str) -> Decision:
     if not (name := tidy_name(name)):
         raise RetrievalError("Type a species' name.")
     taxon, known = review.taxonomy.typed(name), review.taxonomy.species.find(name)
+    if is_another_plant(name):
+        raise RetrievalError(f"{ANOTHER_PLANT} is an answer for a mark or a point, and no species.")
     if known and known.background and known.present:
         raise RetrievalError(f"{known.name} is a background, not a species.")
     if (item := _item(review, taxon)) is None or item.state == "outside":
@@ -124,7 +126,7 @@ class History:
                 target |= {about: source.pop(about)} if about in source else {}
             elif any(entry.decision.kind in _FINAL for entry in own):
                 done, undone, is_after_sample = {}, {}, True
-            elif kind != "removed":
+            elif kind != "removed" and any(entry.decision.kind != "drawn" for entry in own):
                 done[step], undone = own, {}
         return cls(list(done.values()), list(undone.values()), is_after_sample)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from retrieval.base.words import counted
 from retrieval.survey.cover_scale import SCALES, TypedCover
 from retrieval.survey.decisions import Decision, Entry
+from retrieval.survey.points import CANT_TELL
 from retrieval.survey.review import Conflict
 
 
@@ -16,7 +17,7 @@ class Step(NamedTuple):
     photos: list[str]
     name: str  # of the species that it was about, as that is spelt now
     mark: str  # the hash of the mark that it was about
-    teaches: bool  # whether it changes a mark or a frame
+    teaches: bool  # whether it changes a mark, a frame or a list that teaches
 
 
 def describe(entries: Sequence[Entry], photos: list[str]) -> Step:
@@ -24,7 +25,8 @@ def describe(entries: Sequence[Entry], photos: list[str]) -> Step:
     name, mark = (
         next(filter(None, (getattr(one, field) for one in reversed(decisions))), "") for field in ("name", "reference")
     )
-    return Step(_description(decisions, photos), photos, name, mark, bool(mark) or decisions[0].kind == "frame")
+    teaches = bool(mark) or any(one.kind in ("frame", "finished", "field list") for one in decisions)
+    return Step(_description(decisions, photos), photos, name, mark, teaches)
 
 
 def conflict_text(conflict: Conflict) -> str:
@@ -62,6 +64,14 @@ def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
     by_kind = {decision.kind: decision for decision in decisions}
     where = photos[0] if len(photos) == 1 else counted(len(photos), "photo")
     present = by_kind.get("added") or by_kind.get("accepted")
+    if answers := [one for one in decisions if one.kind == "named"]:
+        return (
+            f"a point named {answers[0].name or CANT_TELL}" if len(answers) == 1 else f"{len(answers):,} named points"
+        )
+    if "drawn" in by_kind:
+        return f"a round of {counted(sum(len(one.draw.points) for one in decisions), 'point')}"
+    if "field list" in by_kind:
+        return f"the field's lists for {where}"
     if "sampled" in by_kind:
         return f"a blind sample of {counted(len(photos), 'photo')}"
     if "unsampled" in by_kind:

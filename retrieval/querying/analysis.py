@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 
 from retrieval.base.arrays import Floats
 from retrieval.base.errors import PhotoError
-from retrieval.querying.cover import map_photo, with_stands
+from retrieval.querying.cover import cover_of
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence, weigh
 from retrieval.querying.explaining import Explainer, rounded
-from retrieval.querying.findings import USUAL_THRESHOLD, Findings, described, select, tile_threshold
+from retrieval.querying.findings import Findings, described, select
 from retrieval.querying.lessons import Lessons, learn
+from retrieval.querying.lists import species_lists
 from retrieval.querying.observing import Observation, Observer
-from retrieval.querying.unknown import unknown_tiles
+from retrieval.scoring.offsets import Offsets
 from retrieval.scoring.pooling import BayesianAverage
 from retrieval.scoring.priors import plot_of
 from retrieval.scoring.recipe import Recipe
@@ -22,8 +23,6 @@ from retrieval.survey.results import Photo, Reference, Tile
 from retrieval.survey.review import Review, Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.frame import misses
-
-_FEWEST_TILES_FOR_COVER = 64  # a recipe that makes no pass needs one for cover, which would slow a lighter one too much
 
 
 @dataclass(frozen=True)
@@ -43,20 +42,11 @@ def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Re
         raise PhotoError(f"its frame lies outside the photo, which is {photo.width} x {photo.height} pixels")
     found, boxes, weights = Findings([], [], []), set(), list[Tile]()
     for lessons in all_lessons:
-        earlier, evidence = found, weigh(observation, lessons, review.frame)
+        earlier, evidence = found, weigh(observation, lessons, review)
         found = earlier.joined(described(select(evidence, lessons), evidence, lessons, explainer))
         boxes |= set(evidence.boxes)
         weights = weights or _tile_weights(evidence, lessons.recipe)
-    source, cover, unknown = observation.sources(last.recipe.tiling)[0], None, []
-    wants_cover = last.recipe.tiling.confirm or len(evidence.boxes) >= _FEWEST_TILES_FOR_COVER
-    if wants_cover and (cover_map := map_photo(photo, source, last, found, review)):
-        if (evidence := with_stands(evidence, cover_map, photo, source, last, found)).stands:
-            found = earlier.joined(described(select(evidence, last), evidence, last, explainer))
-        off_list = [one.name for one in found.off_list]
-        cover = cover_map.cover([*(one.name for one in found.findings), *off_list], off_list)
-    if cover:
-        best, threshold = evidence.scores.max(axis=1, initial=0), tile_threshold(last.recipe) or USUAL_THRESHOLD
-        unknown = unknown_tiles(evidence.boxes, evidence.vectors, best, threshold, cover, (photo.width, photo.height))
+    cover, unknown = cover_of(evidence, found, last.ensemble) or (None, [])
     cluster = next(filter(None, (lessons.clusters.get(photo.quadrat_id) for lessons in all_lessons)), None)
     results = {
         **found._asdict(),
@@ -77,11 +67,19 @@ class Analyst:
     """Learns once from a whole survey, and then analyses any of its photos."""
 
     def __init__(
-        self, ensemble: Ensemble, survey: Survey, recipe: Recipe, reviews: Reviews, use_cache: bool = True
+        self,
+        ensemble: Ensemble,
+        survey: Survey,
+        recipe: Recipe,
+        reviews: Reviews,
+        use_cache: bool = True,
+        is_quick_look: bool = False,
     ) -> None:
+        """For a quick look, the listed photos keep the scores that they had before the latest marks."""
         self._reviews, self.observer = reviews, Observer(ensemble.embedders, survey.plots, use_cache)
         learned = (learn(ensemble, one, survey, reviews, self.observer) for one in recipe.union or [recipe])
-        self.lessons = [self._with_other_visits(lessons, survey.plots) for lessons in learned]
+        fused = (self._with_other_visits(lessons, survey.plots) for lessons in learned)
+        self.lessons = [self._with_lists(lessons, survey, is_quick_look) for lessons in fused]
 
     def each(self, photos: Sequence[Photo]) -> Iterator[tuple[Photo, Analysis | PhotoError, bool]]:
         """Each photo, what became of it, and whether it was within reach."""
@@ -102,10 +100,33 @@ class Analyst:
         for photo, found in self.observer.each(photos, lessons.recipe.tiling):
             if isinstance(found, Observation):
                 with suppress(PhotoError):
-                    pooled = weigh(found, lessons, self._reviews[found.photo].frame).pooled
+                    pooled = weigh(found, lessons, self._reviews[found.photo]).pooled
                     plots[photo.plot or plot_of(photo.quadrat_id)][photo.quadrat_id] = pooled
         fused = (dict.fromkeys(plot, visits.fuse(list(plot.values()))) for plot in plots.values())
         return replace(lessons, fused_visits={id: scores for plot in fused for id, scores in plot.items()})
+
+    def _with_lists(self, lessons: Lessons, survey: Survey, is_quick_look: bool) -> Lessons:
+        ensemble, recipe, visits = lessons.ensemble, lessons.recipe, survey.visits
+        if not 0 < (threshold := recipe.threshold or 0) < 1 or not self._reviews.log.by_photo:
+            return lessons
+        columns = hash((recipe.model_dump_json(), *(one.name for one in ensemble.species)))
+        learned = [learner and learner.directions().tobytes() for learner in lessons.learners]
+        version = (
+            None if is_quick_look else hash((*learned, *(one.snapshot.manifest.commit for one in ensemble.indexes)))
+        )
+
+        def scores(photo: Photo) -> Floats:
+            def weighed() -> Floats:
+                observation = self.observer.observe(photo)
+                return weigh(observation, lessons, self._reviews[observation.photo]).pooled
+
+            key = (photo.path, photo.hash, self._reviews[photo].frame, columns)
+            return weighed() if recipe.visits or recipe.cluster_prior else ensemble.memory.get(key, weighed, version)
+
+        if not (lists := list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))):
+            return lessons
+        visit_of = {photo.quadrat_id: visit.id for visit in visits for photo in visit.photos}
+        return replace(lessons, offsets=Offsets(lists, threshold), visit_of=visit_of)
 
 
 def _tile_weights(evidence: Evidence, recipe: Recipe) -> list[Tile]:

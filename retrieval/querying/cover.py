@@ -1,103 +1,117 @@
-"""The last step: a photo's map. It adds no finding, but what it shows of marked species is evidence."""
+"""The last step: a photo's cover. It adds no finding."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Floats
-from retrieval.querying.cover_map import SIGHTING_BAR, CoverMap
-from retrieval.querying.cover_patterns import FoundTiles, OwnMark
+from retrieval.base.arrays import Floats, unit
+from retrieval.querying.cover_regions import regions_of
+from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence
+from retrieval.querying.explaining import rounded
 from retrieval.querying.findings import Findings
-from retrieval.querying.lessons import Lessons
-from retrieval.scoring.marks import MarkRule
-from retrieval.scoring.scorers import mark_rule
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Review
+from retrieval.querying.taught_map import STAND_PATCHES, TaughtMap
+from retrieval.scoring.learner import without_style
+from retrieval.survey.cover import Basis, Cover, encoded_map
+from retrieval.survey.results import Tile
 from retrieval.tiling.layouts import Square
-from retrieval.tiling.sources import TileSource
-from retrieval.tiling.surface import Surface
+from retrieval.tiling.patches import narrowed
 
-_TEACHING_TILES = 8  # of each finding, the best
-_NEAR_THE_BAR = 0.85  # the bar's distance from a mark, over a window's
-_SMALL_MARK = 1 / 16  # of the photo's longer side, which is half a window
+# These change what is pointed out, and no figure.
+_MOST_UNNAMED, _TRIES, _LEAST_UNNAMED = 4, 8, 0.003
+_MOST_NAMES = 120  # of species, and of backgrounds, so that a pixel of the map stays one byte
 
 
-def map_photo(photo: Photo, source: TileSource, lessons: Lessons, found: Findings, review: Review) -> CoverMap | None:
-    """In an ensemble, cover is the first index's work."""
-    if (surface := Surface.of(source)) is None:
+class Layer(NamedTuple):
+    name: str
+    basis: Basis
+    chances: Floats  # for each patch
+
+
+class Mapped(NamedTuple):
+    cover: Cover
+    unnamed: list[Tile]  # a place of each kind of unnamed plant, the largest first; its score is that kind's share
+
+
+def cover_of(evidence: Evidence, found: Findings, ensemble: Ensemble) -> Mapped | None:
+    """Of the species that were found, and every background. None if there is no map, or the frame misses it."""
+    if (taught := evidence.taught) is None or not taught.area.any():
         return None
-    ensemble, looks, reviewed = lessons.ensemble, lessons.looks, []
-    for mark in review.marks:
-        known = None if (column := ensemble.column_of(mark.name)) is None else ensemble.species[column]
-        reviewed.append(OwnMark(known.name if known else mark.name, not (known or mark).background, mark.box))
-    # Those of the review come last and in their order, since the latest on a spot wins.
-    own_marks = [*(mark for mark in looks.marks_on(photo) if mark not in reviewed), *reviewed]
-    tiles = [*_species_tiles(source, lessons, found), *_ground_tiles(source, lessons)]
-    return CoverMap(surface, looks.patterns, own_marks, tiles, looks.examples, review.frame)
+    off_list = [one.name for one in found.off_list]
+    tiles = {one.name: [tile.box for tile in one.tiles] for one in (*found.findings, *found.off_list)}
+    # A name that the index has yet to take in can't be a finding, and is kept for the mark that made it.
+    new = [name for name in taught.named[True].names if name and ensemble.column_of(name) is None]
+    plants = _layers(taught, True, {**tiles, **dict.fromkeys(new, ())}, evidence)
+    grounds = _layers(
+        taught, False, {**dict.fromkeys(taught.named[False].names, ()), **_grounds(evidence, ensemble)}, evidence
+    )
+    regions, pixels = regions_of(taught, *([(one.name, one.chances) for one in own] for own in (plants, grounds)))
+    shown = {name for region in regions for name in region.names}
+    cover = Cover(
+        regions=regions,
+        basis={layer.name: layer.basis for layer in (*plants, *grounds) if layer.name in shown},
+        off_list=[name for name in off_list if name in shown],
+        map=encoded_map(pixels),
+    )
+    return Mapped(cover, _unnamed(taught, plants))
 
 
-def with_stands(
-    evidence: Evidence, cover_map: CoverMap, photo: Photo, source: TileSource, lessons: Lessons, found: Findings
-) -> Evidence:
-    """With the marked species that only the map shows, on the tiles' scale of scores."""
-    if not (for_marks := mark_rule(lessons.recipe.score)):
-        return evidence
-    (rule, at_bar), pooled, stands = for_marks, evidence.pooled.copy(), {}
-    settled = {
-        *(one.name for one in (*found.findings, *found.off_list)),
-        *_unlike_their_marks(lessons, rule, photo, source),
+def _layers(taught: TaughtMap, is_plant: bool, tiles: dict[str, Sequence[Square]], evidence: Evidence) -> list[Layer]:
+    """A name that the marks show is theirs. Any other takes the places that are like its `tiles` in this photo."""
+    named, shares = taught.named[is_plant], taught.shares[is_plant]
+    shown = {name: at for at, name in enumerate(named.names) if name in tiles and named.margins[at].max() > 0}
+    layers = [Layer(name, "marks", named.chances[at]) for name, at in shown.items()]
+    rows = {box: row for row, box in enumerate(evidence.boxes)}
+    seeds = {
+        name: taught.seeds(own, narrowed(evidence.vectors[[rows[box] for box in own]]), shares).sum(axis=0)
+        for name, boxes in tiles.items()
+        if name not in shown and (own := [box for box in boxes if box in rows])
     }
-    for name, places in cover_map.sightings():
-        column = lessons.ensemble.column_of(name)
-        if column is not None and name not in settled and column not in evidence.doubted:
-            beyond = [(box, max(cosine - SIGHTING_BAR, 0.001) / (1 - SIGHTING_BAR)) for box, cosine in places]
-            stands[column] = [(box, at_bar + (1 - at_bar) * share) for box, share in beyond]
-            pooled[column] = stands[column][0][1]
-    return replace(evidence, pooled=pooled, stands=stands)
+    if not (seeds := {name: own for name, own in seeds.items() if own.any()}):
+        return layers[:_MOST_NAMES]
+    likeness, is_like = _like(taught, list(seeds.values()), shares)
+    by_marks = (named.likeness * (named.chances > 0.5)).max(axis=0, initial=0)
+    wins = is_like & (likeness >= np.where(is_like, likeness, 0).max(axis=0)) & (likeness > by_marks)
+    layers = [layer._replace(chances=layer.chances * ~wins.any(axis=0)) for layer in layers]
+    # Where another name wins, a trace is left, which makes this one the runner-up.
+    chances = np.where(wins, 1, is_like * likeness * 1e-3).astype(np.float32)
+    return [*layers, *(Layer(name, "tiles", own) for name, own in zip(seeds, chances, strict=True))][:_MOST_NAMES]
 
 
-def _species_tiles(source: TileSource, lessons: Lessons, found: Findings) -> list[FoundTiles]:
-    grid: dict[Square, Floats] = dict(zip(*source.grid(), strict=True))
-    own_species, tiles = lessons.ensemble.index.species, []
-    for finding in (*found.findings, *found.off_list):
-        column = lessons.ensemble.column_of(finding.species)
-        if column is not None and column < len(own_species) and lessons.looks.has_only_marks(own_species[column]):
-            continue
-        if boxes := [tile.box for tile in finding.tiles[:_TEACHING_TILES]]:
-            vectors = np.array([grid[box] if box in grid else source.vectors([box])[0] for box in boxes])
-            tiles.append(FoundTiles(finding.name, True, boxes, vectors))
-    return tiles
+def _like(taught: TaughtMap, seeds: Sequence[Floats], shares: Floats) -> tuple[Floats, np.ndarray]:
+    """Each patch's likeness to each set of seeds, and whether it is at most twice as far off as the seeds are."""
+    means = np.stack([taught.surface.mean(own) for own in seeds])
+    likeness = without_style(taught.surface.along(unit(means)), shares, taught.surface.lattice, taught.settings)
+    return likeness, likeness > 2 * np.linalg.norm(means, axis=1)[:, None, None] - 1
 
 
-def _ground_tiles(source: TileSource, lessons: Lessons) -> list[FoundTiles]:
-    """For each background that is known from photos, the grid's tiles which are most like it."""
-    index = lessons.ensemble.index
-    grounds = [at for at, one in enumerate(index.species) if one.background and not lessons.looks.has_only_marks(one)]
-    if not grounds:
-        return []
-    boxes, vectors = source.grid()
-    nearest = index.whitened.prototype_cosines(index.whitened.transform(vectors)).argmax(axis=1)
-    return [
-        FoundTiles(index.species[column].name, False, [boxes[row] for row in rows], vectors[rows])
-        for column in grounds
-        if len(rows := np.flatnonzero(nearest == column))
-    ]
+def _grounds(evidence: Evidence, ensemble: Ensemble) -> dict[str, Sequence[Square]]:
+    """For each background that is known from photos, the tiles which are most like it."""
+    index = ensemble.index
+    if not (index.has_photos and (columns := np.flatnonzero(~ensemble.is_plant[: len(index.species)]).tolist())):
+        return {}
+    nearest = index.whitened.prototype_cosines(index.whitened.transform(evidence.vectors)).argmax(axis=1)
+    found = {index.species[at].name: [evidence.boxes[row] for row in np.flatnonzero(nearest == at)] for at in columns}
+    return {name: boxes for name, boxes in found.items() if boxes}
 
 
-def _unlike_their_marks(lessons: Lessons, rule: MarkRule, photo: Photo, source: TileSource) -> list[str]:
-    """The marked species that no window of the photo comes near. A few like patches are then only a box's ground.
+def _unnamed(taught: TaughtMap, layers: Sequence[Layer]) -> list[Tile]:
+    lattice, plants = taught.surface.lattice, taught.shares[True]
+    whole = float((plants + taught.shares[False]).sum())
 
-    Windows can't judge a point or a small box, nor overrule a mark on this very photo.
-    """
-    if not (index := lessons.ensemble.index).marks:
-        return []
-    least_side = _SMALL_MARK * max(photo.width, photo.height)
-    small = (mark for mark in index.marks if min(mark.box[2] - mark.box[0], mark.box[3] - mark.box[1]) < least_side)
-    spared = {
-        *(index.snapshot.species[mark.species].name for mark in small),
-        *(one.name for one in lessons.looks.marks_on(photo)),
-    }
-    odds, columns = rule.odds(index.marked, source.windows()[1], source.grid()[1])
-    far = (index.species[column].name for column in columns[odds.max(axis=0) < _NEAR_THE_BAR**rule.power].tolist())
-    return [name for name in far if name not in spared]
+    def kinds(left: Floats) -> Iterator[Tile]:
+        for _ in range(_TRIES):
+            if left.sum() < _LEAST_UNNAMED * whole:
+                return
+            density = lattice.smoothed(left, np.ones_like(left), STAND_PATCHES / 4) * (left > 0)
+            row, column = np.unravel_index(density.argmax(), left.shape)
+            square = lattice.square_around(int(row), int(column), STAND_PATCHES)
+            here = lattice.under(square)
+            is_alike = _like(taught, [here * left * density**4], plants)[1][0] | (here > 0)
+            if (share := float(left[is_alike].sum()) / whole) >= _LEAST_UNNAMED:
+                yield Tile(box=square, score=rounded(share))
+            left = left * ~is_alike
+
+    named = sum((layer.chances for layer in layers), np.zeros_like(plants))
+    return sorted(kinds(plants * (named < 0.5)), key=lambda tile: -tile.score)[:_MOST_UNNAMED]

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Ints
+from retrieval.base.arrays import Floats, Ints, top_columns, unit
 from retrieval.base.errors import RetrievalError
+from retrieval.base.memory import Memory
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.search_index import SearchIndex
 from retrieval.index.species import Species
 from retrieval.inputs.name_lookup import NameLookup
-from retrieval.scoring.marks import with_marked_species
-from retrieval.scoring.scorers import Scorer, mark_rule
+from retrieval.inputs.names import is_another_plant
+from retrieval.scoring.scorers import Combined, Scorer
 from retrieval.survey.results import Photo
+from retrieval.survey.review import PlacedMark, placed
 
 
 class Ensemble:
     """The first index's species keep their columns. Those that only the others know come after."""
 
-    def __init__(self, members: Sequence[tuple[SearchIndex, Embedder]]) -> None:
+    def __init__(self, members: Sequence[tuple[SearchIndex, Embedder]], memory: Memory | None = None) -> None:
+        self.memory = memory or Memory()
+        self._known_columns: dict[str, int | None] = {}
         self.indexes = [index for index, _ in members]
         self.embedders = [embedder for _, embedder in members]
         self.index = self.indexes[0]
@@ -38,7 +41,19 @@ class Ensemble:
 
     def column_of(self, name: str) -> int | None:
         """By a species' name, id or earlier name."""
-        return self._by_label.closest(name)
+        if name not in self._known_columns:
+            self._known_columns[name] = self._by_label.closest(name) if name else None
+        return self._known_columns[name]
+
+    def map_name(self, name: str) -> str:
+        """As the learner and a map have it, where "another plant" is no name."""
+        column = self.column_of(name)
+        return "" if is_another_plant(name) else name if column is None else self.species[column].name
+
+    def is_plant_on_map(self, name: str, background: bool) -> bool:
+        """What the index says of a name stands above what a mark does."""
+        column = self.column_of(name)
+        return is_another_plant(name) or not (background if column is None else self.species[column].background)
 
     def columns_of(self, names: Iterable[str]) -> list[int]:
         """Of those that the ensemble knows."""
@@ -58,8 +73,11 @@ class Ensemble:
                 self.species.append(species)
         return np.array(columns, int)
 
+    def marks_on(self, photo: Photo, member: int) -> list[PlacedMark]:
+        return placed(self.indexes[member].marks_by_photo, self.indexes[member].snapshot.species, photo)
+
     def gave_marks(self, photo: Photo) -> bool:
-        return any(index.marks_by_photo.on(photo.identity, photo.hash, Path(photo.path)) for index in self.indexes)
+        return any(self.marks_on(photo, member) for member in range(len(self.indexes)))
 
     def require_species(self) -> None:
         """Only a survey that is yet to be taught by marks has a use for an empty index."""
@@ -73,12 +91,18 @@ class Ensemble:
         """A scorer that an index can't serve fails here, before anything is embedded."""
         self.scores(scorer, [np.ones((1, index.model.dimensions), np.float32) for index in self.indexes])
 
-    def scores(self, scorer: Scorer, vectors: Sequence[Floats]) -> Floats:
-        """Each species' mean score over the indexes that know it. Those that the first index merged add up."""
+    def scores(self, scorer: Scorer, vectors: Sequence[Floats], marks: Sequence[Sequence[int]] = ()) -> Floats:
+        """Each species' mean score over the indexes that know it. Those that the first index merged add up.
+
+        `marks` are, for each index, the places among its marks of those that are to count as photos do.
+        """
         scores = [
             scorer(index, own) if index.species else np.zeros((len(own), 0), np.float32)
             for index, own in zip(self.indexes, vectors, strict=True)
         ]
+        for number, places in enumerate(marks):
+            if len(places):
+                scores[number] = np.maximum(scores[number], _by_marks(self.indexes[number], vectors[number], places))
         if len(scores) == 1:
             return scores[0]
         total = np.zeros((len(vectors[0]), len(self.species)), np.float32)
@@ -87,22 +111,12 @@ class Ensemble:
         knowers = np.bincount(np.concatenate([np.unique(columns) for columns in self._columns]))
         return np.divide(total, knowers, dtype=np.float32)
 
-    def with_marks(
-        self, scorer: Scorer, scores: Floats, vectors: Sequence[Floats], whole: Sequence[Floats] | None = None
-    ) -> Floats:
-        """The `scores` of these vectors, once each index's marks have had their say.
 
-        `whole` are tiles that cover the photo. With none, each vector is a photo by itself.
-        """
-        if found := mark_rule(scorer):
-            rule, score_at_bar = found
-            for number, index in enumerate(self.indexes):
-                if len(index.mark_rows):
-                    odds, columns = rule.odds(index.marked, vectors[number], whole[number] if whole else None)
-                    scores = with_marked_species(scores, odds, self._columns[number][columns], score_at_bar)
-        return scores
-
-    @cached_property
-    def marked_columns(self) -> Ints:
-        pairs = zip(self._columns, self.indexes, strict=True)
-        return np.unique(np.concatenate([columns[index.marked.columns] for columns, index in pairs]))
+def _by_marks(index: SearchIndex, vectors: Floats, places: Sequence[int]) -> Floats:
+    """By the prototypes of these marks' own vectors, for where there is no map to go by."""
+    columns, owners = np.unique(index.row_columns[index.mark_rows[places]], return_inverse=True)
+    sums = np.zeros((len(columns), vectors.shape[1]), np.float32)
+    np.add.at(sums, owners, unit(index.mark_vectors[places]))
+    scorer, cosines = Combined(), unit(vectors) @ unit(sums).T
+    best = top_columns(cosines, scorer.rivals)
+    return scorer.weigh(index, np.take_along_axis(cosines, best, 1), columns[best])

@@ -1,23 +1,25 @@
 """The third step: how much speaks for each species at each place of a photo."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Ints
+from retrieval.base.arrays import Floats, unit
 from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
-from retrieval.scoring.agreement import agreed
-from retrieval.scoring.marks import with_best_windows_apart
-from retrieval.scoring.scorers import Combined, rough
+from retrieval.querying.taught_map import OwnMark, TaughtMap
+from retrieval.scoring.offsets import shifted
+from retrieval.scoring.scorers import rough
 from retrieval.survey.results import Photo
+from retrieval.survey.review import Review
 from retrieval.tiling.confirming import Confirmer, inside
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
+from retrieval.tiling.patches import narrowed
 from retrieval.tiling.sources import TileSource
 
-_DOUBTED_SHARE = 0.5  # of its score, that rejections have left a species
+USUAL_THRESHOLD = 0.5  # where the recipe has none
+_FEWEST_TILES_FOR_COVER = 64  # a recipe that makes no pass needs one for cover, which would slow a lighter one too much
 
 
 @dataclass(frozen=True)
@@ -28,76 +30,96 @@ class Evidence:
     vectors: Floats  # of the first model
     scores: Floats  # tiles by species
     pooled: Floats  # one score a species
-    doubted: Ints  # the species that a reviewer rejected in tiles like these
-    stands: dict[int, list[tuple[Square, float]]] = field(default_factory=dict)  # of those that only the map shows
+    taught: TaughtMap | None = None  # of the first model
+    # For the species whose score is the map's and not a tile's, its best places.
+    stands: dict[int, list[tuple[Square, float]]] = field(default_factory=dict)
 
 
-def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> Evidence:
+def weigh(observation: Observation, lessons: Lessons, review: Review) -> Evidence:
+    """Of the review, only the frame and the marks count."""
     photo, ensemble, recipe = observation.photo, lessons.ensemble, lessons.recipe
-    sources, confirm = observation.sources(recipe.tiling), recipe.tiling.confirm
-    kept = inside(sources[0].boxes, frame)
+    sources = observation.sources(recipe.tiling)
+    kept = inside(sources[0].boxes, review.frame)
     boxes = [sources[0].boxes[at] for at in kept]
-    vectors = grid = [source.grid()[1][kept] for source in sources]
-    windows = _window_vectors(sources) if confirm else []
-    window_scores = ensemble.scores(rough(recipe.score), windows) if confirm else np.empty(0)
-
-    def proposals(estimates: list[Floats]) -> Floats:
-        """A background is never reported, so it needs no real tile."""
-        own = (
-            window_scores
-            if np.array_equal(estimates[0], windows[0])
-            else ensemble.scores(rough(recipe.score), estimates)
-        )
-        scores = _with_marks_and_priors(photo, lessons, own, estimates, grid) * ensemble.is_plant
-        return with_best_windows_apart(scores, ensemble.marked_columns)
-
-    if confirm and ensemble.is_plant.any():
-        confirmer = Confirmer(confirm, photo.width, photo.height, frame, recipe.threshold)
-        more = [box for box in _confirming(observation, sources, confirmer, proposals) if box not in boxes]
-        boxes += more
-        vectors = [np.concatenate([own, source.vectors(more)]) for own, source in zip(grid, sources, strict=True)]
-    scores = ensemble.scores(recipe.score, vectors)
-    if confirm and isinstance(recipe.score, Combined) and (focus := recipe.score.agreement):
-        scores = agreed(scores, vectors[0], window_scores, windows[0], focus, ensemble.index.typical_cosine)
-    scores = untaught = _with_marks_and_priors(photo, lessons, scores, vectors, grid)
-    if rejections := lessons.rejections_for(photo):
-        scores = rejections(untaught, vectors[0], grid[0])
+    more = [box for box in _confirming(observation, sources, lessons, review.frame) if box not in boxes]
+    boxes += more
+    vectors = [np.concatenate([source.grid()[1][kept], source.vectors(more)]) for source in sources]
+    scores = _with_priors(photo, lessons, ensemble.scores(recipe.score, vectors, lessons.lookless))
+    maps = [_taught_map(observation, lessons, member, review) for member in range(len(sources))]
+    if maps[0] and lessons.learners[0] and scores.any():
+        scores = scores * _left_by_marks(maps[0], boxes, vectors[0], lessons)
     pooled = recipe.pool(scores)
     if recipe.visits and photo.quadrat_id in lessons.fused_visits:
         pooled = recipe.visits(pooled, lessons.fused_visits[photo.quadrat_id])
-    doubted = np.flatnonzero(scores.max(axis=0) < _DOUBTED_SHARE * untaught.max(axis=0))
-    return Evidence(boxes, vectors[0], scores, pooled, doubted)
+    evidence = Evidence(boxes, vectors[0], scores, pooled, maps[0])
+    for taught in filter(None, maps):
+        evidence = _with_stands(evidence, taught, lessons)
+    if lessons.offsets is None:
+        return evidence
+    offsets = lessons.offsets.of(lessons.visit_of.get(photo.quadrat_id, ""))
+    return replace(evidence, scores=shifted(scores, offsets), pooled=shifted(evidence.pooled, offsets))
 
 
-def _with_marks_and_priors(
-    photo: Photo, lessons: Lessons, scores: Floats, vectors: list[Floats], grid: list[Floats]
-) -> Floats:
+def _with_priors(photo: Photo, lessons: Lessons, scores: Floats) -> Floats:
     ensemble, recipe = lessons.ensemble, lessons.recipe
-    scores = ensemble.with_marks(recipe.score, scores, vectors, grid)
     if recipe.range_prior:
         place = (photo.latitude, photo.longitude, photo.altitude)
         scores = scores * recipe.range_prior(ensemble.index.places, len(ensemble.species), *place)
     return scores * cluster.prior if (cluster := lessons.clusters.get(photo.quadrat_id)) else scores
 
 
-def _window_vectors(sources: list[TileSource]) -> list[Floats]:
-    """Of the same boxes for every embedder, which are the grid's if any model is no ViT."""
-    boxes, vectors = zip(*(source.windows() for source in sources), strict=True)
-    return [source.grid()[1] for source in sources] if sources[0].boxes in boxes else list(vectors)
-
-
 def _confirming(
-    observation: Observation, sources: list[TileSource], confirmer: Confirmer, score: Callable[[list[Floats]], Floats]
+    observation: Observation, sources: list[TileSource], lessons: Lessons, frame: Corners | None
 ) -> list[Square]:
-    def within_reach(boxes: list[Square]) -> list[Square]:
-        return [box for box in boxes if observation.is_in_reach or all(source.has(box) for source in sources)]
-
-    grid = sources[0].boxes
-    windows, estimates = zip(*(source.windows() for source in sources), strict=True)
-    if grid not in windows:
-        return within_reach(confirmer.tiles(windows[0], score(list(estimates))))
-    # Some model is no ViT, so small real tiles take the windows' place, where the large ones call for them.
-    if not (finer := within_reach(confirmer.finer_tiles(grid, score([source.grid()[1] for source in sources])))):
+    photo, ensemble, recipe = observation.photo, lessons.ensemble, lessons.recipe
+    if not (recipe.tiling.confirm and ensemble.is_plant.any()):
         return []
-    centred = confirmer.tiles(finer, score([source.vectors(finer) for source in sources]))
-    return list(dict.fromkeys([*finer, *within_reach(centred)]))
+    windows, estimates = zip(*(source.windows() for source in sources), strict=True)
+    if any(boxes != windows[0] for boxes in windows):
+        windows, estimates = zip(*(source.grid() for source in sources), strict=True)
+    scores = ensemble.scores(rough(recipe.score), estimates, lessons.lookless)
+    confirmer = Confirmer(recipe.tiling.confirm, photo.width, photo.height, frame)
+    # A background is never reported, so it needs no real tile.
+    boxes = confirmer.tiles(windows[0], _with_priors(photo, lessons, scores) * ensemble.is_plant)
+    return [box for box in boxes if observation.is_in_reach or all(source.has(box) for source in sources)]
+
+
+def _taught_map(observation: Observation, lessons: Lessons, member: int, review: Review) -> TaughtMap | None:
+    """In an ensemble, cover is the first index's work. The others' marks still find species."""
+    tiles, learner, ensemble = lessons.recipe.tiling, lessons.learners[member], lessons.ensemble
+    is_cheap = tiles.confirm or len(observation.sources(tiles)[0].boxes) >= _FEWEST_TILES_FOR_COVER
+    if not (learner or (is_cheap and not member)) or (surface := observation.surface(tiles, member)) is None:
+        return None
+    stored = [mark for mark in ensemble.marks_on(observation.photo, member) if mark.hash not in review.mark_history]
+    marks = [
+        OwnMark(ensemble.map_name(one.name), ensemble.is_plant_on_map(one.name, one.background), one.box)
+        for one in (*stored, *review.marks)
+    ]
+    return TaughtMap(surface, learner, lessons.recipe.learn, marks, review.frame)
+
+
+def _left_by_marks(taught: TaughtMap, boxes: list[Square], vectors: Floats, lessons: Lessons) -> Floats:
+    """Tiles by species: the share of what each tile shows that is not surely something else that was marked."""
+    seeds = taught.seeds(boxes, unit(narrowed(vectors)), taught.shares[True] + taught.shares[False])
+    left = np.ones((len(boxes), len(lessons.ensemble.species)), np.float32)
+    for is_plant, named in taught.named.items():
+        sure = named.chances * named.margins.clip(0, 1) * taught.shares[is_plant]
+        taken = seeds.reshape(len(boxes), -1) @ sure.reshape(len(sure), seeds[0].size).T
+        left -= taken.sum(axis=1, keepdims=True)
+        for name, own in zip(named.names, taken.T, strict=True):
+            if (column := lessons.ensemble.column_of(name)) is not None:
+                left[:, column] += own
+    return left.clip(0, 1)
+
+
+def _with_stands(evidence: Evidence, taught: TaughtMap, lessons: Lessons) -> Evidence:
+    """A place at its species' bar scores the threshold, so a species is reported wherever the map shows it."""
+    threshold = USUAL_THRESHOLD if lessons.recipe.threshold is None else lessons.recipe.threshold
+    scale = (-1, 0, 1), (0, threshold, 1 if threshold < 1 else 2 * threshold)
+    pooled, stands = evidence.pooled.astype(float), dict(evidence.stands)
+    for number, name in enumerate(taught.named[True].names):
+        if (column := lessons.ensemble.column_of(name)) is not None:
+            found = [(box, float(np.interp(margin, *scale))) for box, margin in taught.stands(number)]
+            if found[0][1] > pooled[column]:
+                pooled[column], stands[column] = found[0][1], found
+    return replace(evidence, pooled=pooled, stands=stands)

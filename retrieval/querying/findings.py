@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, Mask
-from retrieval.querying.evidence import Evidence
+from retrieval.querying.evidence import USUAL_THRESHOLD, Evidence
 from retrieval.querying.explaining import Explainer, rounded
 from retrieval.querying.lessons import Lessons
 from retrieval.scoring.genus_head import of_unseen_genera
@@ -14,7 +14,6 @@ from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
 from retrieval.survey.results import Finding, Tile
 
 UNSURE_CANDIDATES = 3
-USUAL_THRESHOLD = 0.5  # of a tile's score, where the recipe has none
 
 
 class Selection(NamedTuple):
@@ -62,7 +61,7 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
         species = species[on_map | np.isin(species, by_tiles)]
     # Halfway from the threshold to 1.
     is_sure = evidence.scores.max(axis=0) >= (1 + (tile_threshold(recipe) or USUAL_THRESHOLD)) / 2
-    is_sure[list(evidence.stands)] = True
+    is_sure[list(evidence.stands)] = True  # the selection still applies to these
     unsure = _ranked(evidence.pooled, allowed)[: 0 if len(species) else UNSURE_CANDIDATES]
     return Selection(species, finds, chosen(~lessons.listed & is_sure), unsure)
 

@@ -62,9 +62,8 @@ def differences(survey: Survey, reviews: Reviews, snapshot: Snapshot) -> Differe
     return found
 
 
-def heal_marks(embedder: Embedder, root: Path, survey: Survey) -> None:
+def heal_marks(embedder: Embedder, root: Path, survey: Survey, reviews: Reviews) -> None:
     """A mark that can't be stored is still in the decisions, and is tried again the next time."""
-    reviews = survey.reviews()
     if not (found := differences(survey, reviews, Snapshot.open(root))):
         return
     if found.removed:

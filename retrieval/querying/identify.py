@@ -18,6 +18,7 @@ from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.explaining import guess
 from retrieval.references.embed import embed_rows
 from retrieval.scoring.recipe import Recipe
+from retrieval.scoring.scorers import Combined, Head
 from retrieval.survey.results import Identification, Identifications
 
 
@@ -43,10 +44,12 @@ def identify(
     groups: dict[tuple[str | None, str], list[str]] = defaultdict(list)
     for photo in photos:
         groups[(observation_of[photo], "") if photo in observation_of else (None, photo)].append(photo)
-    results = []
+    # The published scorers take a mark for a photo like any other already.
+    leaves_marks_out = isinstance(recipe.score, Combined | Head)
+    results, marks = [], [list(range(len(index.marks))) for index in ensemble.indexes if leaves_marks_out]
     for batch in batches(groups.items(), 256):
         means = [np.stack([np.mean([own[photo] for photo in group], axis=0) for _, group in batch]) for own in vectors]
-        scores = ensemble.with_marks(recipe.score, ensemble.scores(recipe.score, means), means)
+        scores = ensemble.scores(recipe.score, means, marks)
         for ((observation, _), group), row, ties in zip(batch, scores, _tie_breaks(ensemble, means[0]), strict=True):
             order = np.lexsort((-ties, -row))
             guesses = [guess(ensemble, column, row[column]) for column in order[ensemble.is_plant[order]][:top]]

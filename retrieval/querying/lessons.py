@@ -1,7 +1,6 @@
 """The second step: what the index and people's work have to teach, fitted once for all of a survey's photos."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,18 +11,17 @@ from retrieval.base.arrays import Floats, Mask
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import log
 from retrieval.inputs.admission import Admission
-from retrieval.querying.cover_lessons import CoverLessons
 from retrieval.querying.ensemble import Ensemble
+from retrieval.querying.examples import Gatherer
 from retrieval.querying.observing import Observation, Observer
+from retrieval.scoring.learner import Examples, Learner, fit
+from retrieval.scoring.offsets import Offsets
 from retrieval.scoring.priors import region_of
 from retrieval.scoring.recipe import Recipe
-from retrieval.scoring.rejections import Rejections, Verdict
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.settings import Tiles
-
-_LATEST_VERDICTS = 20  # of each kind on each species, so that the wait after a mark does not grow with the review
 
 
 class Cluster(NamedTuple):
@@ -40,33 +38,31 @@ class Lessons:
     recipe: Recipe
     listed: Mask  # these may be reported; the others still compete, so that a short checklist forces nothing
     in_place: Mask
-    looks: CoverLessons
-    verdicts: Mapping[str, Sequence[Verdict]] = field(default_factory=dict)
-    rejections: Rejections | None = None
-    clusters: Mapping[str, Cluster] = field(default_factory=dict)
+    learners: Sequence[Learner | None]  # for each index that has marks
+    lookless: Sequence[Sequence[int]]  # for each index, the places among its marks of those that no learner has
+    examples: Examples | None  # that the first learner was fitted to
+    clusters: Mapping[str, Cluster]
+    # The rest is learned from what the photos score under the lessons above.
     fused_visits: Mapping[str, Floats] = field(default_factory=dict)
-
-    def rejections_for(self, photo: Photo) -> Rejections | None:
-        """A photo's own verdicts never change its findings, which they may be compared with."""
-        if photo.quadrat_id not in self.verdicts:
-            return self.rejections
-        others = [one for id, own in self.verdicts.items() if id != photo.quadrat_id for one in own]
-        return Rejections(others, self.ensemble.index.typical_cosine)
+    offsets: Offsets | None = None
+    visit_of: Mapping[str, str] = field(default_factory=dict)
 
 
 def learn(ensemble: Ensemble, recipe: Recipe, survey: Survey, reviews: Reviews, observer: Observer) -> Lessons:
     ensemble.check(recipe.score)
-    verdicts = dict(_verdicts(ensemble, recipe, survey.plots, reviews, observer))
+    gatherers = [Gatherer(ensemble, member, recipe.tiling, observer) for member in range(len(ensemble.indexes))]
+    all_examples, learners = [gatherer.examples(survey.plots, reviews) for gatherer in gatherers], []
+    for gatherer, examples in zip(gatherers, all_examples, strict=True):
+        crowd = gatherer.crowd(survey.plots, recipe.learn.photos) if examples else []
+        learners.append(fit(examples, crowd, recipe.learn) if examples and crowd else None)
     return Lessons(
         ensemble,
         recipe,
         _listed(ensemble, survey, reviews),
         _in_place(ensemble, recipe),
-        CoverLessons(ensemble.index),
-        verdicts,
-        Rejections([one for own in verdicts.values() for one in own], ensemble.index.typical_cosine)
-        if verdicts
-        else None,
+        learners,
+        [gatherer.lookless for gatherer in gatherers],
+        all_examples[0],
         _clusters(ensemble, recipe, survey.plots, observer),
     )
 
@@ -91,32 +87,6 @@ def _in_place(ensemble: Ensemble, recipe: Recipe) -> Mask:
     unplaced = len(in_place) - len(np.unique(places.columns[~np.isnan(places.latitudes + places.longitudes)]))
     log.info("Place: %d species ruled out; %d kept for having no coordinates.", (~in_place).sum(), unplaced)
     return in_place
-
-
-def _verdicts(
-    ensemble: Ensemble, recipe: Recipe, photos: Sequence[Photo], reviews: Reviews, observer: Observer
-) -> Iterator[tuple[str, list[Verdict]]]:
-    """Of the finished photos, the latest on each species that one of them rejected."""
-    given: dict[tuple[str, bool], list[tuple[str, int]]] = defaultdict(list)
-    for number, photo in enumerate(photos):
-        if (review := reviews[photo]).finished and not review.sampled:
-            for key, verdict in review.verdicts.items():
-                given[key, verdict.kind == "rejected"].append((verdict.time, number))
-    keys: dict[int, set[str]] = defaultdict(set)
-    for (key, _), times in given.items():
-        for _time, number in sorted(times)[-_LATEST_VERDICTS:] if (key, True) in given else ():
-            keys[number].add(key)
-    for number, own_keys in sorted(keys.items()):
-        with suppress(PhotoError):  # out of reach, and not in the cache
-            observation = observer.observe(photos[number])
-            source, verdicts = observation.sources(recipe.tiling)[0], []
-            of_grid = dict(zip(*source.grid(), strict=True))
-            for item in reviews[observation.photo.model_copy(update={"status": "ok"})].items:
-                column = ensemble.column_of(item.name) if item.taxon.key in own_keys else None
-                if column is not None and item.finding and item.state != "unsure" and (best := item.finding.tiles[:3]):
-                    vectors = [of_grid[at.box] if at.box in of_grid else source.vectors([at.box])[0] for at in best]
-                    verdicts.append(Verdict(column, item.is_present, best[0].score, np.stack(vectors)))
-            yield photos[number].quadrat_id, verdicts
 
 
 def _clusters(ensemble: Ensemble, recipe: Recipe, photos: Sequence[Photo], observer: Observer) -> dict[str, Cluster]:

@@ -13,8 +13,9 @@ from retrieval.photos.decode import content_hash, read_file
 from retrieval.survey.results import Photo, PhotoFacts
 from retrieval.tiling.cache import TileCache
 from retrieval.tiling.photo_file import PhotoFile
-from retrieval.tiling.settings import Tiles
+from retrieval.tiling.settings import ONE_PASS, Tiles
 from retrieval.tiling.sources import TileSource, open_source
+from retrieval.tiling.surface import Surface
 
 _LONG_RUN_SECONDS = 120
 _MOST_AHEAD = 8
@@ -31,6 +32,7 @@ class Observation:
         self.is_in_reach = is_in_reach  # or else only the cache is left of it
         self._file, self._embedders, self._cache = file, embedders, cache
         self._sources: list[tuple[Tiles, list[TileSource]]] = []
+        self._surfaces: dict[TileSource, Surface | None] = {}
 
     def sources(self, tiles: Tiles) -> list[TileSource]:
         """One for each embedder."""
@@ -38,6 +40,12 @@ class Observation:
             found = [open_source(embedder, self._file, tiles, self._cache) for embedder in self._embedders]
             self._sources.append((tiles, found))
         return found
+
+    def surface(self, tiles: Tiles, member: int) -> Surface | None:
+        source = self.sources(tiles if tiles.confirm else ONE_PASS)[member]
+        if source not in self._surfaces:
+            self._surfaces[source] = Surface.of(source)
+        return self._surfaces[source]
 
 
 class Observer:
@@ -64,6 +72,9 @@ class Observer:
         """Of a photo that was read before. Its file is touched only for what is not cached."""
         file = PhotoFile.known(Path(photo.path), photo.hash, photo.width, photo.height)
         return Observation(photo, file, self._embedders, self._cache, is_in_reach=False)
+
+    def recall_or_observe(self, photo: Photo) -> Observation:
+        return self.recall(photo) if photo.hash and photo.width else self.observe(photo)
 
     def each(self, photos: Sequence[Photo], tiles: Tiles) -> Iterator[tuple[Photo, Observation | PhotoError]]:
         """Threads read the next photos and keep the model busy while the caller works on one."""

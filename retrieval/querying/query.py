@@ -15,7 +15,7 @@ from retrieval.querying.findings import Findings
 from retrieval.scoring.recipe import Recipe
 from retrieval.survey.plot_sheet import apply_plot_sheet
 from retrieval.survey.results import ChecklistMatch, Finding, Photo, Reference
-from retrieval.survey.review import UNTAUGHT
+from retrieval.survey.review import UNTAUGHT, Reviews
 from retrieval.survey.survey import Survey
 
 
@@ -69,14 +69,16 @@ def score_survey(
     use_cache: bool = True,
     photos: Sequence[Photo] | None = None,
     on_photo: Callable[[Photo], None] | None = None,
+    reviews: Reviews | None = None,
+    is_quick_look: bool = False,
 ) -> Survey:
     """Replace the survey's photos, or these in this order, by what the index and the decisions make of them now.
 
     `on_photo` is called as each is complete, failed ones too, and may raise to stop the run.
     """
-    reviews, places = survey.reviews(), {photo.quadrat_id: at for at, photo in enumerate(survey.plots)}
+    reviews, places = reviews or survey.reviews(), {photo.quadrat_id: at for at, photo in enumerate(survey.plots)}
     stamps = reviews.stamps(survey.plots, (mark.hash for mark in ensemble.index.marks))
-    analyst = Analyst(ensemble, survey, survey.checked_recipe(), reviews, use_cache)
+    analyst = Analyst(ensemble, survey, survey.checked_recipe(), reviews, use_cache, is_quick_look)
     survey.synonyms = ensemble.synonyms
     for photo, result, is_in_reach in analyst.each(list(survey.plots if photos is None else photos)):
         if isinstance(result, Analysis):

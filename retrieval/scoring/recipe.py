@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
+from retrieval.scoring.learner import Learning
 from retrieval.scoring.own_stages import as_stage
 from retrieval.scoring.pooling import Maximum, Pooling
 from retrieval.scoring.priors import ClusterPrior, RangePrior, Visits
@@ -26,6 +27,7 @@ class Recipe(Stage):
     description: str = ""
     tiles: Tiles = Tiles(grids=["1"])
     score: Scorer = Combined()
+    learn: Learning = Learning()
     range_prior: RangePrior | None = None
     cluster_prior: ClusterPrior | None = None
     pool: Pooling = Maximum()

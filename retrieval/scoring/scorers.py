@@ -4,13 +4,12 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from retrieval.base.arrays import Floats, Ints, softmax, top_columns, unit
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
 from retrieval.index.manifest import HEAD, MLP, TRIPLET
-from retrieval.scoring.marks import MarkRule
 from retrieval.scoring.own_stages import OwnScorer
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 _LEAST_DISTANCE = 1e-4  # 1 - cos is zero or less for a photo that is itself a reference
 _FEWEST_LIFTED = 3
 _ROUGH_SAMPLE = 64
-# What a mark scores at its bar: the shipped thresholds of the combined scorer and of a head.
-_MARK_SCORE, _MARK_SCORE_BESIDE_HEAD = 0.42, 0.09
 # The head's bar, in typical cosines, is a line in its lead. Cross-validation on reference photos chose the line.
 _BAR_AT_NO_LEAD, _BAR_PER_LEAD, _GREATEST_LEAD = 0.3, 0.54, 2.2
 _HIGHEST_BAR = 0.9  # a cosine that a photo of the very plant still reaches
@@ -65,17 +62,25 @@ class Combined(Stage):
     focus_sample: PositiveInt | None = None  # about how many of a species' photos to focus on, if not all
     count_correction: Share = 1
     power: Power = 8
+    sharpness: Annotated[float, Field(gt=0, le=5)] = 1.3  # times `power`, in telling the rivals from each other
     rivals: PositiveInt = 20
     # Both are multiples of the index's typical cosine between two photos of one species.
     nothing: Annotated[float, Field(ge=0, le=1.5)] = 0.9
     absent_rival: Annotated[float, Field(ge=0, le=1.5)] = 0.92
     shortlist: PositiveInt = 32
     exact: bool = False
-    agreement: Annotated[float, Field(ge=0, le=50)] = 10  # the focus of `agreed`; 0 skips that step
-    marks: MarkRule = MarkRule()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: object) -> object:
+        """Recipes of version 0.3 may hold the settings of two rules that the learner has replaced."""
+        is_table = isinstance(fields, dict)
+        return (
+            {key: value for key, value in fields.items() if key not in ("agreement", "marks")} if is_table else fields
+        )  # type: ignore[attr-defined]
 
     def __call__(self, index: "SearchIndex", vectors: Floats) -> Floats:
-        """By single-plant photos alone. A query adds the marks afterwards."""
+        """By single-plant photos alone. Marks are the learner's."""
         _need_photos(index)
         if not index.has_photos:
             return np.zeros((len(vectors), len(index.species)), np.float32)
@@ -146,7 +151,9 @@ class Combined(Stage):
         absent = self.rivals - np.isfinite(similarities).sum(axis=1, keepdims=True)
         others = idw_weights(self.nothing * index.typical_cosine, self.power)
         others = others + absent * idw_weights(self.absent_rival * index.typical_cosine, self.power)
-        return spread_out(weights / (weights.sum(axis=1, keepdims=True) + others), columns, len(index.species))
+        known = 1 - others / (weights.sum(axis=1, keepdims=True) + others)
+        # Plants that differ from all their references are about as far from each, and would split every tile.
+        return spread_out(known * shares(weights**self.sharpness), columns, len(index.species))
 
 
 class Prototypes(Stage):
@@ -272,18 +279,6 @@ class Blend(Stage):
 
 
 Scorer = Annotated[_Single | Blend | OwnScorer, Field(discriminator="method")]
-
-
-def mark_rule(scorer: Scorer) -> tuple[MarkRule, float] | None:
-    """The rule for marks, and what a mark scores at its bar.
-
-    The published scorers have none: they take a mark for a photo like any other, or read no references.
-    """
-    if isinstance(scorer, Blend):
-        return next(filter(None, (mark_rule(part.score) for part in scorer.parts)), None)
-    if isinstance(scorer, Head) and scorer.photos:
-        return scorer.photos.marks, _MARK_SCORE_BESIDE_HEAD
-    return (scorer.marks, _MARK_SCORE) if isinstance(scorer, Combined) else None
 
 
 def rough(scorer: Scorer) -> Scorer:

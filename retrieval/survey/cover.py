@@ -30,6 +30,7 @@ class Region(BaseModel):
     names: list[str] = Field(default_factory=list)  # the best, then any runner-up; none where it is unnamed
     is_plant: bool
     percent: float
+    is_unsure: bool = False
 
 
 class Share(NamedTuple):
@@ -56,6 +57,11 @@ class Cover(BaseModel):
     def bare_ground(self) -> float:
         """All that is no living plant: soil, rock and litter, named or not."""
         return round(100 - self.total_cover, 2)
+
+    @property
+    def unsure(self) -> float:
+        """The part whose name is in doubt. It is counted under that name all the same."""
+        return round(sum(region.percent for region in self.regions if region.is_unsure), 2)
 
     def pixels(self) -> Pixels:
         try:
@@ -106,5 +112,5 @@ def encoded_map(pixels: Pixels) -> str:
     image, content = Image.fromarray(pixels), io.BytesIO()
     # With a palette of 16 entries or fewer, PNG packs several pixels into a byte.
     image.putpalette([level for level in range(int(pixels.max()) + 1) for _ in range(3)])
-    image.save(content, "PNG")
+    image.save(content, "PNG", compress_level=3)
     return base64.b64encode(content.getvalue()).decode()

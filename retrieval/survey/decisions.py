@@ -18,6 +18,7 @@ from typing import Any, Literal, NamedTuple
 from retrieval.base.errors import RetrievalError
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
+from retrieval.survey.points import Draw
 from retrieval.survey.results import Photo
 from retrieval.survey.taxonomy import Taxon
 
@@ -64,6 +65,9 @@ Kind = Literal[
     "unnoted",
     "listed",  # the blind list
     "unsampled",  # given up with no list
+    "field list",  # the species that were listed in the field, which teach
+    "drawn",  # the photo's part in a round of points
+    "named",  # the answer for a point
     "undone",
     "redone",
 ]
@@ -89,6 +93,10 @@ class Decision:
     @cached_property
     def taxon(self) -> Taxon:
         return Taxon(self.name, self.species_id, self.genus, self.family)
+
+    @cached_property
+    def draw(self) -> Draw:
+        return Draw.model_validate(self.value)
 
 
 _FIELDS = [column.name for column in fields(Decision)]

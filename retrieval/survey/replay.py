@@ -7,6 +7,7 @@ settles the matter.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from retrieval.inputs.names import name_key
 from retrieval.survey.decisions import Decision, Entry, Rename
@@ -26,7 +27,7 @@ class Said:
     bit: int  # its step's place in the sets below
     saw: int  # the set of its own step and those before it
 
-    @property
+    @cached_property
     def key(self) -> str:
         return self.decision.taxon.key
 
@@ -56,6 +57,9 @@ class Replay:
         self.marks: dict[str, list[Said]] = defaultdict(list)  # by hash, with their removals
         self.frames: list[Said] = []
         self.finishes: list[Said] = []
+        self.field_lists: list[Said] = []
+        self.draws: list[Said] = []
+        self.answers: dict[str, list[Said]] = defaultdict(list)  # by point
         self.noted: dict[str, Said] = {}
         self.sample: dict[str, Said] = {}  # the first of each kind
         self._stood_for: dict[str, str] = {}  # a correction that was itself rejected, and the name that it corrected
@@ -66,7 +70,8 @@ class Replay:
                 self._rename(name_key(old), Taxon(new))
             self._apply(said)
         for taxon in dict.fromkeys(self._taxa()):
-            self._rename(taxon.key, taxonomy.current(taxon))
+            if (now := taxonomy.current(taxon)) != taxon:
+                self._rename(taxon.key, now)
 
     def _live(self, entries: Sequence[Entry]) -> list[Said]:
         undone, bits, sights = undone_steps(entries), dict[str, int](), dict[str, int]()
@@ -111,6 +116,12 @@ class Replay:
                 self.frames = [*overruling(self.frames), said]
             case "finished":
                 self.finishes = [*overruling(self.finishes), said]
+            case "field list":
+                self.field_lists = [*overruling(self.field_lists), said]
+            case "drawn":
+                self.draws.append(said)
+            case "named":
+                self.answers[decision.reference] = [*overruling(self.answers[decision.reference]), said]
             case "noted":
                 self.noted.setdefault(key, said)
             case "unnoted":
@@ -120,7 +131,7 @@ class Replay:
 
     def _taxa(self) -> Iterator[Taxon]:
         covers = (one for parts in self.covers.values() for part in parts for one in part)
-        marks = (one for standing in self.marks.values() for one in standing)
+        marks = (one for standing in (*self.marks.values(), *self.answers.values()) for one in standing)
         yield from (
             one.decision.taxon for one in (*self.present, *self.rejected, *covers, *marks, *self.noted.values())
         )
@@ -145,9 +156,9 @@ class Replay:
                 self.covers[new.key] += self.covers.pop(old)
         self.present, self.rejected = list(map(renamed, self.present)), list(map(renamed, self.rejected))
         self.noted = {one.key: one for one in map(renamed, self.noted.values())}
-        for key, standing in self.marks.items():
+        for standing in (*self.marks.values(), *self.answers.values()):
             if any(one.key == old for one in standing):
-                self.marks[key] = list(map(renamed, standing))
+                standing[:] = map(renamed, standing)
         if new.key in self.covers:
             self.covers[new.key] = [list(map(renamed, part)) for part in self.covers[new.key]]
 

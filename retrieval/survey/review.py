@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
+from retrieval.index.marks import MarksByPhoto
 from retrieval.index.species import SpeciesTable
 from retrieval.survey.cover import Cover
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry, Log
 from retrieval.survey.figures import Figures
+from retrieval.survey.points import Draw, Point
 from retrieval.survey.replay import Replay, Said
 from retrieval.survey.results import Finding, Photo
 from retrieval.survey.taxonomy import Taxon, Taxonomy
@@ -51,6 +54,22 @@ class PlacedMark:
     author: str
 
 
+def placed(marks: MarksByPhoto, species: SpeciesTable, photo: Photo) -> list[PlacedMark]:
+    """An index's marks on this photo."""
+    return [
+        PlacedMark(mark.hash, one.name, photo.upright.box(mark.box, mark.turn), one.background, mark.author or "")
+        for mark in marks.on(photo.identity, photo.hash, Path(photo.path))
+        if (one := species[mark.species])
+    ]
+
+
+class WholeList(NamedTuple):
+    """All the species that a person found in a photo or visit."""
+
+    names: list[str]
+    clock: int
+
+
 class Conflict(NamedTuple):
     """Decisions on one matter that people made apart, and that differ."""
 
@@ -61,8 +80,9 @@ class Conflict(NamedTuple):
 class Stamp(NamedTuple):
     """What a photo's results were made with."""
 
-    marks: str  # a digest of the survey's marks
+    marks: str  # a digest of the survey's marks and named points
     frame: str  # the step that placed its frame
+    lists: str = ""  # a digest of the lists of species that teach
 
 
 UNTAUGHT = Stamp("", "")
@@ -167,6 +187,36 @@ class Review:
             for one in (said.decision for said in made)
             if one.kind == "reference" and "box" in one.value
         ]
+
+    @cached_property
+    def points(self) -> list[Point]:
+        """Where people who worked apart gave different answers, nobody can tell."""
+        drawn = {point.id for draw in self.draws for point in draw.points}
+        return [
+            Point(id, self._box(last), last.name if is_agreed else "", last.value["background"], id in drawn)
+            for id, standing in self._replay.answers.items()
+            for last, is_agreed in [(standing[-1].decision, all(one.key == standing[0].key for one in standing))]
+        ]
+
+    @property
+    def draws(self) -> list[Draw]:
+        return [said.decision.draw for said in self._replay.draws]
+
+    @cached_property
+    def finished_list(self) -> WholeList | None:
+        """None for a photo that measures the machine, and must not teach it."""
+        if self.sampled or not self.finished or any(item.state in ("pending", "disputed") for item in self.items):
+            return None
+        return WholeList(sorted(one.name for one in self.present), self._replay.finishes[0].clock)
+
+    @cached_property
+    def field_list(self) -> WholeList | None:
+        """Of the photo's visit."""
+        if self.sampled or not (lists := self._replay.field_lists):
+            return None
+        return WholeList(
+            [self.taxonomy.typed(name).name for name in lists[-1].decision.value["names"]], lists[-1].clock
+        )
 
     @cached_property
     def typed_cover(self) -> dict[str, TypedCover]:
@@ -350,6 +400,11 @@ class Reviews:
     def stamps(self, photos: Sequence[Photo], indexed: Iterable[str]) -> dict[str, Stamp]:
         """By photo. Only the marks that are `indexed` count, since no others teach."""
         reviews, indexed = [self[photo] for photo in photos], set(indexed)
-        steps = {one.mark_history[mark.hash].step for one in reviews for mark in one.marks if mark.hash in indexed}
-        marks = hashlib.sha256("".join(sorted(steps)).encode()).hexdigest()[:12] if steps else ""
-        return {review.latest.quadrat_id: Stamp(marks, review.frame_step) for review in reviews}
+        steps = [one.mark_history[mark.hash].step for one in reviews for mark in one.marks if mark.hash in indexed]
+        marks = _digest([*set(steps), *(point.hash + point.name for one in reviews for point in one.points)])
+        lists = _digest([str(said) for one in reviews if (said := one.field_list or one.finished_list)])
+        return {review.latest.quadrat_id: Stamp(marks, review.frame_step, lists) for review in reviews}
+
+
+def _digest(parts: Sequence[str]) -> str:
+    return hashlib.sha256("".join(sorted(parts)).encode()).hexdigest()[:12] if parts else ""

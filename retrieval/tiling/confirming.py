@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints
 from retrieval.tiling.frame import Point, share_inside
-from retrieval.tiling.layouts import Square, finest_possible, grid_boxes, places_for_tiles
+from retrieval.tiling.layouts import Square, finest_possible, places_for_tiles
 from retrieval.tiling.settings import Confirm
 
 # A window may reach further past the frame than a tile, since nothing is reported on a window's word.
 _TILE_INSIDE, _WINDOW_INSIDE = 0.9, 0.5
-# A small plant is diluted in a large tile, so there the floor is lower, and the best few species pass whatever it is.
-_COARSE_SHARE, _FEWEST_COARSE = 0.5, 4
 
 
 def inside(boxes: Sequence[Square] | Ints, frame: Sequence[Point] | None, share: float = _TILE_INSIDE) -> Ints:
@@ -30,7 +29,6 @@ class Confirmer:
     width: int
     height: int
     frame: Sequence[Point] | None = None
-    threshold: float | None = None
 
     def tiles(self, windows: Sequence[Square], scores: Floats) -> list[Square]:
         """One for each candidate species, centred on where its windows score best.
@@ -38,36 +36,22 @@ class Confirmer:
         Tiles keep to fixed places, so that species share them, and a small change of the index needs few new ones.
         """
         kept = inside(windows, self.frame, _WINDOW_INSIDE)
-        centres = _centres_of_peaks(np.array(windows)[kept], self._of_candidates(scores[kept], self._floor))
+        centres = _centres_of_peaks(np.array(windows)[kept], self._of_candidates(scores[kept]))
         places = places_for_tiles(self.width, self.height, self._grid)
         places = places[inside(places, self.frame)]
         nearest = ((centres[:, None] - _middles(places)) ** 2).sum(axis=2).argmin(axis=1)
         return list(dict.fromkeys(map(tuple, places[nearest].tolist())))
 
-    def finer_tiles(self, coarse: Sequence[Square], scores: Floats) -> list[Square]:
-        """For a model that gives no windows: the small tiles within each candidate's best large one."""
-        shares = np.ones(len(coarse)) if self.frame is None else share_inside(self.frame, coarse)
-        scores = scores * (shares > 0)[:, None]
-        floor = min(self._floor * _COARSE_SHARE, np.sort(scores.max(axis=0))[-_FEWEST_COARSE:][0])
-        best = self._of_candidates(scores, floor).argmax(axis=0)
-        promising, fine = np.array(coarse)[best], grid_boxes(self.width, self.height, self._grid)
-        middles = _middles(np.array(fine))[:, None]
-        is_within = ((promising[:, :2] <= middles) & (middles <= promising[:, 2:])).all(axis=2).any(axis=1)
-        return [fine[at] for at in inside(fine, self.frame) if is_within[at]]
-
     @property
     def _grid(self) -> int:
         return finest_possible(self.width, self.height, self.settings.grid)
 
-    @property
-    def _floor(self) -> float:
-        return self.settings.floor if self.threshold is None else min(self.settings.floor, self.threshold)
-
-    def _of_candidates(self, scores: Floats, floor: float) -> Floats:
-        """The columns of the species that reach the floor somewhere, best first."""
+    def _of_candidates(self, scores: Floats) -> Floats:
+        """The columns of the best species, best first. A photo's scores add up to about how many it holds."""
         best = scores.max(axis=0)
-        passing = np.flatnonzero((best >= floor) & (best > 0))
-        return scores[:, passing[np.argsort(-best[passing], kind="stable")[: self.settings.most]]]
+        passing = np.flatnonzero((best >= self.settings.floor) & (best > 0))
+        count = min(ceil(self.settings.spare * best.sum()), self.settings.most)
+        return scores[:, passing[np.argsort(-best[passing], kind="stable")[:count]]]
 
 
 def _centres_of_peaks(boxes: Ints, scores: Floats) -> Floats:

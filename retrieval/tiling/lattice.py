@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Mask
+from retrieval.base.arrays import Floats, Ints, Mask
 from retrieval.photos.decode import Box
 from retrieval.tiling.layouts import Square
 
@@ -21,8 +21,8 @@ class Lattice:
         # The middles of the map's pixels, in the photo's.
         self.pixel_x = (np.arange(map_shape[1]) + 0.5) * self.width / map_shape[1]
         self.pixel_y = (np.arange(map_shape[0]) + 0.5) * self.height / map_shape[0]
-        self._across, self._down = _interpolation(self.x, self.pixel_x), _interpolation(self.y, self.pixel_y)
-        self._mean_across, self._mean_down = _means(x_edges, map_shape[1]), _means(y_edges, map_shape[0])
+        self._across, self._mean_across, self.patch_columns = _axis(tuple(x_edges.tolist()), map_shape[1])
+        self._down, self._mean_down, self.patch_rows = _axis(tuple(y_edges.tolist()), map_shape[0])
 
     def to_pixels(self, values: Floats) -> Floats:
         return self._down @ values.astype(np.float32, copy=False) @ self._across.T
@@ -48,10 +48,20 @@ class Lattice:
         left, top, right, bottom = box
         return np.outer(self._along(self.y, top, bottom), self._along(self.x, left, right))
 
-    def around(self, x: float, y: float) -> Mask:
-        """The few pixels of the map that a click at this place in the photo means."""
-        radius = max(self.patch_side / 3, self.width / len(self.pixel_x))
-        return (self.pixel_x - x) ** 2 + (self.pixel_y[:, None] - y) ** 2 <= radius**2
+    def nearest(self, values: Ints) -> Ints:
+        """Each pixel with its own patch's value."""
+        return values.take(self.patch_columns, axis=1).take(self.patch_rows, axis=0)
+
+    def part(self, box: Box) -> tuple[slice, slice]:
+        """The pixels of the map in a box, or the few that a click means."""
+        reach = self.patch_side / 4 if box[:2] == box[2:] else 0
+
+        def span(middles: Floats, start: float, stop: float) -> slice:
+            first, last = np.searchsorted(middles, (start - reach, stop + reach)).tolist()
+            nearest = int(abs(middles - start).argmin())
+            return slice(first, last) if last > first else slice(nearest, nearest + 1)
+
+        return span(self.pixel_y, *box[1::2]), span(self.pixel_x, *box[::2])
 
     def square_around(self, row: int, column: int, patches: int) -> Square:
         side = int(min(patches * self.patch_side, self.width, self.height))
@@ -77,12 +87,11 @@ def _bell(distances: Floats, spread: float) -> Floats:
     return np.where(abs(distances) < 4 * spread, np.exp(-0.5 * (distances / spread) ** 2), 0).astype(np.float32)
 
 
-def _interpolation(known: Floats, wanted: Floats) -> Floats:
-    places = np.interp(wanted, known, np.arange(len(known)))
-    return (1 - abs(places[:, None] - np.arange(len(known)))).clip(0).astype(np.float32)
-
-
-def _means(edges: Floats, pixels: int) -> Floats:
-    edges, starts = edges * pixels / edges[-1], np.arange(pixels)
+@lru_cache(32)
+def _axis(patch_edges: tuple[float, ...], pixels: int) -> tuple[Floats, Floats, Ints]:
+    """The weights that interpolate patches at pixels, those that average pixels in patches, and each pixel's patch."""
+    edges, starts = np.array(patch_edges) * pixels / patch_edges[-1], np.arange(pixels)
+    places = np.interp(starts + 0.5, (edges[1:] + edges[:-1]) / 2, patches := np.arange(len(edges) - 1))
     overlaps = (np.minimum(edges[1:, None], starts + 1) - np.maximum(edges[:-1, None], starts)).clip(0)
-    return (overlaps / overlaps.sum(axis=1, keepdims=True)).astype(np.float32)
+    means = overlaps / overlaps.sum(axis=1, keepdims=True)
+    return (1 - abs(places[:, None] - patches)).clip(0).astype(np.float32), means.astype(np.float32), overlaps.argmax(0)

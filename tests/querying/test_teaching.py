@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from retrieval.querying.unknown import unknown_tiles
 
 from retrieval import Project, evaluate
-from retrieval.querying.unknown import unknown_tiles
 from retrieval.survey.cover import Cover, Region, encoded_map
 from retrieval.tiling.layouts import grid_boxes
 from tests.patch_model import give_patches

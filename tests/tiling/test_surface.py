@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from PIL import Image
+from retrieval.tiling.colours import colour_codes, is_living
+from retrieval.tiling.seams import level
 
 from retrieval.base.arrays import unit
 from retrieval.photos.decode import Picture
-from retrieval.tiling.colours import colour_codes, is_living
 from retrieval.tiling.lattice import Lattice
 from retrieval.tiling.layouts import grid_boxes
 from retrieval.tiling.patches import Patches
-from retrieval.tiling.seams import level
 from retrieval.tiling.surface import Look
 
 LIVING = {

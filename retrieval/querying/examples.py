@@ -1,0 +1,154 @@
+"""What the learner is fitted to: the looks of all marks and named points, and a sample of the photos themselves."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.base.arrays import Floats, unit
+from retrieval.base.errors import PhotoError
+from retrieval.index.marks import StoredMark
+from retrieval.querying.ensemble import Ensemble
+from retrieval.querying.observing import Observation, Observer
+from retrieval.scoring.learner import Examples
+from retrieval.survey.points import Point
+from retrieval.survey.results import Photo
+from retrieval.survey.review import Reviews
+from retrieval.tiling.layouts import Square
+from retrieval.tiling.patches import narrowed
+from retrieval.tiling.settings import ONE_PASS, Tiles
+from retrieval.tiling.surface import GREEN, Look, Surface
+
+_PLACES_A_PHOTO = 128
+
+
+class _Example(NamedTuple):
+    look: Look
+    name: str
+    is_plant: bool
+    photo: str
+    is_drawn: bool = False
+
+
+class Gatherer:
+    """For one index of an ensemble. The survey's own marks and points teach the first."""
+
+    def __init__(self, ensemble: Ensemble, member: int, tiles: Tiles, observer: Observer) -> None:
+        self._ensemble, self._member, self._observer = ensemble, member, observer
+        self._index, self._tiles = ensemble.indexes[member], tiles if tiles.confirm else ONE_PASS
+        self._is_plant = ensemble.is_plant_on_map
+        self.lookless: list[int] = []  # the places among the index's marks of those that it found no look for
+
+    def examples(self, photos: Sequence[Photo], reviews: Reviews) -> Examples | None:
+        """The decisions count before the index has heard of them, so that a map can be redrawn at once."""
+        index, found = self._index, dict[str, _Example]()
+        own = [reviews[photo] for photo in photos if photo in reviews and not self._member]
+        decided = {hash for review in own for hash in review.mark_history}
+        for review in own:
+            photo = review.latest
+            new = [mark for mark in review.marks if not self._has_look(mark.hash)]
+            points = [] if review.sampled else [point for point in review.points if point.name]
+            places = [(one.box, self._is_plant(one.name, one.background)) for one in (*new, *points)]
+            looks = dict(zip(places, self._looks_on(photo, places), strict=False))
+            for one in (*review.marks, *points):
+                is_plant = self._is_plant(one.name, one.background)
+                if look := looks.get((one.box, is_plant)) or self._stored_look(one.hash):
+                    found[one.hash] = _Example(
+                        look, one.name, is_plant, photo.key, isinstance(one, Point) and one.is_drawn
+                    )
+        earlier: dict[Path, list[StoredMark]] = defaultdict(list)
+        for mark in index.marks:
+            if mark.hash not in decided and not self._has_look(mark.hash):
+                earlier[mark.photo].append(mark)
+        anew = {hash: look for marks in earlier.values() for hash, look in self._looks_from_photo(marks)}
+        for place, mark in enumerate(index.marks):
+            if mark.hash not in decided and (look := anew.get(mark.hash) or self._stored_look(mark.hash)):
+                species = index.snapshot.species[mark.species]
+                is_plant = self._is_plant(species.name, species.background)
+                found[mark.hash] = _Example(look, species.name, is_plant, mark.identity or mark.photo_hash)
+            elif mark.hash not in found:
+                self.lookless.append(place)
+        if not found:
+            return None
+        in_order, names, is_plant, keys, is_drawn = zip(*(found[hash] for hash in sorted(found)), strict=True)
+        now = {name: self._ensemble.map_name(name) for name in set(names)}
+        return Examples(
+            Look(*(np.array(part, np.float32) for part in zip(*in_order, strict=True))),
+            [now[name] for name in names],
+            np.array(is_plant),
+            np.unique(keys, return_inverse=True)[1],
+            np.array(is_drawn),
+        )
+
+    def crowd(self, photos: Sequence[Photo], count: int) -> list[Look]:
+        """A survey of few photos is made up with those that were marked, since it can't show what is usual."""
+        own = sorted(photos, key=lambda photo: zlib.crc32(photo.quadrat_id.encode()))
+        known = {key for photo in photos for key in (photo.path, photo.identity)}
+        marked = {mark.photo for mark in self._index.marks if mark.identity not in known} if len(own) < count else ()
+        others = (Photo(quadrat_id="", path=str(path)) for path in sorted(marked) if str(path) not in known)
+        seen: dict[str, Look] = {}
+        for photo in islice(chain(own, others), 2 * count):
+            with suppress(PhotoError):
+                observation = self._observer.recall_or_observe(photo)
+                sample = self._ensemble.memory.get(self._key(observation, "sample"), partial(self._sample, observation))
+                seen |= {observation.photo.key: sample} if sample else {}
+            if len(seen) == count:
+                break
+        return list(seen.values())
+
+    def _has_look(self, hash: str) -> bool:
+        return hash in self._index.looks and self._index.looks[hash][1] is not None
+
+    def _stored_look(self, hash: str) -> Look | None:
+        if hash not in self._index.looks:
+            return None
+        vector, colour = self._index.looks[hash]
+        return Look(narrowed(vector), colour) if colour is not None else _look_of_format_2(vector)
+
+    def _looks_from_photo(self, marks: Sequence[StoredMark]) -> Iterator[tuple[str, Look]]:
+        """For those that earlier releases stored."""
+        with suppress(PhotoError):
+            photo = self._observer.observe(Photo(quadrat_id="", path=str(marks[0].photo))).photo
+            marks = [mark for mark in marks if mark.is_on(photo.identity, photo.hash, Path(photo.path))]
+            species = (self._index.snapshot.species[mark.species] for mark in marks)
+            places = [
+                (photo.upright.box(mark.box, mark.turn), self._is_plant(one.name, one.background))
+                for mark, one in zip(marks, species, strict=True)
+            ]
+            yield from zip((mark.hash for mark in marks), self._looks_on(photo, places), strict=False)
+
+    def _looks_on(self, photo: Photo, places: Sequence[tuple[Square, bool]]) -> list[Look]:
+        """None at all where the photo is out of reach and not cached."""
+        with suppress(PhotoError):
+            if places:
+                observation = self._observer.recall_or_observe(photo)
+                looks = [
+                    self._ensemble.memory.get(self._key(observation, place), partial(self._look, observation, place))
+                    for place in places
+                ]
+                return list(filter(None, looks))
+        return []
+
+    def _key(self, observation: Observation, what: object) -> tuple[object, ...]:
+        embedder = self._ensemble.embedders[self._member]
+        return observation.photo.hash, embedder.model.fingerprint, self._tiles.grids[0], self._tiles.detail, what
+
+    def _surface(self, observation: Observation) -> Surface | None:
+        return observation.surface(self._tiles, self._member)
+
+    def _look(self, observation: Observation, place: tuple[Square, bool]) -> Look | None:
+        return surface.look(*place) if (surface := self._surface(observation)) else None
+
+    def _sample(self, observation: Observation) -> Look | None:
+        return surface.sample(_PLACES_A_PHOTO) if (surface := self._surface(observation)) else None
+
+
+def _look_of_format_2(stored: Floats) -> Look:
+    """Its length was 1 and the share of it that was green. Its warmth and light were not kept."""
+    return Look(unit(narrowed(stored)), np.array([2 * GREEN * (np.linalg.norm(stored) - 1), np.nan, np.nan]))

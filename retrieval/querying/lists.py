@@ -1,0 +1,37 @@
+"""The lists of species that teach: those of finished photos, and those that were made in the field."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from retrieval.base.arrays import Floats
+from retrieval.base.errors import PhotoError
+from retrieval.inputs.names import genus_of
+from retrieval.querying.ensemble import Ensemble
+from retrieval.scoring.offsets import SpeciesList
+from retrieval.survey.results import Photo
+from retrieval.survey.review import Reviews
+from retrieval.survey.visits import Visit
+
+
+def species_lists(
+    visits: Sequence[Visit], reviews: Reviews, ensemble: Ensemble, count: int, scores: Callable[[Photo], Floats]
+) -> Iterator[SpeciesList]:
+    """The latest `count`. A visit's field list takes the place of its photos' own."""
+    given: list[tuple[int, str, list[Photo], list[str]]] = []
+    for visit in visits:
+        own = [reviews[photo] for photo in visit.photos if photo in reviews]
+        if in_field := [review.field_list for review in own if review.field_list]:
+            given.append((in_field[0].clock, visit.id, visit.photos, in_field[0].names))
+        else:
+            given += [(said.clock, visit.id, [one.latest], said.names) for one in own if (said := one.finished_list)]
+    for _, id, photos, names in sorted(given, key=lambda one: one[:2])[-count:]:
+        is_present = np.zeros(len(ensemble.species), bool)
+        is_present[ensemble.columns_of(names)] = True
+        # A plant that was named only to its genus may be any species of it.
+        genera = {genus_of(name) for name in names if name.endswith(" sp.")}
+        is_open = np.isin(ensemble.genera, [at for at, genus in enumerate(ensemble.genus_names) if genus in genera])
+        with suppress(PhotoError):  # out of reach, and not in the cache
+            pooled = np.max(list(map(scores, photos)), axis=0)
+            yield SpeciesList(id, pooled, is_present, ensemble.is_plant & (is_present | ~is_open))

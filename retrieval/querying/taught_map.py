@@ -1,0 +1,94 @@
+"""What the learner makes of one photo, before any species is reported."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from retrieval.base.arrays import Floats
+from retrieval.photos.decode import Box
+from retrieval.scoring.learner import Learner, Learning, Named
+from retrieval.tiling.frame import Corners, ground_area
+from retrieval.tiling.layouts import Square
+from retrieval.tiling.surface import Surface
+
+STAND_PATCHES = 8  # the side of a square that shows a place, which is that of a confirming tile
+_MOST_STANDS = 3
+
+
+class OwnMark(NamedTuple):
+    """A mark on the photo that is being mapped."""
+
+    name: str
+    is_plant: bool
+    box: Box
+
+
+class TaughtMap:
+    """With no learner, it has plant and ground by their colour, and no names."""
+
+    def __init__(
+        self,
+        surface: Surface,
+        learner: Learner | None,
+        settings: Learning,
+        own_marks: Sequence[OwnMark],
+        frame: Corners | None,
+    ) -> None:
+        """A mark wins on its own spot, and of two on one spot the later does."""
+        self.surface, self.settings, lattice = surface, settings, surface.lattice
+        self.plant_odds = settings.colour_odds(surface.colours[0])
+        if learner:
+            along = surface.along(learner.directions())
+            self.plant_odds += learner.plant_odds(along[0], surface)
+        for mark in own_marks:
+            if mark.box[:2] == mark.box[2:]:
+                self.plant_odds[lattice.part(mark.box)] = np.inf if mark.is_plant else -np.inf
+        self.is_plant = self.plant_odds > 0
+        # The ground that each pixel shows, which is none outside the frame.
+        self.area = np.broadcast_to(surface.is_shown, self.is_plant.shape)
+        if frame:
+            self.area = self.area * ground_area(frame, lattice.pixel_x, lattice.pixel_y[:, None])
+        is_inside = self.area > 0
+        # These two go by whether a name is a plant's.
+        self.shares = {kind: lattice.to_patches(is_inside & (self.is_plant == kind)) for kind in (True, False)}
+        nothing = np.empty((0, *self.shares[True].shape), np.float32)
+        self.named = dict.fromkeys((True, False), Named([], nothing, nothing, nothing))
+        if learner:
+            values = np.split(along[1:], [len(learner.plants.directions)])
+            for kind, namer, own in zip((True, False), (learner.plants, learner.grounds), values, strict=True):
+                self.named[kind] = namer.read(own, self.shares[kind], lattice, settings)
+        for mark in own_marks:
+            self._keep_to(mark)
+
+    def stands(self, number: int) -> list[tuple[Square, float]]:
+        """Squares around a plant's best places, with their margins. Only the first may be below the bar."""
+        lattice, margins, found = self.surface.lattice, self.named[True].margins[number], list[tuple[Square, float]]()
+        while len(found) < _MOST_STANDS and (not found or margins.max() > 0):
+            row, column = np.unravel_index(margins.argmax(), margins.shape)
+            found.append((lattice.square_around(int(row), int(column), STAND_PATCHES), float(margins[row, column])))
+            margins = np.where(lattice.under(found[-1][0]) > 0, -1, margins)
+        return found
+
+    def seeds(self, boxes: Sequence[Square], vectors: Floats, shares: Floats) -> Floats:
+        """For each tile, weights that add up to 1 on those of its patches that are most like the tile as a whole.
+
+        They are what was recognised in it. `vectors` are in the patches' space.
+        """
+        weights = np.stack([self.surface.lattice.under(box) for box in boxes]) * shares
+        likeness = self.surface.along(vectors)
+        usual = (likeness * weights).sum(axis=(1, 2), keepdims=True) / _totals(weights)
+        weights *= (likeness - usual).clip(0) + 1e-6
+        return weights / _totals(weights)
+
+    def _keep_to(self, mark: OwnMark) -> None:
+        named = self.named[mark.is_plant]
+        if mark.name in named.names:
+            number = named.names.index(mark.name)
+            here = (self.surface.lattice.under(mark.box) > 0.5) & (self.shares[mark.is_plant] > 0)
+            named.chances[:, here], named.margins[:, here] = 0, -1
+            named.chances[number, here] = named.margins[number, here] = named.likeness[number, here] = 1
+
+
+def _totals(weights: Floats) -> Floats:
+    return np.maximum(weights.sum(axis=(1, 2), keepdims=True), 1e-12)
