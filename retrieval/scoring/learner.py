@@ -16,6 +16,7 @@ from retrieval.base.stage import Stage
 from retrieval.tiling.lattice import Lattice
 from retrieval.tiling.surface import GAP, GREEN, Look, Surface
 
+_BIAS_FEATURE = 1 / 3  # beside vectors of length 1; a freer bias follows the few marks and not the survey
 _SHARE_STEPS = 4  # further steps of the estimate let a common name swallow a rare one
 Part = Annotated[float, Field(ge=0, lt=1)]
 
@@ -27,7 +28,7 @@ class Learning(Stage):
     colour_weight: NonNegativeFloat = 0.67  # beside a patch's vector, in telling plant from ground
     penalty: PositiveFloat = 0.33  # on the regressions' weights
     shift: Annotated[float, Field(ge=0, le=1)] = 0.5  # toward the names' shares of the survey, since marks are even
-    trust: PositiveFloat = 10  # the number of marks at which they are half believed to show all there is
+    trust: PositiveFloat = 13  # the number of marks at which they are half believed to show all there is
     style: Part = 0.25  # how much of its photo's mean is taken from each patch, for light and camera
     reach: PositiveFloat = 0.7  # of the smoothing, in patches
     bar: float = 0.33  # of likeness, from that within one photo (0) to that between two photos (1)
@@ -80,7 +81,8 @@ class Namer:
             return Named([], logits, likeness, likeness)
         chances = np.moveaxis(softmax(np.moveaxis(logits * (1 - settings.style), 0, -1) + self.biases), -1, 0)
         margins = (likeness - self.bars[:, None, None]) / self.room
-        leading = np.where((chances >= chances.max(axis=0)) & (shares > 0), margins, -1)
+        is_likeliest = chances >= chances.max(axis=0)
+        leading = np.where(is_likeliest & (shares > 0), margins, -1)
         # The bar gives way by degrees, so a name's area grows from nothing as its best place passes.
         give = (settings.widening * leading.max(axis=(1, 2), keepdims=True)).clip(0, self.trust)
         return Named(self.names, chances * (margins + give > 0), likeness, leading)
@@ -123,11 +125,12 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
     np.nan_to_num(marked[:, -3:], copy=False)  # a colour that is not known counts as the usual one
     by_colour = settings.colour_odds(colours[:, 0])
 
-    # Some places stand by their colour, together as one mark, or a single white petal would turn all rock to plant.
-    anchors = np.arange(0, len(places), len(crowd))
+    # While one side lacks marks, places hold to their colour's word. Else marks of plants alone would turn all to plant.
+    anchors, sides = np.arange(0, len(places), len(crowd)), np.bincount(is_plant, minlength=2)
+    lacking = settings.trust * sides.max() * np.exp(-2 * sides.min()) / len(anchors)
     targets = np.append(is_plant, _chance(by_colour[anchors]))
+    counts = np.append(np.ones(len(marked)), np.full(len(anchors), lacking))
     prior = np.append(settings.colour_odds(examples.looks.colour[:, 0]), by_colour[anchors])
-    counts = np.append(np.ones(len(marked)), np.full(len(anchors), 1 / len(anchors)))
     weights, biases = regression(
         np.vstack([marked, places[anchors]]),
         np.stack([1 - targets, targets], axis=1),
@@ -192,7 +195,7 @@ def regression(
     """Multinomial and penalised, the biases too. Returns a row of weights and a bias for each column of `targets`."""
     from scipy.optimize import minimize
 
-    features = np.hstack([features, np.ones((len(features), 1))], dtype=np.float32)
+    features = np.hstack([features, np.full((len(features), 1), _BIAS_FEATURE)], dtype=np.float32)
     counts = np.ones(len(features), np.float32) if counts is None else counts.astype(np.float32)
     # Classes by examples, along which sums run far faster.
     wanted, offsets = (targets.T * counts).astype(np.float32), np.transpose(offsets).astype(np.float32)
@@ -208,7 +211,7 @@ def regression(
 
     start = np.zeros(len(wanted) * features.shape[1])
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-4}).x.reshape(len(wanted), -1)
-    return found[:, :-1].astype(np.float32), found[:, -1].astype(np.float32)
+    return found[:, :-1].astype(np.float32), (_BIAS_FEATURE * found[:, -1]).astype(np.float32)
 
 
 def share_ratios(logits: Floats, taught: Floats, counts: Floats) -> Floats:
