@@ -10,6 +10,7 @@ from PIL import Image
 
 from retrieval import Index
 from retrieval.building import identities
+from retrieval.index.manifest import FORMAT
 from retrieval.index.row_files import read_rows
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.storage import parquet_bytes
@@ -123,7 +124,7 @@ def test_reading_a_released_index_changes_nothing_and_finds_its_photos(released)
 
 def test_a_rerun_teaches_a_released_index_its_identities(released, embedded):
     index = build(released / "references", released / "index")
-    assert (outcome(index.report), embedded(), index.info()["format"]) == ((0, 8, 0, 1, []), 0, 2)
+    assert (outcome(index.report), embedded(), index.info()["format"]) == ((0, 8, 0, 1, []), 0, FORMAT)
     for photo in [*released.glob("references/*/*.jpg"), released / "photos" / "a.jpg"]:
         geotag(photo)
         photo.rename(photo.with_stem(f"tagged {photo.stem}"))
