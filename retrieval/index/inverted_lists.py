@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import faiss
@@ -10,9 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from retrieval.base.arrays import Floats, Ints, Mask, widened
-from retrieval.base.progress import log
 from retrieval.base.streams import cores
-from retrieval.index.gpu_trial import faiss_runs_on_gpu
 from retrieval.index.segments import Segment
 
 # On macOS, FAISS's threads crash beside torch's OpenMP runtime.
@@ -51,45 +48,23 @@ class InvertedLists:
         # FAISS reads our map in place. It never sees a path, as it can't open every path on Windows.
         self._bytes = np.frombuffer(content, np.uint8)
         self._reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(self._bytes), len(self._bytes))
-        self._index = faiss.read_index(self._reader)
-        self._searched = self._index
+        self.index = faiss.read_index(self._reader)
 
     def sums(self) -> Floats:
-        return self._index.quantizer.reconstruct_n(0, self._index.nlist)
+        return self.index.quantizer.reconstruct_n(0, self.index.nlist)
 
-    def search(self, queries: Floats, lists: Ints, count: int) -> tuple[Floats, Ints]:
+    def search(self, queries: Floats, lists: Ints, count: int, copy: Any = None) -> tuple[Floats, Ints]:
         """Each query's best rows in its own list. Where a list is too short: -inf, and row -1."""
-        cosines, rows = self._searched.search_preassigned(queries, count, lists[:, None], None)
+        searched = self.index if copy is None else copy
+        cosines, rows = searched.search_preassigned(queries, count, lists[:, None], None)
         return np.where(rows < 0, -np.inf, cosines), rows
 
     def vectors(self, number: int) -> Floats:
-        lists = self._index.invlists
+        lists = self.index.invlists
         codes = faiss.rev_swig_ptr(lists.get_codes(number), lists.list_size(number) * lists.code_size)
-        return codes.view(np.float16).reshape(-1, self._index.d)
+        return codes.view(np.float16).reshape(-1, self.index.d)
 
     def scan(self, queries: Floats) -> Iterator[Floats]:
         """For each list in turn, every query's cosine to every row."""
-        for number in range(self._index.nlist):
+        for number in range(self.index.nlist):
             yield queries @ widened(self.vectors(number)).T
-
-    def move_to_gpu(self) -> bool:
-        """Search on the card from now on, if there is one and it answers as the processor does."""
-        if not faiss_runs_on_gpu():
-            return False
-        lists = np.arange(min(self._index.nlist, 32))
-        probes = np.stack([self.vectors(number)[0] for number in lists.tolist()]).astype(np.float32)
-        expected, _ = self.search(probes, lists, 2)
-        try:
-            self._searched = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self._index)
-            if np.allclose(self.search(probes, lists, 2)[0], expected, atol=2e-3):
-                return True
-        except RuntimeError as error:
-            log.debug("%s", error)
-        log.info("FAISS can't search this index on the GPU; using the processor.")
-        self._searched = self._index
-        return False
-
-
-@cache
-def _gpu_resources() -> Any:
-    return faiss.StandardGpuResources()

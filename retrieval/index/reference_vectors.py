@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, Mask, top_columns, unit, widened
+from retrieval.index import card
 from retrieval.index.derived import Derived
 from retrieval.index.inverted_lists import InvertedLists, build_lists
 from retrieval.index.segments import Segment
@@ -17,6 +18,7 @@ _CHUNK = 256  # rows that stay in the processor's cache
 
 @dataclass(frozen=True)
 class _Part:
+    name: str
     lists: InvertedLists
     first_row: int
     starts: Ints
@@ -41,28 +43,31 @@ class ReferenceVectors:
         left_out: Sequence[Mask],
     ) -> None:
         self._matrix = matrix
+        self._on_card: card.Owner | None = None
         width = int(column_of_code.max()) + 1
         self.sums = np.zeros((width, dimensions), np.float32)
         self.counts = np.zeros(width, int)
         self._parts = []
         first_row = 0
         for segment, is_left_out in zip(segments, left_out, strict=True):
-            what = f"{name}-photos" if is_left_out.any() else name
+            what = f"{name}{'-photos' if is_left_out.any() else ''}.{segment.entry.id}"
             build = partial(build_lists, segment, self.transform, is_left_out)
-            content = derived.get(f"{what}.{segment.entry.id}", ".faiss", build)
+            content = derived.get(what, ".faiss", build)
             with damage_reported(segment.root, "derived"):
                 lists = InvertedLists(content)
             columns = column_of_code[segment.species]
             list_of_column = np.full(width, -1, np.int32)
             list_of_column[columns] = np.arange(len(columns))
-            self._parts.append(_Part(lists, first_row, segment.starts, columns, list_of_column))
+            self._parts.append(_Part(what, lists, first_row, segment.starts, columns, list_of_column))
             self.sums[columns] += lists.sums()
             self.counts[columns] += np.add.reduceat(~is_left_out, segment.starts[:-1], dtype=int)
             first_row += segment.entry.rows
         self.lengths = np.sqrt(np.einsum("ij,ij->i", self.sums, self.sums))
 
-    def move_to_gpu(self) -> None:
-        all(part.lists.move_to_gpu() for part in self._parts)
+    def move_to_gpu(self, owner: card.Owner) -> bool:
+        """Search on the card from now on, as far as it can. Returns whether that is for all segments."""
+        self._on_card = owner
+        return card.hold(owner, {part.name: part.lists for part in self._parts}) == len(self._parts)
 
     def transform(self, vectors: Floats) -> Floats:
         return unit(vectors if self._matrix is None else np.asarray(vectors, np.float32) @ self._matrix)
@@ -82,7 +87,10 @@ class ReferenceVectors:
             pairs = by_species[part.list_of_column[wanted[by_species]] >= 0]
             if len(pairs):
                 asked = queries[pairs // shortlists.shape[1]]
-                found, found_rows = part.lists.search(asked, part.list_of_column[wanted[pairs]], count)
+                search = (
+                    partial(card.search, self._on_card, part.name, part.lists) if self._on_card else part.lists.search
+                )
+                found, found_rows = search(asked, part.list_of_column[wanted[pairs]], count)
                 cosines[pairs], rows[pairs] = best_of(
                     count, (cosines[pairs], found), (rows[pairs], found_rows + part.first_row)
                 )

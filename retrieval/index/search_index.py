@@ -113,7 +113,7 @@ class SearchIndex:
             self.segments, self.column_of_code, self.model.dimensions, self._derived, name, matrix, left_out
         )
         if self._on_gpu:
-            references.move_to_gpu()
+            references.move_to_gpu((self.snapshot.root.resolve(), name.partition("-")[0]))
         return references
 
     def learned(self, kind: str) -> storage.Arrays:
