@@ -47,15 +47,18 @@ def checklist_option(purpose: str) -> Callable[[Command], Command]:
     return click.option("--checklist", type=PATH, metavar="TABLE", help=f"{purpose} Text, CSV or xlsx.")
 
 
+def device_option(command: Command) -> Command:
+    return click.option("--device", type=click.Choice(DEVICES), default="auto", help="Where the model runs.")(command)
+
+
 def runtime_options(command: Command) -> Command:
-    device = click.option("--device", type=click.Choice(DEVICES), default="auto", help="Where the model runs.")
     precision = click.option(
         "--precision",
         type=click.Choice(PRECISIONS),
         default="auto",
         help="auto takes the fastest arithmetic that is faithful; fp32 is exact.",
     )
-    return device(precision(command))
+    return device_option(precision(command))
 
 
 def check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:

@@ -12,7 +12,7 @@ from retrieval.cli.common import PATH
 @click.argument("survey", type=PATH, metavar="SURVEY.json")
 @page_options
 @click.option("--index", type=PATH, metavar="DIR", help="The survey's index, if it has moved.")
-def review(survey: Path, reviewer: str, port: int, no_browser: bool, index: Path | None) -> None:
+def review(survey: Path, reviewer: str, port: int, no_browser: bool, device: str, index: Path | None) -> None:
     """Accept, reject, correct and add species on a local page: that of `retrieval app`.
 
     Decisions are kept in review-decisions.sqlite, beside the survey.
@@ -22,4 +22,4 @@ def review(survey: Path, reviewer: str, port: int, no_browser: bool, index: Path
       retrieval review survey.json --reviewer "Your Name"
     """
     survey.stat()  # a mistyped name must not look like a new project
-    open_page(f"Reviewing {survey}", survey, reviewer, port, no_browser, index)
+    open_page(f"Reviewing {survey}", survey, reviewer, port, no_browser, device, index)

@@ -33,12 +33,12 @@ class OpenProject:
 
 
 class App:
-    def __init__(self, survey_path: Path, reviewer: str = "", index: Path | None = None) -> None:
+    def __init__(self, survey_path: Path, reviewer: str = "", index: Path | None = None, device: str = "auto") -> None:
         """The survey need not exist yet. `index` takes the place of the one that it names."""
         self.survey_path = survey_path.resolve()
         self.folder, self.jobs = self.survey_path.parent, Jobs()
         self.usual_reviewer = reviewer or _remembered_reviewer()  # whom a new tab starts with
-        self._index, self._opening = index, threading.Lock()
+        self._index, self._device, self._opening = index, device, threading.Lock()
         self._scratch = TemporaryDirectory(prefix="retrieval-", ignore_cleanup_errors=True)
         self._open: OpenProject | None = None
         with suppress(DamagedSurveyError):  # the page says so, and setting up makes it anew
@@ -47,7 +47,7 @@ class App:
     def catch_up(self, wait: bool = False) -> None:
         with self._opening:
             if self._open is None and self.survey_path.exists():
-                project = Project.open(self.survey_path, index=self._index, heal=False)
+                project = Project.open(self.survey_path, index=self._index, device=self._device, heal=False)
                 self._open = OpenProject(project, BackgroundScoring(project, self.jobs), Views(project))
         if self._open and self._open.project.files.catch_up(wait):
             self._open.scoring.heal()
@@ -112,7 +112,7 @@ class App:
         return settings
 
     def season(self, settings: Settings) -> Season:
-        return Season(self.folder, settings, self.index_path, self.survey_path)
+        return Season(self.folder, settings, self.index_path, self.survey_path, self._device)
 
     def set_up(self, job: Job, settings: Settings, force: bool) -> None:
         with self.scoring_paused():

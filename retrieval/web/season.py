@@ -67,6 +67,7 @@ class Season:
     settings: Settings
     index: Path
     survey: Path
+    device: str
 
     def preview(self) -> dict[str, Any]:
         """What the inputs are understood to be. No photo is opened, and nothing is written."""
@@ -128,11 +129,11 @@ class Season:
         job.begin("Making the index")
         if settings.references == "built-in":
             built_in = path_in(self.project, settings.checkpoint) or DEFAULT_MODEL
-            index = Index.build(path=self.index, model=model and built_in, from_head=True)
+            index = Index.build(path=self.index, model=model and built_in, from_head=True, device=self.device)
         elif folder:
-            index = Index.build(folder, self.index, model=model, restore=settings.restore)
+            index = Index.build(folder, self.index, model=model, restore=settings.restore, device=self.device)
         else:
-            return Index.create(self.index, model=model)
+            return Index.create(self.index, model=model, device=self.device)
         log.info("References: %s\n%s", index.report.summary(), list_skipped(index.report.skipped))
         return index
 

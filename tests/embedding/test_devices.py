@@ -51,3 +51,15 @@ def test_a_working_card_is_taken_unless_the_processor_is_asked_for(card, caplog)
     card(None)
     assert [choose_device(wanted) for wanted in ("auto", "cuda", "cpu")] == ["cuda", "cuda", "cpu"]
     assert not caplog.text
+
+
+def test_the_app_runs_its_models_on_the_device_that_it_is_given(card, season, run, monkeypatch):
+    apps = []
+    monkeypatch.setattr("retrieval.web.server.serve", lambda app, port, ready: apps.append(app))
+    season()
+    run("app", "--device", "cpu")
+    [app] = apps
+    assert app.open.project.index()._embedder.wanted_device == app.season(app.settings()).device == "cpu"
+    app.close()
+    card("No CUDA GPUs are available")
+    assert "sees no cuda device" in run("app", "--device", "cuda", status=1).stderr
