@@ -57,7 +57,7 @@ def forced_int8(model, folder):
 
     embedder = Embedder(model, "cpu")
     write_variants(embedder.network(), "auto", folder)
-    embedder.runtime = OpenVinoRuntime(folder, "int8")
+    embedder.runtime = OpenVinoRuntime(folder, "int8", passes=False)
     return embedder
 
 

@@ -42,3 +42,19 @@ def write_hub_layout(folder):
     save_for_hf(tiny_network(), folder, model_args=SIZES, safe_serialization=True)
     write_labels(folder)
     return folder
+
+
+def write_tiny(folder, architecture, **sizes):
+    """Any architecture in the hub's layout, with no head."""
+    torch.manual_seed(0)
+    network = timm.create_model(architecture, num_classes=0, **sizes)
+    for name, parameter in network.named_parameters():
+        # Fresh blocks barely change their input, which would hide a mistake in them.
+        if "attn" in name and "norm" not in name:
+            torch.nn.init.normal_(parameter, std=0.2)
+    save_for_hf(network, folder, model_args=sizes, safe_serialization=True)
+    return folder
+
+
+def write_dinov3(folder):
+    return write_tiny(folder, "vit_small_patch16_dinov3_qkvb", patch_size=14, img_size=56, init_values=1.0, **SIZES)

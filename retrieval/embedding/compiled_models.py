@@ -43,4 +43,4 @@ def start_openvino(
 
 def _open(folder: Path) -> OpenVinoRuntime | None:
     choice = json.loads((folder / CHOICE_FILE).read_bytes())
-    return OpenVinoRuntime(folder, choice["variant"], choice["passes"]) if choice["variant"] else None
+    return OpenVinoRuntime(folder, choice["variant"]) if choice["variant"] else None

@@ -18,7 +18,7 @@ import torch
 
 from retrieval.base.arrays import Floats, Pixels, unit
 from retrieval.base.progress import log
-from retrieval.embedding.graphs import Graph, PassGraph, TileGraph, WindowGraph, is_plain_vit
+from retrieval.embedding.graphs import Graph, TileGraph, pass_graphs
 from retrieval.embedding.networks import Network
 from retrieval.embedding.openvino_runtime import CHOICE_FILE, PASS_FILE, VARIANTS, WINDOW_FILE, OpenVinoRuntime
 from retrieval.embedding.torch_runtime import TorchRuntime
@@ -60,12 +60,13 @@ def compile_network(network: Network, precision: str, pixels: Pixels, folder: Pa
             variants = write_variants(network, precision, draft)
             exact = TorchRuntime(network, "cpu", half=False)(probes)
             trials = [_try(draft, variant, probes, exact) for variant in variants]
-            chosen = choose_variant(trials)
-            kept = VARIANTS[chosen][0] if chosen else None
-            for unused in [file for file in draft.iterdir() if file.stem != kept]:
+            chosen, left = choose_variant(trials), trials
+            while chosen and not _write_pass(network, chosen, draft, probes[:2], exact[:2]):
+                chosen = choose_variant(left := [trial for trial in left if trial.variant != chosen])
+            kept = [VARIANTS[chosen][0], Path(PASS_FILE).stem, Path(WINDOW_FILE).stem] if chosen else []
+            for unused in [file for file in draft.iterdir() if file.stem not in kept]:
                 unused.unlink()
-            passes = chosen is not None and _write_pass(network, chosen, draft, probes[:2], exact[:2])
-            choice = {"variant": chosen, "passes": passes, "trials": list(map(asdict, trials))}
+            choice = {"variant": chosen, "trials": list(map(asdict, trials))}
             (draft / CHOICE_FILE).write_text(json.dumps(choice))
             draft.rename(folder)
     except (OSError, RuntimeError) as error:
@@ -92,23 +93,20 @@ def write_variants(network: Network, precision: str, folder: Path) -> list[str]:
 
 def _write_pass(network: Network, variant: str, folder: Path, probes: Pixels, exact: Floats) -> bool:
     """Whether there is now a pass whose tiles, and windows that are tiles, give the tiles' true vectors."""
-    if not is_plain_vit(network.module):
-        return False
     in_a_row = np.array([(number, 0, number + 1, 1) for number in range(len(probes))])
-    layout, pass_graph = PassLayout(in_a_row, in_a_row.astype(float), in_a_row), PassGraph(network)
-    _, patches, *memory = pass_graph(torch.from_numpy(probes))
-    attention = window_attention(layout, patches.shape[1], memory[0].shape[2])
-    shapes = [[-1, -1], [-1, 1, -1, memory[0].shape[2]], [-1, -1], *([-1, *part.shape[1:]] for part in memory)]
-    graphs = {
-        PASS_FILE: _converted(pass_graph, [torch.from_numpy(probes[:1])]),
-        WINDOW_FILE: _converted(WindowGraph(network), [*map(torch.from_numpy, attention), *memory], shapes),
-    }
+    layout, own = PassLayout(in_a_row, in_a_row.astype(float), in_a_row), pass_graphs(network)
+    graphs = {PASS_FILE: _converted(own["pass"], [torch.from_numpy(probes[:1])])}
+    if "window" in own:
+        _, patches, *memory = own["pass"](torch.from_numpy(probes))
+        attention = window_attention(layout, patches.shape[1], memory[0].shape[2])
+        shapes = [[-1, -1], [-1, 1, -1, memory[0].shape[2]], [-1, -1], *([-1, *part.shape[1:]] for part in memory)]
+        graphs[WINDOW_FILE] = _converted(own["window"], [*map(torch.from_numpy, attention), *memory], shapes)
     for name, graph in graphs.items():
         if graph is None:
             return False
         graph = _with_int8_weights(graph) if variant == "int8" else graph
         openvino.save_model(graph, folder / name, compress_to_fp16=variant == "bfloat16")
-    passed = OpenVinoRuntime(folder, variant, passes=True).pass_over(probes, layout)
+    passed = OpenVinoRuntime(folder, variant).pass_over(probes, layout)
     return all(_cosines(vectors, exact).min() >= LEAST_COSINE for vectors in (passed.tiles, passed.windows))
 
 
@@ -143,7 +141,7 @@ def _cosines(vectors: Floats, exact: Floats) -> Floats:
 
 
 def _try(folder: Path, variant: str, probes: Pixels, exact: Floats) -> Trial:
-    runtime = OpenVinoRuntime(folder, variant)
+    runtime = OpenVinoRuntime(folder, variant, passes=False)
     runtime(probes[:2])
     # Processor time, so that other work on the machine does not sway the choice.
     start = time.process_time()

@@ -16,7 +16,7 @@ from retrieval.base.progress import log
 from retrieval.embedding.classifier import Classifier
 from retrieval.embedding.model import Model
 from retrieval.embedding.presets import DEVICES, PRECISIONS
-from retrieval.embedding.windows import Passed, PassLayout
+from retrieval.embedding.windows import Images, Passed, PassLayout
 
 if TYPE_CHECKING:
     from retrieval.embedding.networks import Network
@@ -27,13 +27,11 @@ class Runtime(Protocol):
 
     name: str
 
-    def __call__(self, pixels: Pixels) -> Floats: ...
+    def __call__(self, pixels: Images) -> Floats: ...
 
 
 @runtime_checkable
 class PassingRuntime(Protocol):
-    passes: bool  # whether its model is a ViT that it can pass with
-
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed: ...
 
 
@@ -88,27 +86,27 @@ class Embedder:
 
         return read_classifier(self.network())
 
-    def __call__(self, pixels: Pixels) -> Floats:
+    def __call__(self, pixels: Images) -> Floats:
         vectors = self._started(pixels)(pixels)
         self._check(vectors)
         return vectors
 
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed | None:
-        """The tiles' vectors with those of their patches and of the windows, or None from a model that is no ViT."""
+        """The tiles' vectors with those of their patches and of the windows, or None from a runtime with no pass."""
         if not (runtime := self.passing_runtime(pixels)):
             return None
         passed = runtime.pass_over(pixels, layout)
-        self._check(passed.tiles, passed.patches, passed.windows)
+        self._check(passed.tiles, passed.windows)
         return passed
 
     def passing_runtime(self, first_pixels: Pixels) -> PassingRuntime | None:
-        """None for a model that is no ViT. The pixels are needed only if the model has yet to be compiled."""
+        """The pixels are needed only if the model has yet to be compiled."""
         runtime = self._started(first_pixels)
-        return runtime if isinstance(runtime, PassingRuntime) and runtime.passes else None
+        return runtime if isinstance(runtime, PassingRuntime) else None
 
-    def _started(self, first_pixels: Pixels) -> Runtime:
+    def _started(self, first_pixels: Images) -> Runtime:
         with self._starting:
-            self.runtime = self.runtime or self._start(first_pixels)
+            self.runtime = self.runtime or self._start(np.asarray(first_pixels))
             return self.runtime
 
     def _check(self, *results: Floats) -> None:
@@ -119,7 +117,9 @@ class Embedder:
 
     def mean_of_views(self, items: Sequence[Sequence[Pixels]]) -> Floats:
         """One vector for each item, all of which have the same number of views."""
-        vectors = self(np.stack([view for views in items for view in views]))
+        images = [view for views in items for view in views]
+        # For a card they are gathered part by part, straight into the memory that it reads.
+        vectors = self(images if self.device == "cuda" else np.stack(images))
         return vectors.reshape(len(items), -1, self.model.dimensions).mean(axis=1)
 
     def _start(self, first_pixels: Pixels) -> Runtime:

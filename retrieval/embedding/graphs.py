@@ -3,38 +3,14 @@
 from typing import Any
 
 import torch
-from timm.layers import Attention
-from timm.models.vision_transformer import Block, VisionTransformer
 from torch.nn import functional
 
+from retrieval.base.progress import log
+from retrieval.embedding.feature_maps import each_place_alone, enlarged, last_maps
 from retrieval.embedding.networks import Network
 from retrieval.embedding.projection import project
-
-
-def is_plain_vit(module: Any) -> bool:
-    """Whether its vector is a class token that has passed through ordinary blocks."""
-    return (
-        type(module) is VisionTransformer
-        and module.global_pool == "token"
-        and module.cls_token is not None
-        and all(
-            type(block) is Block and type(block.attn) is Attention and getattr(block.attn, "gate", None) is None
-            for block in module.blocks
-        )
-    )
-
-
-def _heads(block: Any, tokens: Any) -> tuple[Any, Any, Any]:
-    """Queries, keys and values, each by image, head, token and dimension."""
-    attention = block.attn
-    heads = attention.qkv(block.norm1(tokens)).unflatten(-1, (3, attention.num_heads, attention.head_dim))
-    queries, keys, values = heads.permute(2, 0, 3, 1, 4).unbind(0)
-    return attention.q_norm(queries), attention.k_norm(keys), values
-
-
-def _after_attention(block: Any, tokens: Any, mixed: Any) -> Any:
-    tokens = tokens + block.ls1(block.attn.proj(block.attn.norm(mixed.transpose(1, 2).flatten(2))))
-    return tokens + block.ls2(block.mlp(block.norm2(tokens)))
+from retrieval.embedding.random_axes import random_axes
+from retrieval.embedding.token_blocks import after_attention, first_tokens, heads, is_plain_vit
 
 
 class Graph(torch.nn.Module):  # type: ignore[misc]
@@ -50,9 +26,6 @@ class Graph(torch.nn.Module):  # type: ignore[misc]
     def images(self, pixels: Any) -> Any:
         return (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
 
-    def first_tokens(self, pixels: Any) -> Any:
-        return self.body.norm_pre(self.body._pos_embed(self.body.patch_embed(self.images(pixels))))
-
     def vectors(self, features: Any) -> Any:
         return project(self.body, self.body.forward_head(features, pre_logits=True)).float()
 
@@ -64,23 +37,23 @@ class TileGraph(Graph):
         if not is_plain_vit(self.body):
             return self.vectors(self.body.forward_features(self.images(pixels)))
         *blocks, last = self.body.blocks
-        tokens = self.first_tokens(pixels)
+        tokens, rotations = first_tokens(self.body, self.images(pixels))
         for block in blocks:
-            tokens = block(tokens)
+            tokens = block(tokens) if rotations is None else block(tokens, rope=rotations)
         # The last block is worked out for the one token that is read, which saves 7% of the arithmetic.
-        queries, keys, values = _heads(last, tokens)
+        queries, keys, values = heads(last, tokens, rotations)
         mixed = functional.scaled_dot_product_attention(queries[:, :, :1], keys, values)
-        return self.vectors(self.body.norm(_after_attention(last, tokens[:, :1], mixed)))
+        return self.vectors(self.body.norm(after_attention(last, tokens[:, :1], mixed)))
 
 
 class PassGraph(Graph):
     """For each image its vector, its patches' vectors, and then every block's keys and values."""
 
     def forward(self, pixels: Any) -> tuple[Any, ...]:
-        tokens, memory = self.first_tokens(pixels), []
+        (tokens, rotations), memory = first_tokens(self.body, self.images(pixels)), []
         for block in self.body.blocks:
-            queries, keys, values = _heads(block, tokens)
-            tokens = _after_attention(block, tokens, functional.scaled_dot_product_attention(queries, keys, values))
+            queries, keys, values = heads(block, tokens, rotations)
+            tokens = after_attention(block, tokens, functional.scaled_dot_product_attention(queries, keys, values))
             memory += [keys, values]
         tokens = self.body.norm(tokens)
         patches = tokens[:, self.body.num_prefix_tokens :].unflatten(1, self.body.patch_embed.grid_size)
@@ -92,14 +65,12 @@ class WindowGraph(Graph):
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)
-        size = network.model.image_size
-        blank = torch.zeros((1, size, size, 3), dtype=torch.uint8)
-        self.register_buffer("class_token", self.first_tokens(blank)[:, :1].clone())
+        self.register_buffer("class_token", first_tokens(self.body, self.images(_blank(network)))[0][:, :1].clone())
 
     def forward(self, askers: Any, bias: Any, answers: Any, *memory: Any) -> Any:
         tokens = self.class_token.expand(-1, answers.shape[0], -1)
         for block, keys, values in zip(self.body.blocks, memory[::2], memory[1::2], strict=True):
-            query, own_key, own_value = (heads[0].transpose(0, 1) for heads in _heads(block, tokens))
+            query, own_key, own_value = (part[0].transpose(0, 1) for part in heads(block, tokens))
             query = query * block.attn.scale
             # Each tile answers on its own. The answers, and the window's own value, then join by their weights.
             logits = query[askers].transpose(1, 2) @ keys.transpose(2, 3) + bias
@@ -108,8 +79,62 @@ class WindowGraph(Graph):
             parts = torch.cat([_by_window(weights @ values, answers), own_value[:, None]], dim=1)
             own_logit = (query * own_key).sum(dim=-1, keepdim=True)
             shares = torch.cat([_by_window(log_totals, answers), own_logit[:, None]], dim=1).softmax(dim=1)
-            tokens = _after_attention(block, tokens, (parts * shares).sum(dim=1).transpose(0, 1)[None])
+            tokens = after_attention(block, tokens, (parts * shares).sum(dim=1).transpose(0, 1)[None])
         return self.vectors(self.body.norm(tokens).transpose(0, 1))
+
+
+class MapGraph(Graph):
+    """The pass of any other network: for each image its vector, its patches, and the vectors of its last map's places.
+
+    The places are shifted so that their mean is the image's vector. Where the model pools by the mean, it is already.
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        features, earlier = last_maps(self.body, self.images(_blank(network)))
+        try:
+            side = self._places(features).shape[1]
+        except (
+            AssertionError,
+            AttributeError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ):  # each head objects in its own way
+            side = 1
+        self._has_map = side > 1
+        if not self._has_map:
+            log.warning("%s has no map of features, so its cover is only as fine as its tiles.", network.model.name)
+        is_finer = self._has_map and earlier is not None and earlier.shape[1] > side
+        axes = torch.tensor(random_axes(earlier.shape[3], network.model.dimensions, seed=1)) if is_finer else None
+        self.register_buffer("earlier_axes", axes)
+
+    def forward(self, pixels: Any) -> tuple[Any, Any, Any]:
+        features, earlier = last_maps(self.body, self.images(pixels))
+        vectors = self.vectors(features)
+        patches = self._places(features) if self._has_map else vectors[:, None, None]
+        places = patches - patches.mean(dim=(1, 2), keepdim=True) + vectors[:, None, None]
+        if self.earlier_axes is not None:
+            # A CNN's last map is coarse, and has forgotten texture. On random axes the stage before it keeps its
+            # angles and stays nearly square to the last, so their sum acts as the two side by side would.
+            detail = functional.normalize((earlier @ self.earlier_axes).float(), dim=3)
+            patches = functional.normalize(enlarged(patches, int(earlier.shape[1])), dim=3) + detail
+        return vectors, patches, places
+
+    def _places(self, features: Any) -> Any:
+        alone, side = each_place_alone(self.body, features)
+        return self.vectors(alone).unflatten(0, (-1, side, side))
+
+
+def pass_graphs(network: Network) -> dict[str, Graph]:
+    """Without a graph for windows, a window is the mean of the places under it."""
+    if is_plain_vit(network.module):
+        return {"pass": PassGraph(network), "window": WindowGraph(network)}
+    return {"pass": MapGraph(network)}
+
+
+def _blank(network: Network) -> Any:
+    return torch.zeros((1, network.model.image_size, network.model.image_size, 3), dtype=torch.uint8)
 
 
 def _by_window(by_tile: Any, answers: Any) -> Any:

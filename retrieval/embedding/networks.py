@@ -8,6 +8,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.models.eva import Eva
 
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
@@ -16,7 +17,7 @@ from retrieval.embedding.model import Model
 from retrieval.embedding.model_files import HUB
 from retrieval.embedding.model_folders import load_folder
 from retrieval.embedding.presets import PRESETS
-from retrieval.embedding.projection import vector_width
+from retrieval.embedding.projection import projection_of, vector_width
 
 MAX_IMAGE_SIZE = 2048
 _MOST_LINES_OF_A_CAUSE = 6
@@ -118,13 +119,22 @@ def _create(source: str, as_trained: bool) -> Loaded:
     if path.suffix == ".safetensors" or path.name == "open_clip_pytorch_model.bin":
         path = path.parent
     if source.startswith(HUB):
-        return Loaded(load_folder(source), {}, {})
+        return _as_published(load_folder(source), as_trained)
     if path.is_absolute() or path.is_file():
         checkpoint = path / "model_best.pth.tar" if path.is_dir() else path
         if path.is_dir() and ((path / "config.json").is_file() or not checkpoint.is_file()):
-            return Loaded(load_folder(str(path)), {}, {})
+            return _as_published(load_folder(str(path)), as_trained)
         return read_checkpoint(checkpoint, as_trained)
-    return Loaded(timm.create_model(source, pretrained=True), {}, {})
+    return _as_published(timm.create_model(source, pretrained=True), as_trained)
+
+
+def _as_published(module: Any, as_trained: bool) -> Loaded:
+    """timm pools DINOv3 by its patches' mean, where its makers use the class token. A head keeps what it learned on."""
+    is_dinov3 = isinstance(module, Eva) and "dinov3" in module.pretrained_cfg["architecture"]
+    if as_trained and is_dinov3 and module.global_pool == "avg" and not (module.num_classes or projection_of(module)):
+        module.reset_classifier(0, "token")
+        return Loaded(module, {}, {"global_pool": "token"})
+    return Loaded(module, {}, {})
 
 
 def _hash_backbone(module: Any, departures: dict[str, Any]) -> str:

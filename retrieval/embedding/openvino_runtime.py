@@ -10,7 +10,7 @@ import openvino
 
 from retrieval.base.arrays import Floats, Pixels
 from retrieval.base.streams import cores
-from retrieval.embedding.windows import Passed, PassLayout, window_attention
+from retrieval.embedding.windows import Images, Passed, PassLayout, window_attention, window_means
 
 # For each variant, the name of its weights and how OpenVINO is to compute with them.
 VARIANTS: dict[str, tuple[str, dict[str, str]]] = {
@@ -21,16 +21,20 @@ VARIANTS: dict[str, tuple[str, dict[str, str]]] = {
 CHOICE_FILE = "choice.json"
 PASS_FILE, WINDOW_FILE = "pass.xml", "window.xml"
 _MOST_STREAMS = 8
+_MAP_OUTPUTS = 3  # a pass with more gives keys and values, for a graph of windows
 
 
 class OpenVinoRuntime:
-    def __init__(self, folder: Path, variant: str, passes: bool = False) -> None:
-        self.name, self.passes = f"OpenVINO {variant}", passes
+    def __init__(self, folder: Path, variant: str, passes: bool = True) -> None:
+        """Without `passes` it embeds only tiles, which is enough to compare variants."""
+        self.name = f"OpenVINO {variant}"
         weights, self._settings = VARIANTS[variant]
         self._core = openvino.Core()
         self._tiles = self._queue(self._core.read_model(folder / f"{weights}.xml"))
         # Read now, so that a damaged file is noticed at the start, and compiled only if there is a pass.
-        self._models = [self._core.read_model(folder / name) for name in (PASS_FILE, WINDOW_FILE) if passes]
+        self._models = [self._core.read_model(folder / PASS_FILE)] if passes else []
+        if passes and len(self._models[0].outputs) > _MAP_OUTPUTS:
+            self._models.append(self._core.read_model(folder / WINDOW_FILE))
         self._memory: list[Floats] = []
         # Apart, so that tiles fill the cores that a pass's windows and last tile leave idle.
         self._tiles_in_use, self._pass_in_use = threading.Lock(), threading.Lock()
@@ -52,7 +56,7 @@ class OpenVinoRuntime:
     def _windows(self) -> Any:
         return self._compile(self._models[1], streams=1).create_infer_request()
 
-    def __call__(self, pixels: Pixels) -> Floats:
+    def __call__(self, pixels: Images) -> Floats:
         with self._tiles_in_use:
             [vectors] = _blanks(self._tiles[0].model_outputs, len(pixels))
             _infer(self._tiles, pixels, [vectors])
@@ -69,6 +73,9 @@ class OpenVinoRuntime:
         if not self._memory or len(self._memory[0]) != len(pixels):
             self._memory = _blanks(outputs[2:], len(pixels))
         _infer(self._pass, pixels, [tiles, patches, *self._memory])
+        if len(outputs) == _MAP_OUTPUTS:
+            [places] = self._memory
+            return Passed(tiles, patches, window_means(layout, places.shape[1]) @ places.reshape(-1, places.shape[3]))
         attention = window_attention(layout, patches.shape[1], self._memory[0].shape[2])
         return Passed(tiles, patches, self._windows.infer([*attention, *self._memory], share_inputs=True)[0])
 
@@ -77,13 +84,13 @@ def _blanks(outputs: list[Any], images: int) -> list[Floats]:
     return [np.full((images, *list(output.shape)[1:]), np.nan, np.float32) for output in outputs]
 
 
-def _infer(queue: Any, pixels: Pixels, outputs: list[Floats]) -> None:
+def _infer(queue: Any, pixels: Images, outputs: list[Floats]) -> None:
     """Each image's results are written straight into its row of the outputs."""
     try:
         for row in range(len(pixels)):
             request = queue[queue.get_idle_request_id()]
             for number, output in enumerate(outputs):
                 request.set_output_tensor(number, openvino.Tensor(output[row : row + 1], shared_memory=True))
-            queue.start_async(pixels[row : row + 1])
+            queue.start_async(pixels[row][None])
     finally:
         queue.wait_all()

@@ -6,66 +6,90 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from retrieval.base.arrays import Floats, Pixels
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
 from retrieval.base.streams import cores
-from retrieval.embedding.graphs import PassGraph, TileGraph, WindowGraph, is_plain_vit
+from retrieval.embedding.graphs import TileGraph, pass_graphs
 from retrieval.embedding.networks import Network
-from retrieval.embedding.windows import Passed, PassLayout, window_attention
+from retrieval.embedding.windows import Images, Passed, PassLayout, window_attention, window_means
+
+_CARD_IMAGES = 32  # enough to fill a card, and few enough that it soon has its first
 
 
 class TorchRuntime:
     def __init__(self, network: Network, device: str, half: bool) -> None:
         self._network, self._device = network, device
-        self.passes = is_plain_vit(network.module)
-        self._most_images = 1024
+        self._most_images = _CARD_IMAGES if device == "cuda" else 1024
+        self._uploads = torch.cuda.Stream() if device == "cuda" else None
         self._in_use = threading.Lock()
+        self._precisions = [*(_half_precisions(device) if half else []), torch.float32]
         torch.set_num_threads(min(torch.get_num_threads(), cores()))
-        self._place(half)
+        self._place()
 
-    def _place(self, half: bool) -> None:
-        self._half = half
-        self.name = f"torch {'float16' if half else 'float32'} on {self._device}"
+    def _place(self) -> None:
+        """From the float32 weights, in the first of the precisions that are left."""
+        self.name = f"torch {_name_of(self._precisions[0])} on {self._device}"
         own = replace(self._network, module=copy.deepcopy(self._network.module))
-        kinds = {"tile": TileGraph} | ({"pass": PassGraph, "window": WindowGraph} if self.passes else {})
-        self._graphs = torch.nn.ModuleDict({name: kind(own) for name, kind in kinds.items()})
-        self._graphs.to(self._device, torch.float16 if half else torch.float32)
+        self._graphs = torch.nn.ModuleDict({"tile": TileGraph(own), **pass_graphs(own)})
+        self._graphs.to(self._device, self._precisions[0])
 
-    def __call__(self, pixels: Pixels) -> Floats:
+    def __call__(self, pixels: Images) -> Floats:
         with self._in_use:
             [vectors] = self._run(lambda: [torch.cat(self._in_batches("tile", pixels))], len(pixels))
-        return vectors
+            return vectors.cpu().numpy()
 
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
         def compute() -> list[Any]:
             outputs = zip(*self._in_batches("pass", pixels), strict=True)
             tiles, patches, *memory = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in outputs)
-            attention = window_attention(layout, patches.shape[1], memory[0].shape[2])
-            askers, bias, answers = (torch.from_numpy(array).to(self._device) for array in attention)
-            return [tiles, patches, self._graphs["window"](askers, bias.to(memory[0].dtype), answers, *memory)]
+            return [tiles, patches, self._windows(layout, patches.shape[1], memory)]
 
         with self._in_use:
-            return Passed(*self._run(compute, len(pixels)))
+            tiles, patches, windows = self._run(compute, len(pixels))
+            return Passed(tiles.cpu().numpy(), patches, windows.cpu().numpy(), torch)
 
-    def _in_batches(self, graph: str, pixels: Pixels) -> list[Any]:
-        return [self._graphs[graph](batch.to(self._device)) for batch in torch.tensor(pixels).split(self._most_images)]
+    def _windows(self, layout: PassLayout, side: int, memory: list[Any]) -> Any:
+        if "window" not in self._graphs:
+            [places] = memory
+            return torch.from_numpy(window_means(layout, places.shape[1])).to(self._device) @ places.flatten(0, 2)
+        attention = window_attention(layout, side, memory[0].shape[2])
+        askers, bias, answers = (torch.from_numpy(array).to(self._device) for array in attention)
+        return self._graphs["window"](askers, bias.to(memory[0].dtype), answers, *memory)
 
-    def _run(self, compute: Callable[[], list[Any]], images: int) -> list[Floats]:
-        """Start again with smaller batches when memory runs out, and in float32 after an overflow."""
+    def _in_batches(self, graph: str, pixels: Images) -> list[Any]:
+        """Nothing here waits for a card, so each batch is gathered and uploaded while the one before is worked on."""
+        starts = range(0, len(pixels), self._most_images)
+        return [self._graphs[graph](self._uploaded(pixels[start : start + self._most_images])) for start in starts]
+
+    def _uploaded(self, pixels: Images) -> Any:
+        batch = torch.empty((len(pixels), *pixels[0].shape), dtype=torch.uint8, pin_memory=self._uploads is not None)
+        np.stack(list(pixels), out=batch.numpy())
+        if self._uploads is None:
+            return batch.to(self._device)
+        with torch.cuda.stream(self._uploads):
+            batch = batch.to(self._device, non_blocking=True)
+        torch.cuda.current_stream().wait_stream(self._uploads)
+        batch.record_stream(torch.cuda.current_stream())
+        return batch
+
+    def _run(self, compute: Callable[[], list[Any]], images: int) -> list[Any]:
+        """Start again with smaller batches when memory runs out, and in the next precision after an overflow."""
         while True:
             try:
                 with torch.inference_mode():
                     results = compute()
+                    if len(self._precisions) == 1 or all(result.isfinite().all() for result in results):
+                        return results
             except RuntimeError as error:
                 self._halve(min(images, self._most_images), error)
                 continue
-            if not self._half or all(result.isfinite().all() for result in results):
-                return [result.cpu().numpy() for result in results]
-            log.info("This model overflows half precision; using float32.")
-            self._place(half=False)
+            log.info("This model overflows %s; using %s.", *map(_name_of, self._precisions[:2]))
+            del self._precisions[0]
+            self._place()
 
     def _halve(self, failed_size: int, error: RuntimeError) -> None:
         # MPS raises a plain RuntimeError, so the text is the only sign common to both devices.
@@ -77,3 +101,13 @@ class TorchRuntime:
             ) from error
         self._most_images = failed_size // 2
         log.info("Out of memory; going on with batches of %d.", self._most_images)
+
+
+def _half_precisions(device: str) -> list[Any]:
+    """float16 has more digits. bfloat16 is as fast and has float32's range, but older cards only emulate it."""
+    has_bfloat16 = device != "cuda" or torch.cuda.is_bf16_supported(including_emulation=False)
+    return [torch.float16, torch.bfloat16] if has_bfloat16 else [torch.float16]
+
+
+def _name_of(precision: Any) -> str:
+    return str(precision).removeprefix("torch.")

@@ -1,22 +1,26 @@
 """What a pass gives, and which of its tokens each window attends to. Importing this loads nothing heavy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Ints
+from retrieval.base.arrays import Floats, Ints, Pixels
 
+Images = Pixels | Sequence[Pixels]
 _UNSEEN = -1e4  # a logit that weighs nothing, and still fits half precision
 
 
 @dataclass(frozen=True)
 class Passed:
-    """A ViT's one pass over the tiles of a photo."""
+    """A model's one pass over the tiles of a photo."""
 
     tiles: Floats  # tile, dimension
-    patches: Floats  # tile, row, column, dimension; after the final norm
+    patches: Any  # tile, row, column, dimension
     windows: Floats  # window, dimension
+    library: ModuleType = np  # of the patches. They are many, so torch leaves them on its device to be packed there
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,12 @@ def _shares_of_windows(layout: PassLayout, patches_a_side: int) -> tuple[Floats,
         edges = edges.clip(layout.owned[:, axis, None], layout.owned[:, axis + 2, None])
         shares.append(np.diff(edges[:, None].clip(start, stop)) / (stop - start))
     return shares[0], shares[1]
+
+
+def window_means(layout: PassLayout, side: int) -> Floats:
+    """For each window, the weights of all the tiles' places that give the mean under it."""
+    across, down = (shares.astype(np.float32) for shares in _shares_of_windows(layout, side))
+    return np.einsum("twr,twc->wtrc", down, across).reshape(len(layout.windows), -1)
 
 
 def window_attention(layout: PassLayout, patches_a_side: int, tokens: int) -> WindowAttention:

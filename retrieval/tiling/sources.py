@@ -37,12 +37,12 @@ class TileSource:
         return self.grid()
 
     def patches(self) -> Patches | None:
-        """None for a model that is no ViT."""
+        """None for a runtime that has no pass."""
 
         def ask_model() -> Arrays:
-            return {"is_vit": np.array(bool(self._embedder.passing_runtime(np.stack(self._cut(self.boxes[0])))))}
+            return {"passes": np.array(bool(self._embedder.passing_runtime(np.stack(self._cut(self.boxes[0])))))}
 
-        if not self.kept("kind", ask_model)["is_vit"]:
+        if not self.kept("passes", ask_model)["passes"]:
             return None
         return open_source(self._embedder, self.file, ONE_PASS, self._cache).patches()
 
@@ -111,7 +111,7 @@ class TileSource:
 
 
 class PassSource(TileSource):
-    """One plain grid is embedded, and a ViT estimates the windows' vectors from it. Other models have only the grid."""
+    """One plain grid is embedded, and the same pass gives its patches and estimates the windows' vectors."""
 
     def __init__(
         self, embedder: Embedder, file: PhotoFile, tiles: Tiles, cache: TileCache | None, confirm: Confirm
@@ -163,7 +163,7 @@ class PassSource(TileSource):
         pixels, self._pixels = self._cut_grid() if self._pixels is None else self._pixels, None
         layout = PassLayout(np.array(self.boxes), owned_parts(self.boxes), np.array(self._windows))
         if passed := self._embedder.pass_over(pixels, layout):
-            vectors, self._packed = np.concatenate([passed.tiles, passed.windows]), packed(passed.patches, layout)
+            vectors, self._packed = np.concatenate([passed.tiles, passed.windows]), packed(passed, layout)
             self._write(self._patches_ending, self._packed)
         else:
             vectors = self._embedder(pixels)

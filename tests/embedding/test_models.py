@@ -1,9 +1,11 @@
+import hashlib
 import json
 import logging
 import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,8 +17,9 @@ from PIL import Image
 from retrieval import Index, RetrievalError
 from retrieval.base.arrays import unit
 from retrieval.embedding.embedder import Embedder
-from retrieval.embedding.torch_runtime import TorchRuntime
-from tests.checkpoints import CLASSES, tiny_network, write_hub_layout, write_zenodo_layout
+from retrieval.embedding.torch_runtime import TorchRuntime, _half_precisions
+from retrieval.embedding.windows import PassLayout
+from tests.checkpoints import CLASSES, tiny_network, write_dinov3, write_hub_layout, write_tiny, write_zenodo_layout
 from tests.support import IDS, POA, plot_image, save
 
 PIXELS = np.random.default_rng(0).integers(0, 255, (5, 56, 56, 3), np.uint8)
@@ -79,11 +82,30 @@ def test_other_weights_at_the_same_path_are_refused(checkpoint, tmp_path, monkey
     assert Embedder(model).network().model == model
 
 
-def test_a_convolutional_network_works_too(tmp_path):
-    network = timm.create_model("test_resnet").eval()
-    torch.save({"arch": "test_resnet", "state_dict": network.state_dict()}, tmp_path / "m.pth")
-    embedder = Embedder.named(str(tmp_path / "m.pth"), 56)
-    assert TorchRuntime(embedder.network(), "cpu", half=False)(PIXELS).shape == (5, embedder.model.dimensions)
+def test_dinov3_is_pooled_by_its_class_token_unless_its_index_was_not(tmp_path, caplog):
+    folder = str(write_dinov3(tmp_path / "dinov3"))
+    module = timm.create_model(f"local-dir:{folder}", pretrained=True).eval().requires_grad_(False)
+    model = Embedder.named(folder).model
+    tokens = module.forward_features(torch.tensor((PIXELS / 255 - model.mean) / model.std).float().permute(0, 3, 1, 2))
+    # Earlier releases took timm's pooling, and hashed the weights alone.
+    tensors = b"".join(name.encode() + tensor.numpy().tobytes() for name, tensor in sorted(module.state_dict().items()))
+    released = replace(model, weights_hash=hashlib.sha256(tensors).hexdigest())
+    for recorded, expected in ((model, tokens[:, 0]), (released, tokens[:, 5:].mean(dim=1))):
+        assert TorchRuntime(Embedder(recorded).network(), "cpu", half=False)(PIXELS) == pytest.approx(
+            expected, abs=1e-4
+        )
+    assert caplog.text.count("reindex") == 1
+
+
+def test_a_network_with_no_feature_map_says_so(tmp_path, caplog):
+    sizes = {"img_size": 56, "base_dims": [8, 8], "depth": [1, 1], "heads": [1, 2]}
+    network = Embedder.named(str(write_tiny(tmp_path / "pit", "pit_ti_224", **sizes)), 56).network()
+    tiles = np.array([[0, 0, 2, 2], [2, 0, 4, 2]])
+    passed = TorchRuntime(network, "cpu", half=False).pass_over(
+        PIXELS[:2], PassLayout(tiles, tiles, np.array([[1, 0, 3, 2]]))
+    )
+    assert passed.windows[0] == pytest.approx(passed.tiles.mean(axis=0), abs=1e-5)
+    assert "only as fine as its tiles" in caplog.text
 
 
 def test_out_of_memory_halves_the_batch(checkpoint):
@@ -106,7 +128,22 @@ def test_half_precision_is_faithful_or_given_up(checkpoint):
     assert (unit(TorchRuntime(network, "cpu", half=True)(PIXELS)) * unit(exact)).sum(axis=1).min() > 0.999
     network.module.cls_token += 1e5
     runtime = TorchRuntime(network, "cpu", half=True)
-    assert np.isfinite(runtime(PIXELS)).all() and "float32" in runtime.name
+    assert np.isfinite(runtime(PIXELS)).all() and "bfloat16" in runtime.name
+
+
+def test_dinov3_that_overflows_float16_is_faithful_in_bfloat16(tmp_path):
+    network = Embedder.named(str(write_dinov3(tmp_path / "dinov3"))).network()
+    network.module.reg_token[0, 0, 0] = 1e5
+    runtime, tiles = TorchRuntime(network, "cpu", half=True), np.array([[0, 0, 2, 2], [2, 0, 4, 2]])
+    passed = runtime.pass_over(PIXELS[:2], PassLayout(tiles, tiles, tiles))
+    exact = unit(TorchRuntime(network, "cpu", half=False)(PIXELS[:2]))
+    assert runtime.name == "torch bfloat16 on cpu"
+    assert min((unit(vectors) * exact).sum(axis=1).min() for vectors in (passed.tiles, passed.windows)) > 0.999
+
+
+def test_a_card_that_only_emulates_bfloat16_goes_on_to_float32(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: including_emulation)
+    assert _half_precisions("cuda") == [torch.float16]
 
 
 def test_compiling_checks_fidelity_and_a_warm_query_needs_no_torch(checkpoint, references, plot, tmp_path):
@@ -115,7 +152,6 @@ def test_compiling_checks_fidelity_and_a_warm_query_needs_no_torch(checkpoint, r
     [choice] = tmp_path.glob(".cache/models/*/choice.json")
     cosines = {trial["variant"]: trial["least_cosine"] for trial in json.loads(choice.read_text())["trials"]}
     assert cosines["float32"] > 0.99999 and 0.9 < cosines["int8"] < cosines["float32"]
-    assert json.loads(choice.read_text())["passes"]
     script = f"""import sys, retrieval
 plot = retrieval.Index.open({str(index.path)!r}, device="cpu").query({str(plot)!r}).plots[0]
 print(plot.tile_count > 16, "torch" in sys.modules, sys.modules["openvino_telemetry"])"""

@@ -12,8 +12,8 @@ from PIL import Image
 
 from retrieval import RetrievalError
 from retrieval.embedding import clip, model_files
-from retrieval.embedding.graphs import is_plain_vit
 from retrieval.embedding.networks import load_network
+from retrieval.embedding.token_blocks import is_plain_vit
 from retrieval.embedding.torch_runtime import TorchRuntime
 
 TEXT = {"context_length": 8, "vocab_size": 50, "width": 16, "heads": 2, "layers": 1}

@@ -74,7 +74,7 @@ def test_a_reviewed_project_keeps_every_mark_and_decision_with_the_trained_model
     assert index.query("plots", out="survey.json").plots[1].cover.basis[VIOLA] == "marks"
     index.withdraw_mark(marks[0])
     assert [mark.hash for mark in index.marks_on(two.path)] == marks[1:]
-    assert index._embedder.runtime.name.startswith("OpenVINO") and index._embedder.runtime.passes
+    assert index._embedder.runtime.name.startswith("OpenVINO")
 
 
 def test_it_equals_a_fresh_build_and_removals_and_renames_hold(index, references, plot, tmp_path):
