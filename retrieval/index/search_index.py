@@ -1,7 +1,7 @@
 """What scorers see of an index: its species as columns, and everything derived from their vectors."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from retrieval.base.arrays import Floats, Ints, Mask, join_norms, unit
 from retrieval.base.errors import RetrievalError
 from retrieval.index import storage
 from retrieval.index.catalogue import PLACE_FIELDS
+from retrieval.index.centring import fit_centring
 from retrieval.index.derived import Derived
 from retrieval.index.likenesses import Likenesses, likenesses
 from retrieval.index.manifest import HEAD, TEN_CROP
@@ -58,33 +59,53 @@ class SearchIndex:
         """Derive what the default scorer needs, so that no query has to."""
         return self.whitened
 
-    @cached_property
-    def _whitening(self) -> storage.Arrays:
+    def _fitted(self, what: str, fit: Callable[[Sequence[Segment], Mask, int], storage.Arrays]) -> storage.Arrays:
         is_plant = np.zeros(len(self.column_of_code), bool)
         is_plant[[one.code for one in self.species if not one.background]] = True
         content = self._derived.get(
-            "whitening",
-            ".h5",
-            lambda: storage.hdf5_bytes(fit_whitening(self.segments, is_plant, self.model.dimensions)),
+            what, ".h5", lambda: storage.hdf5_bytes(fit(self.segments, is_plant, self.model.dimensions))
         )
         with storage.damage_reported(self.snapshot.root, "derived"):
             return storage.hdf5_arrays(content)
 
+    @cached_property
+    def _whitening(self) -> storage.Arrays:
+        return self._fitted("whitening", fit_whitening)
+
+    @cached_property
+    def _centring(self) -> storage.Arrays:
+        return self._fitted("centring", fit_centring)
+
+    @property
+    def is_centred(self) -> bool:
+        return bool(self._centring)
+
     @property
     def typical_cosine(self) -> float:
-        """Between two photos of one species. It sets the scale of scores for whatever model is used."""
+        """Between two photos of one species, after any centring. It sets the scale of scores for any model."""
+        return float((self._centring or self._whitening)["typical_cosine"][0])
+
+    @property
+    def own_typical_cosine(self) -> float:
+        """The same between the model's own vectors, by which marks and tiles are compared with each other."""
         return float(self._whitening["typical_cosine"][0])
 
     @cached_property
     def whitened(self) -> ReferenceVectors:
         """The single-plant photos, without the marks."""
-        matrix = self._whitening["matrix"]
-        return self._references(f"whitened-{hashlib.sha256(matrix.data).hexdigest()[:8]}", matrix, self._is_mark)
+        return self._photos("whitened", self._whitening["matrix"])
 
     @cached_property
     def unwhitened(self) -> ReferenceVectors:
-        """The single-plant photos as the model gives them."""
+        """The single-plant photos, under no transform that their labels have shaped."""
+        if self.is_centred:
+            return self._photos("centred", np.eye(self.model.dimensions, dtype=np.float32))
         return self._references("unwhitened", None, self._is_mark) if len(self.mark_rows) else self.plain
+
+    def _photos(self, name: str, matrix: Floats) -> ReferenceVectors:
+        if self.is_centred:
+            matrix = matrix - np.outer(self._centring["axis"], self._centring["axis"] @ matrix)
+        return self._references(f"{name}-{hashlib.sha256(matrix.data).hexdigest()[:8]}", matrix, self._is_mark)
 
     @cached_property
     def plain(self) -> ReferenceVectors:
@@ -106,7 +127,7 @@ class SearchIndex:
 
     @cached_property
     def marked(self) -> Likenesses:
-        return likenesses(self.mark_vectors, self.row_columns[self.mark_rows], self.typical_cosine)
+        return likenesses(self.mark_vectors, self.row_columns[self.mark_rows], self.own_typical_cosine)
 
     def _references(self, name: str, matrix: Floats | None, left_out: Sequence[Mask]) -> ReferenceVectors:
         references = ReferenceVectors(

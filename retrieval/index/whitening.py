@@ -1,10 +1,10 @@
 """The transform fitted to an index: it shrinks the directions in which photos of one species differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from retrieval.base.arrays import Mask, unit
+from retrieval.base.arrays import Floats, Ints, Mask, unit
 from retrieval.index.segments import Segment
 from retrieval.index.storage import Arrays
 
@@ -13,28 +13,49 @@ _ASSUMED_COSINE, _ASSUMED_SPECIES = 0.5, 5
 _CHUNK = 8192
 
 
-def fit_whitening(segments: Sequence[Segment], is_plant: Mask, dimensions: int) -> Arrays:
-    """From running sums of single-plant photos, so that memory does not grow. `is_plant` is by species code."""
-    scatter = np.zeros((dimensions, dimensions))
-    sums, counts = np.zeros((len(is_plant), dimensions)), np.zeros(len(is_plant))
+class SpeciesSums:
+    """Running sums by species code, so that memory does not grow with the photos."""
+
+    def __init__(self, codes: int, dimensions: int) -> None:
+        self._sums, self._counts = np.zeros((codes, dimensions)), np.zeros(codes)
+
+    def add(self, vectors: Floats, species: Ints) -> None:
+        for code, first, count in zip(*np.unique(species, return_index=True, return_counts=True), strict=True):
+            self._sums[code] += vectors[first : first + count].sum(axis=0, dtype=np.float64)
+            self._counts[code] += count
+
+    def present(self) -> tuple[Floats, Floats]:
+        """The sums and counts of the species that have photos."""
+        return self._sums[self._counts > 0], self._counts[self._counts > 0]
+
+
+def plant_photos(segments: Sequence[Segment], is_plant: Mask) -> Iterator[tuple[Floats, Ints]]:
+    """The unit vectors of single-plant photos and their species, in chunks that are sorted by species."""
     for segment in segments:
         stored, row_species = segment.arrays()["vectors"], segment.row_species()
         counted = np.flatnonzero(is_plant[row_species] & ~segment.is_mark)
         for start in range(0, len(counted), _CHUNK):
             rows = counted[start : start + _CHUNK]
-            vectors, species = unit(stored[rows]), row_species[rows]
-            scatter += vectors.T @ vectors
-            for code, first, count in zip(*np.unique(species, return_index=True, return_counts=True), strict=True):
-                sums[code] += vectors[first : first + count].sum(axis=0, dtype=np.float64)
-                counts[code] += count
-    sums, counts = sums[counts > 0], counts[counts > 0]
-    within = scatter - sums.T @ (sums / counts[:, None])
+            yield unit(stored[rows]), row_species[rows]
+
+
+def typical_cosine(sums: Floats, counts: Floats) -> float:
     several = counts > 1
     pair_cosines = ((sums[several] ** 2).sum(axis=1) - counts[several]) / (counts[several] * (counts[several] - 1))
-    typical = (pair_cosines.sum() + _ASSUMED_COSINE * _ASSUMED_SPECIES) / (several.sum() + _ASSUMED_SPECIES)
+    return (pair_cosines.sum() + _ASSUMED_COSINE * _ASSUMED_SPECIES) / (several.sum() + _ASSUMED_SPECIES)
+
+
+def fit_whitening(segments: Sequence[Segment], is_plant: Mask, dimensions: int) -> Arrays:
+    """`is_plant` is by species code."""
+    scatter, by_species = np.zeros((dimensions, dimensions)), SpeciesSums(len(is_plant), dimensions)
+    for vectors, species in plant_photos(segments, is_plant):
+        scatter += vectors.T @ vectors
+        by_species.add(vectors, species)
+    sums, counts = by_species.present()
+    within = scatter - sums.T @ (sums / counts[:, None])
     matrix = np.eye(dimensions)
     if np.trace(within) > 1e-4 * max(counts.sum(), 1):  # else it is only rounding
         variances, axes = np.linalg.eigh(within)
         # The symmetric root, which unlike the axes themselves barely moves when rounding differs.
         matrix = (axes / np.sqrt(1 + variances.clip(0) / variances.mean())) @ axes.T
-    return {"matrix": matrix.astype(np.float32), "typical_cosine": np.array([typical])}
+    return {"matrix": matrix.astype(np.float32), "typical_cosine": np.array([typical_cosine(sums, counts)])}

@@ -17,6 +17,7 @@ import pytest
 from retrieval import Index, RetrievalError
 from retrieval.base import files
 from retrieval.building import ingest
+from retrieval.index.manifest import FORMAT
 from retrieval.index.writer import open_writer
 from tests import support
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, build, counts
@@ -212,7 +213,7 @@ def test_damage_is_found_and_named(index, plot, run, pattern):
 def test_a_newer_format_is_refused_naming_both(index, run):
     manifest = index.path / "manifest.json"
     manifest.write_text(json.dumps({"format": 9}))
-    assert "format 9, and this release reads up to format 2" in run("info", status=1).stderr
+    assert f"format 9, and this release reads up to format {FORMAT}" in run("info", status=1).stderr
 
 
 def test_a_manifest_can_not_name_files_elsewhere(index):

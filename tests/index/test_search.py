@@ -5,7 +5,7 @@ import pytest
 
 from retrieval.base.arrays import unit, widened
 from retrieval.index import reference_vectors, writer
-from retrieval.scoring.left_out import left_out_similarities
+from retrieval.scoring.left_out import impartial_references, left_out_similarities
 from retrieval.scoring.scorers import Combined, Dictionary, Neighbours, Prototypes
 from tests.support import clustered_vectors, index_of_vectors, write_vectors
 
@@ -167,3 +167,17 @@ def test_a_sampled_focus_reads_every_so_manyth_photo(tmp_path):
     expected = (unit(np.exp(6 * queries @ photos.T) @ photos) * queries).sum(axis=1)
     found = index.plain.focused_cosines(queries, np.zeros((len(queries), 1), int), 6, sample=5)
     assert found[:, 0] == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(("species", "shared", "is_centred"), [(30, 4, True), (30, 0.5, False), (9, 4, False)])
+def test_a_direction_that_many_species_share_is_taken_out(tmp_path, species, shared, is_centred):
+    vectors, labels, queries = clustered_vectors(0, species=species)
+    vectors, queries = vectors + np.float32(shared), queries + np.float32(shared)
+    index = index_of_vectors(tmp_path, vectors, labels).search_index
+    assert index.is_centred == is_centred and (index.typical_cosine < index.own_typical_cosine - 0.1) == is_centred
+    # A photo that has more of what all share, as a blurred one has, then keeps its scores.
+    common = by_species(unit(vectors), labels, np.mean).mean(axis=0)
+    usual, ordinary = (Combined()(index, queries + more * common) for more in (0, 30))
+    assert np.allclose(usual, ordinary, atol=0.01) == is_centred
+    found, columns = left_out_similarities(Combined(), index, impartial_references(index), np.arange(index.rows))
+    assert (np.median(found[columns != index.row_columns[:, None]]) < 0.3) == (is_centred or shared < 1)
