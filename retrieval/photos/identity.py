@@ -12,7 +12,7 @@ from retrieval.photos.bands import TIFF_STARTS, is_deep_png, stored_samples
 from retrieval.photos.decode import content_hash, opened
 from retrieval.photos.heif import coded_primary_image
 
-_JPEG_START, _START_OF_SCAN, _COMMENT = b"\xff\xd8", 0xDA, 0xFE
+_JPEG_START, _START_OF_SCAN, _END, _COMMENT = b"\xff\xd8", 0xDA, 0xD9, 0xFE
 _APPLICATION_SEGMENTS = range(0xE0, 0xF0)
 _MARKER = re.compile(rb"\xff+([^\xff])")
 _WEBP_PICTURE_CHUNKS = (b"VP8 ", b"VP8L", b"ALPH", b"ANMF")
@@ -42,7 +42,9 @@ def _coded_jpeg(jpeg: bytes) -> bytes:
         if kind not in _APPLICATION_SEGMENTS and kind != _COMMENT:
             kept.append(jpeg[marker.end() - 1 : at])
     # Phones put previews and films after the end marker, and editors drop them.
-    return b"".join(kept) + jpeg[at:].partition(b"\xff\xd9")[0]
+    scans = np.frombuffer(jpeg, np.uint8)[at:]
+    ends = np.flatnonzero((scans[:-1] == 0xFF) & (scans[1:] == _END))  # far faster than bytes.find
+    return b"".join([*kept, scans[: ends[0] if len(ends) else None].data])
 
 
 def _coded_webp(webp: bytes) -> bytes:
