@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from retrieval.base.errors import PhotoError
 from retrieval.photos.bands import BandedTiff, as_8_bit, banded_tiff, is_deep_png, stored_samples
 from retrieval.photos.colour import in_srgb, mask_of, opaque, profile_of
 from retrieval.photos.exif import orientation
-from retrieval.photos.resizing import Resizable
+from retrieval.photos.resizing import resized
 
 MAX_PIXELS = 300_000_000
 MAX_FILE_BYTES = 2 << 30
@@ -54,19 +53,12 @@ class Picture:
     height: int
 
     def cut(self, box: Box, size: int, resample: str = "bicubic") -> Pixels:
-        return self._pixels(box, (size, size), resample)
+        return np.asarray(self.resized(box, (size, size), resample))
 
     def resized(self, box: Box, size: tuple[int, int], resample: str = "bicubic") -> Image.Image:
-        return Image.fromarray(self._pixels(box, size, resample))
-
-    def _pixels(self, box: Box, size: tuple[int, int], resample: str) -> Pixels:
         left, right = (min(x * self.image.width / self.width, self.image.width) for x in box[::2])
         top, bottom = (min(y * self.image.height / self.height, self.image.height) for y in box[1::2])
-        return self._resizable.resized((left, top, right, bottom), size, resample)
-
-    @cached_property
-    def _resizable(self) -> Resizable:
-        return Resizable(self.image)
+        return resized(self.image, (left, top, right, bottom), size, resample)
 
 
 def read_file(path: Path) -> bytes:
