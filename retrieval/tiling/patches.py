@@ -10,7 +10,7 @@ from retrieval.embedding.windows import Passed, PassLayout
 from retrieval.tiling.cache import Arrays
 
 USUAL_PATCHES, MOST_DIMENSIONS = 64 * 64, 384  # those of dinov2-small, which fill 1.6 MB
-_CHUNK = 512  # stored patches whose parts stay in the processor's cache
+_CHUNK = 256  # stored patches whose parts stay in the processor's cache
 
 
 @dataclass(frozen=True)
