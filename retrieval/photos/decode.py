@@ -40,7 +40,7 @@ _QUARTER_TURNS = [_TURNS[code] for code in (5, 6, 7, 8)]
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 # Pillow then keeps up to 128 MB for the next photo. Fresh pages from the system slow the decoding of a large one.
-Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 8))
+Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 8))  # type: ignore[attr-defined]
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in the upright photo's pixels
