@@ -5,7 +5,7 @@ import pytest
 
 from retrieval import RetrievalError
 from retrieval.tiling.cache import DEFAULT_MEGABYTES, TileCache
-from retrieval.tiling.patches import MOST_BYTES
+from retrieval.tiling.patches import MOST_DIMENSIONS, USUAL_PATCHES
 
 ENTRY = {"codes": np.zeros(240_000, np.int8)}  # four fit in a megabyte
 
@@ -57,7 +57,7 @@ def test_a_damaged_entry_is_made_again(damage):
 
 
 def test_the_limit(monkeypatch):
-    assert 600 * 2 * MOST_BYTES < DEFAULT_MEGABYTES * 10**6
+    assert 600 * 2 * USUAL_PATCHES * MOST_DIMENSIONS < DEFAULT_MEGABYTES * 10**6
     monkeypatch.setenv("RETRIEVAL_CACHE_MB", "2 GB")
     with pytest.raises(RetrievalError, match="whole number"):
         TileCache()
