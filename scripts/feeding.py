@@ -25,7 +25,6 @@ from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.model import Model
 from retrieval.embedding.windows import Passed, window_attention
 from retrieval.tiling.cache import TileCache
-from retrieval.tiling.colours import colour_codes
 from retrieval.tiling.sources import open_source
 
 THIS_CHECKOUT = Path(__file__).resolve().parents[1]
@@ -79,11 +78,12 @@ def build(work, quadrats):
 
 
 def observe(work, quadrats):
-    """Decode, tile, resize, pack and cache, with the colours."""
+    """Decode, tile, resize, pack and cache, with the small picture that cover takes its colours from."""
     for photo in quadrats:
         source = open_source(Embedder(MODEL, "cpu"), photo.read_bytes(), cache=TileCache())
         source.grid()
-        source.kept("colours", lambda source=source: {"codes": colour_codes(source.picture())})
+        small = np.asarray(source.picture().resized((0, 0, source.width, source.height), (529, 529), "box"))
+        source.kept("small", lambda small=small: {"pixels": small})
     return len(quadrats)
 
 

@@ -174,7 +174,7 @@ def test_a_direction_that_many_species_share_is_taken_out(tmp_path, species, sha
     vectors, labels, queries = clustered_vectors(0, species=species)
     vectors, queries = vectors + np.float32(shared), queries + np.float32(shared)
     index = index_of_vectors(tmp_path, vectors, labels).search_index
-    assert index.is_centred == is_centred and (index.typical_cosine < index.own_typical_cosine - 0.1) == is_centred
+    assert index.is_centred == is_centred and (index.typical_cosine < 0.8) == (is_centred or shared < 1)
     # A photo that has more of what all share, as a blurred one has, then keeps its scores.
     common = by_species(unit(vectors), labels, np.mean).mean(axis=0)
     usual, ordinary = (Combined()(index, queries + more * common) for more in (0, 30))
