@@ -40,14 +40,10 @@ def main():
     arguments.add_argument("--leave-out", type=int, default=0, help="species to add only after training")
     options = arguments.parse_args()
     herbs = Herbs(options)
-    references, reference_names = vectors_and_names(herbs.index)
+    _, reference_names = vectors_and_names(herbs.index)
     added = np.random.default_rng(0).choice(np.unique(reference_names), options.leave_out, replace=False)
     vectors, names = vectors_and_names(herbs.built("heldout"))
-    mean = references.mean(axis=0)
-    rows = [
-        row("untrained", herbs.index, vectors, names, added),
-        row("untrained, centred", herbs.index_of(references - mean, reference_names), vectors - mean, names, added),
-    ]
+    rows = [row("untrained", herbs.index, vectors, names, added)]
     known = Index.open(shutil.copytree(herbs.index.path, herbs.fresh("known")))
     known.remove(added.tolist())
     for objective in options.objective or OBJECTIVES:

@@ -92,7 +92,7 @@ def test_an_index_built_with_the_default_settings_keeps_them(tmp_path, arguments
 
 def test_weights_that_do_not_fit_are_counted_not_listed(tmp_path):
     torch.save({"arch": "test_vit", "state_dict": {"odd.weight": torch.ones(1)}}, tmp_path / "m.pth")
-    with pytest.raises(RetrievalError, match=r"\d+ of its weights do not fit test_vit, such as \w+\.\n"):
+    with pytest.raises(RetrievalError, match=r"\d+ of its weights do not fit test_vit, such as \w+\.$"):
         load_network("m.pth")
 
 
@@ -105,4 +105,4 @@ def test_a_download_error_is_told_in_whole_sentences(monkeypatch):
     monkeypatch.setattr(timm, "create_model", refuse)
     with pytest.raises(RetrievalError) as raised:
         load_network("dinov2-small")
-    assert f"could not be downloaded or read. 403 Client Error. {reason}\n" in str(raised.value)
+    assert f"could not be downloaded or read. 403 Client Error. {reason}" in raised.value.cause
