@@ -18,6 +18,7 @@ from retrieval.base.errors import PhotoError
 from retrieval.photos.bands import BandedTiff, as_8_bit, banded_tiff, is_deep_png, stored_samples
 from retrieval.photos.colour import in_srgb, mask_of, opaque, profile_of
 from retrieval.photos.exif import orientation
+from retrieval.photos.resizing import resized
 
 MAX_PIXELS = 300_000_000
 MAX_FILE_BYTES = 2 << 30
@@ -38,6 +39,8 @@ _QUARTER_TURNS = [_TURNS[code] for code in (5, 6, 7, 8)]
 
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Pillow then keeps up to 128 MB for the next photo. Fresh pages from the system slow the decoding of a large one.
+Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 8))  # type: ignore[attr-defined]
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in the upright photo's pixels
@@ -57,7 +60,7 @@ class Picture:
     def resized(self, box: Box, size: tuple[int, int], resample: str = "bicubic") -> Image.Image:
         left, right = (min(x * self.image.width / self.width, self.image.width) for x in box[::2])
         top, bottom = (min(y * self.image.height / self.height, self.image.height) for y in box[1::2])
-        return self.image.resize(size, Image.Resampling[resample.upper()], box=(left, top, right, bottom))
+        return resized(self.image, (left, top, right, bottom), size, resample)
 
 
 def read_file(path: Path) -> bytes:
