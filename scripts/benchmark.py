@@ -254,7 +254,7 @@ class Benchmark:
         yield "five herbs: draws of ten with precision 0.6", str((precisions >= 0.6).sum())
 
     def choose(self):
-        """A set's figure is its IoU, or for `pasture` its r². The others' figures count by their ratio to their best."""
+        """The other sets' figures count by their ratio to their best."""
         sets = {
             "potato, 20 clicks: IoU": lambda: self.clicked("potato", 20)[0],
             "crop-weed, 5 clicks: IoU": lambda: self.clicked("crop-weed", 5)[0],

@@ -15,6 +15,7 @@ from retrieval.building.vectors import model_metadata
 from retrieval.embedding.classifier import Classifier
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.model import Model
+from retrieval.embedding.windows import Passed, _shares_of_windows
 
 COLOURS = {
     "Poa annua": (30, 220, 30),
@@ -45,6 +46,15 @@ class ColourRuntime:
         bins = np.maximum(1 - abs(pixels.reshape(len(pixels), -1, 3, 1) / 85 - np.arange(4)), 0)
         counts = np.einsum("npa,npb,npc->nabc", bins[:, :, 0], bins[:, :, 1], bins[:, :, 2])
         return (counts.reshape(len(pixels), -1) / 16).astype(np.float32)
+
+    def pass_over(self, pixels, layout, across=8):
+        side, counted = pixels.shape[1] // across, ColourRuntime.images + len(pixels)
+        cut = pixels.reshape(len(pixels), across, side, across, side, 3).swapaxes(2, 3).reshape(-1, side, side, 3)
+        patches = self(cut).reshape(len(pixels), across, across, -1) * across**2
+        ColourRuntime.images = counted
+        columns, rows = _shares_of_windows(layout, across)
+        windows = np.einsum("twr,twc,trcd->wd", rows, columns, patches, optimize=True)
+        return Passed(patches.mean(axis=(1, 2)), patches, windows.astype(np.float32))
 
 
 def colour_head():

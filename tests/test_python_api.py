@@ -8,7 +8,6 @@ import pytest
 
 import retrieval
 from retrieval import Index, RetrievalError, Survey, evaluate, export
-from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, make_references, patch_of, plot_image, save
 
 
@@ -30,7 +29,6 @@ def test_the_public_interface_has_docstrings():
 
 
 def test_arrays_are_what_the_query_reports(index, plot, monkeypatch):
-    give_patches(monkeypatch)
     arrays = index.arrays(plot)
     assert arrays.vectors.shape == (len(arrays.boxes), 64) and arrays.scores.shape == (len(arrays.boxes), 3)
     for found in arrays.photo.findings:

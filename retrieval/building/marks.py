@@ -176,8 +176,6 @@ def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list
         # The photo gets the pass that a query gives it, so either finds the other's in the cache.
         surface = Surface.of(open_source(embedder, content, cache=TileCache()))
     except PhotoError:  # too small or too long for a grid; the mark is still a reference
-        surface = None
-    if surface is None:
         return rows, vectors
     looks = [surface.look(row["box"], row["kind"] == CROP or is_another_plant(row["label"] or "")) for row in rows]
     rows = [row | {"colour": look.colour.tolist()} for row, look in zip(rows, looks, strict=True)]

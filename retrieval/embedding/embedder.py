@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -29,9 +29,6 @@ class Runtime(Protocol):
 
     def __call__(self, pixels: Images) -> Floats: ...
 
-
-@runtime_checkable
-class PassingRuntime(Protocol):
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed: ...
 
 
@@ -91,18 +88,11 @@ class Embedder:
         self._check(vectors)
         return vectors
 
-    def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed | None:
-        """The tiles' vectors with those of their patches and of the windows, or None from a runtime with no pass."""
-        if not (runtime := self.passing_runtime(pixels)):
-            return None
-        passed = runtime.pass_over(pixels, layout)
+    def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
+        """The tiles' vectors with those of their patches and of the windows."""
+        passed = self._started(pixels).pass_over(pixels, layout)
         self._check(passed.tiles, passed.windows)
         return passed
-
-    def passing_runtime(self, first_pixels: Pixels) -> PassingRuntime | None:
-        """The pixels are needed only if the model has yet to be compiled."""
-        runtime = self._started(first_pixels)
-        return runtime if isinstance(runtime, PassingRuntime) else None
 
     def _started(self, first_pixels: Images) -> Runtime:
         with self._starting:

@@ -163,5 +163,5 @@ def join_genus(genus: str, name: str) -> str:
 
 
 def is_another_plant(name: str) -> bool:
-    """The answer for a plant that is to have no name. An index files it with the backgrounds, which are not reported."""
+    """The answer for a plant that is to have no name. An index files it with the backgrounds."""
     return " ".join(name.casefold().split()) == ANOTHER_PLANT.casefold()

@@ -9,7 +9,7 @@ from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
 from retrieval.querying.taught_map import OwnMark, TaughtMap
 from retrieval.scoring.offsets import shifted
-from retrieval.scoring.scorers import rough
+from retrieval.scoring.scorers import Combined, rough
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review
 from retrieval.tiling.confirming import Confirmer, inside
@@ -44,7 +44,10 @@ def weigh(observation: Observation, lessons: Lessons, review: Review) -> Evidenc
     more = [box for box in _confirming(observation, sources, lessons, review.frame) if box not in boxes]
     boxes += more
     vectors = [np.concatenate([source.grid()[1][kept], source.vectors(more)]) for source in sources]
-    scores = _with_priors(photo, lessons, ensemble.scores(recipe.score, vectors, lessons.lookless))
+    scores = ensemble.scores(recipe.score, vectors, lessons.lookless)
+    if isinstance(recipe.score, Combined):
+        scores = recipe.score.lifted_where_split(scores)
+    scores = _with_priors(photo, lessons, scores)
     maps = [_taught_map(observation, lessons, member, review) for member in range(len(sources))]
     if maps[0] and lessons.learners[0] and scores.any():
         scores = scores * _left_by_marks(maps[0], boxes, vectors[0], lessons)
@@ -75,8 +78,6 @@ def _confirming(
     if not (recipe.tiling.confirm and ensemble.is_plant.any()):
         return []
     windows, estimates = zip(*(source.windows() for source in sources), strict=True)
-    if any(boxes != windows[0] for boxes in windows):
-        windows, estimates = zip(*(source.grid() for source in sources), strict=True)
     scores = ensemble.scores(rough(recipe.score), estimates, lessons.lookless)
     confirmer = Confirmer(recipe.tiling.confirm, photo.width, photo.height, frame)
     # A background is never reported, so it needs no real tile.
@@ -88,14 +89,14 @@ def _taught_map(observation: Observation, lessons: Lessons, member: int, review:
     """In an ensemble, cover is the first index's work. The others' marks still find species."""
     tiles, learner, ensemble = lessons.recipe.tiling, lessons.learners[member], lessons.ensemble
     is_cheap = tiles.confirm or len(observation.sources(tiles)[0].boxes) >= _FEWEST_TILES_FOR_COVER
-    if not (learner or (is_cheap and not member)) or (surface := observation.surface(tiles, member)) is None:
+    if not (learner or (is_cheap and not member)):
         return None
     stored = [mark for mark in ensemble.marks_on(observation.photo, member) if mark.hash not in review.mark_history]
     marks = [
         OwnMark(ensemble.map_name(one.name), ensemble.is_plant_on_map(one.name, one.background), one.box)
         for one in (*stored, *review.marks)
     ]
-    return TaughtMap(surface, learner, lessons.recipe.learn, marks, review.frame)
+    return TaughtMap(observation.surface(tiles, member), learner, lessons.recipe.learn, marks, review.frame)
 
 
 def _left_by_marks(taught: TaughtMap, boxes: list[Square], vectors: Floats, lessons: Lessons) -> Floats:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -19,11 +19,11 @@ from retrieval.querying.observing import Observation, Observer
 from retrieval.scoring.learner import Examples
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
-from retrieval.survey.review import Reviews
+from retrieval.survey.review import Review, Reviews
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
 from retrieval.tiling.settings import ONE_PASS, Tiles
-from retrieval.tiling.surface import GREEN, Look, Surface
+from retrieval.tiling.surface import GREEN, Look
 
 _PLACES_A_PHOTO = 128
 
@@ -45,46 +45,58 @@ class Gatherer:
         self._is_plant = ensemble.is_plant_on_map
         self.lookless: list[int] = []  # the places among the index's marks of those that it found no look for
 
-    def examples(self, photos: Sequence[Photo], reviews: Reviews) -> Examples | None:
-        """The decisions count before the index has heard of them, so that a map can be redrawn at once."""
-        index, found = self._index, dict[str, _Example]()
-        own = [reviews[photo] for photo in photos if photo in reviews and not self._member]
-        decided = {hash for review in own for hash in review.mark_history}
-        for review in own:
-            photo = review.latest
-            new = [mark for mark in review.marks if not self._has_look(mark.hash)]
-            points = [] if review.sampled else [point for point in review.points if point.name]
-            places = [(one.box, self._is_plant(one.name, one.background)) for one in (*new, *points)]
-            looks = dict(zip(places, self._looks_on(photo, places), strict=False))
-            for one in (*review.marks, *points):
-                is_plant = self._is_plant(one.name, one.background)
-                if look := looks.get((one.box, is_plant)) or self._stored_look(one.hash):
-                    found[one.hash] = _Example(
-                        look, one.name, is_plant, photo.key, isinstance(one, Point) and one.is_drawn
-                    )
-        earlier: dict[Path, list[StoredMark]] = defaultdict(list)
-        for mark in index.marks:
-            if mark.hash not in decided and not self._has_look(mark.hash):
-                earlier[mark.photo].append(mark)
-        anew = {hash: look for marks in earlier.values() for hash, look in self._looks_from_photo(marks)}
-        for place, mark in enumerate(index.marks):
-            if mark.hash not in decided and (look := anew.get(mark.hash) or self._stored_look(mark.hash)):
-                species = index.snapshot.species[mark.species]
-                is_plant = self._is_plant(species.name, species.background)
-                found[mark.hash] = _Example(look, species.name, is_plant, mark.identity or mark.photo_hash)
-            elif mark.hash not in found:
-                self.lookless.append(place)
+    def examples(
+        self, photos: Sequence[Photo], reviews: Reviews, more: Mapping[str, Sequence[Point]] | None = None
+    ) -> Examples | None:
+        """The decisions count before the index has heard of them, so that a map can be redrawn at once.
+
+        `more` are points that are yet to be decided, by photo.
+        """
+        own, more = [] if self._member else [reviews[photo] for photo in photos], more or {}
+        found = {
+            hash: one for review in own for hash, one in self._decided(review, more.get(review.latest.quadrat_id, ()))
+        }
+        history = {hash: said.decision for review in own for hash, said in review.mark_history.items()}
+        # A decision of format 1 does not say where its mark is, and then the index does.
+        decided = {hash for hash, decision in history.items() if hash in found or decision.kind != "reference"}
+        found |= dict(self._stored(decided))
+        settled = found.keys() | decided
+        self.lookless = [at for at, mark in enumerate(self._index.marks) if mark.hash not in settled]
         if not found:
             return None
-        in_order, names, is_plant, keys, is_drawn = zip(*(found[hash] for hash in sorted(found)), strict=True)
+        looks, names, is_plant, keys, is_drawn = zip(*(found[hash] for hash in sorted(found)), strict=True)
         now = {name: self._ensemble.map_name(name) for name in set(names)}
         return Examples(
-            Look(*(np.array(part, np.float32) for part in zip(*in_order, strict=True))),
+            Look(*(np.array(part, np.float32) for part in zip(*looks, strict=True))),
             [now[name] for name in names],
             np.array(is_plant),
             np.unique(keys, return_inverse=True)[1],
             np.array(is_drawn),
         )
+
+    def _decided(self, review: Review, more: Sequence[Point]) -> Iterator[tuple[str, _Example]]:
+        """A photo that measures the machine must not teach it."""
+        marks = [Point(one.hash, one.box, one.name, one.background, is_drawn=False) for one in review.marks]
+        points = [one for one in (*marks, *(() if review.sampled else (*review.points, *more))) if one.name]
+        places = {one.hash: (one.box, self._is_plant(one.name, one.background)) for one in points}
+        unstored = [hash for hash in places if not self._has_look(hash)]
+        looks = dict(zip(unstored, self._looks_on(review.latest, [places[hash] for hash in unstored]), strict=False))
+        for one in points:
+            if look := looks.get(one.hash) or self._stored_look(one.hash):
+                yield one.hash, _Example(look, one.name, places[one.hash][1], review.latest.key, one.is_drawn)
+
+    def _stored(self, decided: Set[str]) -> Iterator[tuple[str, _Example]]:
+        """The marks that came from a table or from another survey."""
+        marks, earlier = [mark for mark in self._index.marks if mark.hash not in decided], defaultdict(list)
+        for mark in marks:
+            if not self._has_look(mark.hash):
+                earlier[mark.photo].append(mark)
+        anew = {hash: look for own in earlier.values() for hash, look in self._looks_from_photo(own)}
+        for mark in marks:
+            if look := anew.get(mark.hash) or self._stored_look(mark.hash):
+                species = self._index.snapshot.species[mark.species]
+                is_plant = self._is_plant(species.name, species.background)
+                yield mark.hash, _Example(look, species.name, is_plant, mark.identity or mark.photo_hash)
 
     def crowd(self, photos: Sequence[Photo], count: int) -> list[Look]:
         """A survey of few photos is made up with those that were marked, since it can't show what is usual."""
@@ -97,7 +109,7 @@ class Gatherer:
             with suppress(PhotoError):
                 observation = self._observer.recall_or_observe(photo)
                 sample = self._ensemble.memory.get(self._key(observation, "sample"), partial(self._sample, observation))
-                seen |= {observation.photo.key: sample} if sample else {}
+                seen[observation.photo.key] = sample
             if len(seen) == count:
                 break
         return list(seen.values())
@@ -128,25 +140,21 @@ class Gatherer:
         with suppress(PhotoError):
             if places:
                 observation = self._observer.recall_or_observe(photo)
-                looks = [
+                return [
                     self._ensemble.memory.get(self._key(observation, place), partial(self._look, observation, place))
                     for place in places
                 ]
-                return list(filter(None, looks))
         return []
 
     def _key(self, observation: Observation, what: object) -> tuple[object, ...]:
         embedder = self._ensemble.embedders[self._member]
         return observation.photo.hash, embedder.model.fingerprint, self._tiles.grids[0], self._tiles.detail, what
 
-    def _surface(self, observation: Observation) -> Surface | None:
-        return observation.surface(self._tiles, self._member)
+    def _look(self, observation: Observation, place: tuple[Square, bool]) -> Look:
+        return observation.surface(self._tiles, self._member).look(*place)
 
-    def _look(self, observation: Observation, place: tuple[Square, bool]) -> Look | None:
-        return surface.look(*place) if (surface := self._surface(observation)) else None
-
-    def _sample(self, observation: Observation) -> Look | None:
-        return surface.sample(_PLACES_A_PHOTO) if (surface := self._surface(observation)) else None
+    def _sample(self, observation: Observation) -> Look:
+        return observation.surface(self._tiles, self._member).sample(_PLACES_A_PHOTO)
 
 
 def _look_of_format_2(stored: Floats) -> Look:

@@ -32,7 +32,7 @@ class Observation:
         self.is_in_reach = is_in_reach  # or else only the cache is left of it
         self._file, self._embedders, self._cache = file, embedders, cache
         self._sources: list[tuple[Tiles, list[TileSource]]] = []
-        self._surfaces: dict[TileSource, Surface | None] = {}
+        self._surfaces: dict[TileSource, Surface] = {}
 
     def sources(self, tiles: Tiles) -> list[TileSource]:
         """One for each embedder."""
@@ -41,7 +41,7 @@ class Observation:
             self._sources.append((tiles, found))
         return found
 
-    def surface(self, tiles: Tiles, member: int) -> Surface | None:
+    def surface(self, tiles: Tiles, member: int) -> Surface:
         source = self.sources(tiles if tiles.confirm else ONE_PASS)[member]
         if source not in self._surfaces:
             self._surfaces[source] = Surface.of(source)

@@ -31,7 +31,7 @@ class Learning(Stage):
     trust: PositiveFloat = 13  # the number of marks at which they are half believed to show all there is
     style: Part = 0.25  # how much of its photo's mean is taken from each patch, for light and camera
     reach: PositiveFloat = 0.7  # of the smoothing, in patches
-    bar: float = 0.33  # of likeness, from that within one photo (0) to that between two photos (1)
+    bar: float = 0.29  # of likeness, from that within one photo (0) to that between two photos (1)
     outliers: Part = 0.05  # the share of a name's own marks that may miss its bar
     widening: NonNegativeFloat = 3  # how fast the bar falls in a photo whose best place has passed it
     photos: PositiveInt = 50  # how many of a survey's photos give the scale, and how many lists teach
@@ -53,7 +53,8 @@ class Examples(NamedTuple):
 
     def of(self, kept: Mask) -> "Examples":
         names = [name for name, is_kept in zip(self.names, kept.tolist(), strict=True) if is_kept]
-        return Examples(Look(*(part[kept] for part in self.looks)), names, *(part[kept] for part in self[2:]))
+        looks = Look(self.looks.vector[kept], self.looks.colour[kept])
+        return Examples(looks, names, self.is_plant[kept], self.photos[kept], self.is_drawn[kept])
 
 
 class Named(NamedTuple):
@@ -81,8 +82,7 @@ class Namer:
             return Named([], logits, likeness, likeness)
         chances = np.moveaxis(softmax(np.moveaxis(logits * (1 - settings.style), 0, -1) + self.biases), -1, 0)
         margins = (likeness - self.bars[:, None, None]) / self.room
-        is_likeliest = chances >= chances.max(axis=0)
-        leading = np.where(is_likeliest & (shares > 0), margins, -1)
+        leading = np.where((chances >= chances.max(axis=0)) & (shares > GAP), margins, -1)
         # The bar gives way by degrees, so a name's area grows from nothing as its best place passes.
         give = (settings.widening * leading.max(axis=(1, 2), keepdims=True)).clip(0, self.trust)
         return Named(self.names, chances * (margins + give > 0), likeness, leading)
@@ -125,7 +125,7 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
     np.nan_to_num(marked[:, -3:], copy=False)  # a colour that is not known counts as the usual one
     by_colour = settings.colour_odds(colours[:, 0])
 
-    # While one side lacks marks, places hold to their colour's word. Else marks of plants alone would turn all to plant.
+    # While one side lacks marks, places hold to their colour. Else marks of plants alone would turn all to plant.
     anchors, sides = np.arange(0, len(places), len(crowd)), np.bincount(is_plant, minlength=2)
     lacking = settings.trust * sides.max() * np.exp(-2 * sides.min()) / len(anchors)
     targets = np.append(is_plant, _chance(by_colour[anchors]))
@@ -158,7 +158,7 @@ def _namer(examples: Examples, crowd: Floats, photos: int, shares: Floats, lengt
     if not len(names):
         return Namer([], crowd[:0], np.empty(0), np.empty(0), 1, 0)
     shares, vectors = shares.astype(np.float32), examples.looks.vector
-    by_photo = (shares + GAP).reshape(photos, 1, -1)
+    by_photo = ((shares > 0.5) + np.float32(GAP)).reshape(photos, 1, -1)
     means = (by_photo @ crowd.reshape(photos, -1, crowd.shape[1]) / by_photo.sum(axis=2, keepdims=True))[:, 0]
     cosines, mean = means @ unit(means).T, means.mean(axis=0)
     within = float(np.diag(cosines).mean())
@@ -172,9 +172,13 @@ def _namer(examples: Examples, crowd: Floats, photos: int, shares: Floats, lengt
 
     looks, bars = [], []
     for own in targets.T.astype(bool):
-        looks.append(unit(vectors[own]).mean(axis=0))
-        held_out = _held_out_likeness(vectors[own], examples.photos[own])
-        least = np.quantile(held_out, settings.outliers) if len(held_out) else np.inf
+        look = unit(vectors[own]).mean(axis=0)
+        # At full length the mean of many marks is like too much, and at its own length like too little.
+        stretch = max(float(np.linalg.norm(look)), 1e-6) ** -0.5
+        looks.append(look * stretch)
+        # Only where other names contend for a place is it safe to lower the bar to what the marks show.
+        held_out = _held_out_likeness(vectors[own], examples.photos[own]) * stretch
+        least = np.quantile(held_out, settings.outliers) if len(held_out) and len(names) > 1 else np.inf
         bars.append(min(usual_bar, (least - settings.style * mean @ looks[-1]) / (1 - settings.style)))
     directions, trust = np.vstack([weights, *looks]), settings.trust_in(len(labels))
     return Namer(names.tolist(), directions, biases, np.array(bars, np.float32), max(1 - usual_bar, 1e-3), trust)

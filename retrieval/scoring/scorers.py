@@ -62,11 +62,11 @@ class Combined(Stage):
     focus_sample: PositiveInt | None = None  # about how many of a species' photos to focus on, if not all
     count_correction: Share = 1
     power: Power = 8
-    sharpness: Annotated[float, Field(gt=0, le=5)] = 1.3  # times `power`, in telling the rivals from each other
     rivals: PositiveInt = 20
     # Both are multiples of the index's typical cosine between two photos of one species.
     nothing: Annotated[float, Field(ge=0, le=1.5)] = 0.9
-    absent_rival: Annotated[float, Field(ge=0, le=1.5)] = 0.92
+    absent_rival: Annotated[float, Field(ge=0, le=1.5)] = 0.97
+    split_lift: Annotated[float, Field(ge=1, le=5)] = 1.4  # the most by which `lifted_where_split` multiplies
     shortlist: PositiveInt = 32
     exact: bool = False
 
@@ -74,10 +74,9 @@ class Combined(Stage):
     @classmethod
     def _upgraded(cls, fields: object) -> object:
         """Recipes of version 0.3 may hold the settings of two rules that the learner has replaced."""
-        is_table = isinstance(fields, dict)
-        return (
-            {key: value for key, value in fields.items() if key not in ("agreement", "marks")} if is_table else fields
-        )  # type: ignore[attr-defined]
+        if isinstance(fields, dict):
+            return {key: value for key, value in fields.items() if key not in ("agreement", "marks")}
+        return fields
 
     def __call__(self, index: "SearchIndex", vectors: Floats) -> Floats:
         """By single-plant photos alone. Marks are the learner's."""
@@ -151,9 +150,15 @@ class Combined(Stage):
         absent = self.rivals - np.isfinite(similarities).sum(axis=1, keepdims=True)
         others = idw_weights(self.nothing * index.typical_cosine, self.power)
         others = others + absent * idw_weights(self.absent_rival * index.typical_cosine, self.power)
-        known = 1 - others / (weights.sum(axis=1, keepdims=True) + others)
-        # Plants that differ from all their references are about as far from each, and would split every tile.
-        return spread_out(known * shares(weights**self.sharpness), columns, len(index.species))
+        return spread_out(weights / (weights.sum(axis=1, keepdims=True) + others), columns, len(index.species))
+
+    def lifted_where_split(self, scores: Floats) -> Floats:
+        """Plants that differ from all their references are about as far from several, which split every tile.
+
+        So in a photo with no sure species, a tile's best is given some of what the others took.
+        """
+        best = np.maximum(scores.max(axis=1, keepdims=True, initial=0), 1e-9)
+        return scores * np.minimum(scores.sum(axis=1, keepdims=True) / best, min(self.split_lift, 1 / best.max()))
 
 
 class Prototypes(Stage):

@@ -31,7 +31,7 @@ class Confirm(Stage):
 
     windows: Grids = Field(default=["8h"])
     grid: Annotated[int, Field(ge=1, le=MAX_GRID)] = 8  # the real tiles are as large as this grid's
-    spare: Annotated[float, Field(gt=0)] = 2.5  # candidates for each species that the windows' scores add up to
+    spare: Annotated[float, Field(gt=0)] = 2  # candidates for each species that the windows' scores add up to
     floor: Annotated[float, Field(ge=0, le=1)] = 0  # a score that a candidate also needs, in some window
     most: Annotated[int, Field(ge=1, le=1000)] = 60
 

@@ -36,14 +36,7 @@ class TileSource:
         """As close a look at the whole photo as this source has, with vectors that may be estimates."""
         return self.grid()
 
-    def patches(self) -> Patches | None:
-        """None for a runtime that has no pass."""
-
-        def ask_model() -> Arrays:
-            return {"passes": np.array(bool(self._embedder.passing_runtime(np.stack(self._cut(self.boxes[0])))))}
-
-        if not self.kept("passes", ask_model)["passes"]:
-            return None
+    def patches(self) -> Patches:
         return open_source(self._embedder, self.file, ONE_PASS, self._cache).patches()
 
     def vectors(self, boxes: Sequence[Square]) -> Floats:
@@ -127,12 +120,9 @@ class PassSource(TileSource):
         return self.boxes, self._passed()[: len(self.boxes)]
 
     def windows(self) -> tuple[list[Square], Floats]:
-        estimates = self._passed()[len(self.boxes) :]
-        return (self._windows, estimates) if len(estimates) else self.grid()
+        return self._windows, self._passed()[len(self.boxes) :]
 
-    def patches(self) -> Patches | None:
-        if len(self._passed()) == len(self.boxes):
-            return None
+    def patches(self) -> Patches:
         if not (stored := self._packed or self._read(self._patches_ending)):
             self._run_pass()
         return unpacked(stored or self._packed)
@@ -151,7 +141,7 @@ class PassSource(TileSource):
         return self._read(self._pass_ending)
 
     def _passed(self) -> Floats:
-        """The grid's vectors, and then any windows'."""
+        """The grid's vectors, and then the windows'."""
         if not self._pass:
             self._run_pass()
         return widened(self._pass["directions"]) * self._pass["norms"][:, None]
@@ -162,11 +152,9 @@ class PassSource(TileSource):
     def _run_pass(self) -> None:
         pixels, self._pixels = self._cut_grid() if self._pixels is None else self._pixels, None
         layout = PassLayout(np.array(self.boxes), owned_parts(self.boxes), np.array(self._windows))
-        if passed := self._embedder.pass_over(pixels, layout):
-            vectors, self._packed = np.concatenate([passed.tiles, passed.windows]), packed(passed, layout)
-            self._write(self._patches_ending, self._packed)
-        else:
-            vectors = self._embedder(pixels)
+        passed = self._embedder.pass_over(pixels, layout)
+        vectors, self._packed = np.concatenate([passed.tiles, passed.windows]), packed(passed, layout)
+        self._write(self._patches_ending, self._packed)
         self.embedded += len(self.boxes)
         directions, norms = split_norms(vectors)
         self._pass = {"directions": directions, "norms": norms}

@@ -34,25 +34,21 @@ class Surface:
         self.lattice = Lattice(patches.x_edges, patches.y_edges, bands.shape[1:])
         red, green, blue = np.log(bands + np.float32(_DARK))
         both, warmth = red + blue, red - blue
-        self.colours = green - both / 2, warmth - warmth.mean(), (both + green) / 3
+        self.colours: tuple[Floats, ...] = green - both / 2, warmth - warmth.mean(), (both + green) / 3
 
     @classmethod
-    def of(cls, source: TileSource) -> "Surface | None":
-        """None for a model that gives no patches."""
-        if (patches := source.patches()) is None:
-            return None
-
+    def of(cls, source: TileSource) -> "Surface":
         def small_picture() -> Arrays:
             picture = source.picture()
             scale = min((MAP_PIXELS / (picture.width * picture.height)) ** 0.5, 1)
             size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-            bands = np.stack(picture.resized((0, 0, picture.width, picture.height), size, "box").split())
+            bands = np.moveaxis(np.asarray(picture.resized((0, 0, picture.width, picture.height), size, "box")), 2, 0)
             return {"bands": bands, "is_shown": np.packbits(opaque_pixels(source.file.read(), bands.shape[1:]))}
 
         stored = source.kept("bands", small_picture)
         shape = stored["bands"].shape[1:]
         is_shown = np.unpackbits(stored["is_shown"], count=shape[0] * shape[1]).reshape(shape).view(bool)
-        return cls(patches, stored["bands"], is_shown)
+        return cls(source.patches(), stored["bands"], is_shown)
 
     def along(self, directions: Floats) -> Floats:
         """For each direction, a value for each patch."""

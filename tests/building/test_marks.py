@@ -12,7 +12,6 @@ from retrieval.index.snapshot import Snapshot
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import Upright
 from retrieval.references.marks import mark_hash, region_of, squares_along
-from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, build, counts, patch_of, plot_image, save
 
 THREE_EACH = {POA: 3, POPPY: 3, GENTIAN: 3}
@@ -218,7 +217,6 @@ def test_a_merge_does_not_bring_back_a_withdrawn_mark(index, meadow, tmp_path, o
 
 
 def test_marks_travel_through_merge_export_and_training(index, meadow, tmp_path, monkeypatch):
-    give_patches(monkeypatch)
     index.add_mark(meadow, (80, 80, 80, 80), CALTHA)
     index.add_mark(meadow, (10, 10, 40, 150), CALTHA)
     index.export_vectors(tmp_path / "v.parquet")

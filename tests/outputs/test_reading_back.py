@@ -5,7 +5,6 @@ import pytest
 from retrieval import evaluate, export
 from retrieval.survey.plot_sheet import apply_plot_sheet
 from retrieval.survey.results import Photo
-from tests.patch_model import give_patches
 from tests.support import GENTIAN, POA, POPPY, build, make_references, plot_image, save
 
 SHEET = """file,site,transect,quadrat,date,lat,lon,area
@@ -20,7 +19,6 @@ e,Bog,T1,1,2025-06-10,46.5,7.5,1
 @pytest.fixture
 def survey(monkeypatch):
     """With a revisit, a visit of two photos, a bare plot, a photo of no plot, and a common name."""
-    give_patches(monkeypatch)
     index = build(make_references(Path("references")), Path("index"))
     index.rename(GENTIAN, "Blue flower")
     plants = {"a": [POA, POPPY], "b": [POA], "c": [GENTIAN], "d": [], "e": [POPPY, GENTIAN], "f": [POA]}

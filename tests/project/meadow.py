@@ -6,7 +6,6 @@ from pathlib import Path
 from PIL import Image
 
 from retrieval import export
-from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, build, make_references, plot_image, rows_of, save
 
 # The index lacks the yellow Caltha. Photos a and b are one visit.
@@ -18,7 +17,6 @@ LEFT_HALF = (0, 0), (78, 0), (78, 128), (0, 128)
 
 
 def make_meadow(folder, monkeypatch):
-    give_patches(monkeypatch)
     index = build(make_references(folder / "references"), folder / "index")
     for seed, (name, plants) in enumerate(PHOTOS.items()):
         (exif := Image.Exif())[274] = 1

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from retrieval import Index, Project, Survey, evaluate, export
-from tests.patch_model import give_patches
 from tests.project.meadow import of_photo, states, turn
 from tests.support import CALTHA, GENTIAN, POA, VIOLA, counts, rows_of
 from tests.survey.exported import ids, tabbed
@@ -18,7 +17,6 @@ POPPY = "Papaver dubium"
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    give_patches(monkeypatch)
     shutil.copytree(RELEASED, tmp_path / "meadow")
 
 

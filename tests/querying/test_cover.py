@@ -7,13 +7,11 @@ from PIL import Image, ImageDraw
 from retrieval import Index, Project, RetrievalError, Survey
 from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT
 from tests import support
-from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, patch_of, plot_image, save
 
 
 @pytest.fixture(autouse=True)
 def patches(monkeypatch):
-    give_patches(monkeypatch)
     monkeypatch.setitem(support.COLOURS, "soil", (120, 85, 60))
 
 

@@ -10,7 +10,6 @@ from retrieval.querying.unknown import unknown_tiles
 from retrieval import Project, evaluate
 from retrieval.survey.cover import Cover, Region, encoded_map
 from retrieval.tiling.layouts import grid_boxes
-from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, patch_of, plot_image, save
 
 TOP_LEFT = (0, 0, 160, 160)
@@ -18,7 +17,6 @@ TOP_LEFT = (0, 0, 160, 160)
 
 @pytest.fixture(autouse=True)
 def patches(monkeypatch):
-    give_patches(monkeypatch)
 
 
 def season(index, folder, **images):

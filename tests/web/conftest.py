@@ -10,7 +10,6 @@ from werkzeug.serving import make_server
 from retrieval import Project
 from retrieval.web.app import App
 from retrieval.web.server import create_app
-from tests.patch_model import give_patches
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, make_references, plot_image, save
 from tests.web.driving import Client, Gate
 
@@ -23,7 +22,6 @@ expect.set_options(timeout=60_000)
 @pytest.fixture
 def folder(tmp_path, monkeypatch, caplog):
     """A project. Photos a and b are one visit, and hold a yellow plant that the index lacks. Photo e is broken."""
-    give_patches(monkeypatch)
     caplog.set_level(logging.INFO, "retrieval")
     folder = tmp_path / "meadow"
     index = build(make_references(folder / "references"), folder / "index" / "default")

@@ -14,11 +14,9 @@ from tests.web.driving import look, name_it, on_photo, row, said
 
 LAUNCH = """
 from retrieval.cli import main
-from tests.patch_model import give_patches
 from tests.support import use_colour_model
 
 use_colour_model()
-give_patches()
 main()
 """
 
