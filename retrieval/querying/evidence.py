@@ -48,7 +48,10 @@ def weigh(observation: Observation, lessons: Lessons, review: Review) -> Evidenc
     if isinstance(recipe.score, Combined):
         scores = recipe.score.lifted_where_split(scores)
     scores = _with_priors(photo, lessons, scores)
-    maps = [_taught_map(observation, lessons, member, review) for member in range(len(sources))]
+    maps = [
+        taught_map(observation, lessons, member, review) if _has_map(observation, lessons, member) else None
+        for member in range(len(sources))
+    ]
     if maps[0] and lessons.learners[0] and scores.any():
         scores = scores * _left_by_marks(maps[0], boxes, vectors[0], lessons)
     pooled = recipe.pool(scores)
@@ -85,12 +88,15 @@ def _confirming(
     return [box for box in boxes if observation.is_in_reach or all(source.has(box) for source in sources)]
 
 
-def _taught_map(observation: Observation, lessons: Lessons, member: int, review: Review) -> TaughtMap | None:
+def _has_map(observation: Observation, lessons: Lessons, member: int) -> bool:
     """In an ensemble, cover is the first index's work. The others' marks still find species."""
-    tiles, learner, ensemble = lessons.recipe.tiling, lessons.learners[member], lessons.ensemble
+    tiles = lessons.recipe.tiling
     is_cheap = tiles.confirm or len(observation.sources(tiles)[0].boxes) >= _FEWEST_TILES_FOR_COVER
-    if not (learner or (is_cheap and not member)):
-        return None
+    return bool(lessons.learners[member] or (is_cheap and not member))
+
+
+def taught_map(observation: Observation, lessons: Lessons, member: int, review: Review) -> TaughtMap:
+    tiles, learner, ensemble = lessons.recipe.tiling, lessons.learners[member], lessons.ensemble
     stored = [mark for mark in ensemble.marks_on(observation.photo, member) if mark.hash not in review.mark_history]
     marks = [
         OwnMark(ensemble.map_name(one.name), ensemble.is_plant_on_map(one.name, one.background), one.box)

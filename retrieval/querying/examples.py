@@ -78,7 +78,7 @@ class Gatherer:
         """A photo that measures the machine must not teach it."""
         marks = [Point(one.hash, one.box, one.name, one.background, is_drawn=False) for one in review.marks]
         points = [one for one in (*marks, *(() if review.sampled else (*review.points, *more))) if one.name]
-        places = {one.hash: (one.box, self._is_plant(one.name, one.background)) for one in points}
+        places = {one.hash: (one.box, self._is_plant(one.name, one.background)) for one in points if one.box}
         unstored = [hash for hash in places if not self._has_look(hash)]
         looks = dict(zip(unstored, self._looks_on(review.latest, [places[hash] for hash in unstored]), strict=False))
         for one in points:

@@ -51,10 +51,8 @@ class Lessons:
 def learn(ensemble: Ensemble, recipe: Recipe, survey: Survey, reviews: Reviews, observer: Observer) -> Lessons:
     ensemble.check(recipe.score)
     gatherers = [Gatherer(ensemble, member, recipe.tiling, observer) for member in range(len(ensemble.indexes))]
-    all_examples, learners = [gatherer.examples(survey.plots, reviews) for gatherer in gatherers], []
-    for gatherer, examples in zip(gatherers, all_examples, strict=True):
-        crowd = gatherer.crowd(survey.plots, recipe.learn.photos) if examples else []
-        learners.append(fit(examples, crowd, recipe.learn) if examples and crowd else None)
+    all_examples = [gatherer.examples(survey.plots, reviews) for gatherer in gatherers]
+    learners = [fitted(*pair, survey.plots, recipe) for pair in zip(gatherers, all_examples, strict=True)]
     return Lessons(
         ensemble,
         recipe,
@@ -67,6 +65,11 @@ def learn(ensemble: Ensemble, recipe: Recipe, survey: Survey, reviews: Reviews, 
     )
 
 
+def fitted(gatherer: Gatherer, examples: Examples | None, photos: Sequence[Photo], recipe: Recipe) -> Learner | None:
+    crowd = gatherer.crowd(photos, recipe.learn.photos) if examples else []
+    return fit(examples, crowd, recipe.learn) if examples and crowd else None
+
+
 def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:
     """What a person has seen and marked grows here, whatever the checklist says."""
     if survey.checklist is None:
@@ -75,6 +78,7 @@ def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:
     later = Admission(survey.checklist.missing)
     listed = np.array([any(label in later for label in one.labels) for one in ensemble.species], bool)
     marked = {mark.name for photo in survey.plots for mark in reviews[photo].marks}
+    marked |= {one.name for photo in survey.plots if not reviews[photo].sampled for one in reviews[photo].points}
     listed[ensemble.columns_of([*survey.checklist.species, *marked])] = True
     return listed
 

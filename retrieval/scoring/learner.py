@@ -128,7 +128,7 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
     # While one side lacks marks, places hold to their colour. Else marks of plants alone would turn all to plant.
     anchors, sides = np.arange(0, len(places), len(crowd)), np.bincount(is_plant, minlength=2)
     lacking = settings.trust * sides.max() * np.exp(-2 * sides.min()) / len(anchors)
-    targets = np.append(is_plant, _chance(by_colour[anchors]))
+    targets = np.append(is_plant, chance(by_colour[anchors]))
     counts = np.append(np.ones(len(marked)), np.full(len(anchors), lacking))
     prior = np.append(settings.colour_odds(examples.looks.colour[:, 0]), by_colour[anchors])
     weights, biases = regression(
@@ -147,7 +147,7 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
         bias, odds = bias + shift, odds + shift
     direction = (direction * scales).astype(np.float32)
     namers = (
-        _namer(examples.of(is_plant == kind), vectors, len(crowd), _chance(sign * odds), length, settings)
+        _namer(examples.of(is_plant == kind), vectors, len(crowd), chance(sign * odds), length, settings)
         for kind, sign in ((True, 1), (False, -1))
     )
     return Learner(direction[:-3], direction[-3:], bias - float(centre @ direction), *namers)
@@ -227,5 +227,6 @@ def share_ratios(logits: Floats, taught: Floats, counts: Floats) -> Floats:
     return ratios
 
 
-def _chance(odds: Floats) -> Floats:
+def chance(odds: Floats) -> Floats:
+    """From log-odds."""
     return (1 + np.tanh(odds / 2)) / 2

@@ -1,6 +1,5 @@
 """Points that a person names, and what the map said of them beforehand."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
@@ -16,7 +15,7 @@ class Point:
     """One that has an answer, on a photo as that is turned now."""
 
     hash: str
-    box: Square  # of no size
+    box: Square | None  # of no size; another program may not have kept it
     name: str  # empty for "can't tell"
     background: bool
     is_drawn: bool  # or else a person chose the place, and it only teaches
@@ -24,11 +23,10 @@ class Point:
 
 class DrawnPoint(BaseModel):
     id: str
-    x: int
-    y: int
+    place: tuple[int, int] | None  # another program may not have kept it
     order: int  # in its round, which is random, so that the first few are a fair sample too
     density: float  # its chance, over that of a place that is drawn evenly from this photo's ground
-    said: Mapping[str, float]  # the map's chance of each name here
+    said: dict[str, float]  # the map's chance of each name here
 
 
 class Draw(BaseModel):
@@ -39,6 +37,6 @@ class Draw(BaseModel):
     frame: Corners | None
     chance: float  # that a point of the round falls on this photo
     weight: float  # how much each named point of the round counts toward this photo's figure, beside other rounds'
-    means: Mapping[str, float]  # the map's chance of each name, over this photo's ground
+    means: dict[str, float]  # the map's chance of each name, over this photo's ground
     points: list[DrawnPoint] = Field(default_factory=list)
     is_imported: bool = False  # another program placed its points

@@ -193,7 +193,13 @@ class Review:
         """Where people who worked apart gave different answers, nobody can tell."""
         drawn = {point.id for draw in self.draws for point in draw.points}
         return [
-            Point(id, self._box(last), last.name if is_agreed else "", last.value["background"], id in drawn)
+            Point(
+                id,
+                self._box(last) if "box" in last.value else None,
+                last.name if is_agreed else "",
+                last.value["background"],
+                id in drawn,
+            )
             for id, standing in self._replay.answers.items()
             for last, is_agreed in [(standing[-1].decision, all(one.key == standing[0].key for one in standing))]
         ]

@@ -27,6 +27,14 @@ class Lattice:
     def to_pixels(self, values: Floats) -> Floats:
         return self._down @ values.astype(np.float32, copy=False) @ self._across.T
 
+    def at(self, row: int, column: int) -> Floats:
+        """The weights that `to_pixels` gives the patches at one pixel."""
+        return np.outer(self._down[row], self._across[column])
+
+    def spread(self, pixels: Floats) -> Floats:
+        """The sum of those weights over all pixels, each times its value."""
+        return self._down.T @ pixels @ self._across
+
     def positive_part(self, values: Floats) -> tuple[tuple[slice, slice], Floats]:
         """The part of the map outside which `to_pixels` gives nothing above 0, and what it gives there."""
         rows = np.flatnonzero(self._down[:, (values > 0).any(axis=1)].any(axis=1))

@@ -1,0 +1,254 @@
+"""Drawing random points, more of them where the map is unsure, and noting what it says before they are named."""
+
+import secrets
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from retrieval.base.arrays import Floats
+from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.base.progress import progress_bar
+from retrieval.base.streams import cores, map_ahead
+from retrieval.querying.evidence import taught_map
+from retrieval.querying.examples import Gatherer
+from retrieval.querying.lessons import Lessons, fitted
+from retrieval.querying.observing import Observer
+from retrieval.querying.taught_map import TaughtMap
+from retrieval.scoring.learner import chance
+from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
+from retrieval.survey.points import Draw, DrawnPoint, Point
+from retrieval.survey.results import Photo
+from retrieval.survey.review import Review, Reviews
+from retrieval.survey.tally import Tally
+
+# These decide how much a point tells. The estimate is unbiased whatever they are.
+EVEN = 0.25  # the share of the chance that is spread evenly, for where the map is sure and wrong
+_RAREST = 0.02  # a name with less cover is given no more attention than one with this much
+_FOCUS = 30  # how much more a species that was asked for matters
+_LEAST_SHARE = 0.1  # of its due, that a photo keeps while newer ones catch up
+_EVEN_WORTH = 0.25  # of a point that another program placed, beside one that was drawn here
+_FOLDS = 5
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Adopted = tuple[Review, dict[str, float], list[DrawnPoint]]
+
+
+class Chances:
+    """The map's chance of each name at each pixel. They add up to 1."""
+
+    def __init__(self, taught: TaughtMap) -> None:
+        self._lattice, self._plant = taught.surface.lattice, chance(taught.plant_odds)
+        self.ground = (taught.area / taught.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
+        self._layers: dict[bool, dict[str, Floats]] = {}
+        for is_plant, unnamed in ((True, UNNAMED_PLANT), (False, UNNAMED_GROUND)):
+            named = taught.named[is_plant]
+            layers = {name: own for name, own in zip(named.names, named.chances, strict=True) if name and own.any()}
+            self._layers[is_plant] = layers | {unnamed: (1 - sum(layers.values(), 0 * taught.shares[True])).clip(0)}
+
+    def means(self) -> dict[str, float]:
+        means: dict[str, float] = {}
+        for kind, layers in self._kinds():
+            spread = self._lattice.spread(self.ground * kind)
+            means |= {name: float((own * spread).sum()) for name, own in layers.items()}
+        return _rounded(means)
+
+    def at(self, row: int, column: int) -> dict[str, float]:
+        weights = self._lattice.at(row, column)
+        return _rounded(
+            {
+                name: float(kind[row, column] * (own * weights).sum())
+                for kind, layers in self._kinds()
+                for name, own in layers.items()
+            }
+        )
+
+    def pixel_of(self, x: float, y: float) -> tuple[int, int]:
+        (rows, columns), lattice = self.ground.shape, self._lattice
+        return min(int(y * rows / lattice.height), rows - 1), min(int(x * columns / lattice.width), columns - 1)
+
+    def place_in(self, row: int, column: int, random: np.random.Generator) -> tuple[int, int]:
+        (rows, columns), lattice = self.ground.shape, self._lattice
+        return int((column + random.random()) * lattice.width / columns), int(
+            (row + random.random()) * lattice.height / rows
+        )
+
+    def doubt(self, importance: Mapping[str, float]) -> Floats:
+        """The error that the map expects of itself. A chance in step with it gives the least variance."""
+        variance = np.zeros_like(self.ground)
+        for kind, layers in self._kinds():
+            first, second = (sum(importance[name] * own**power for name, own in layers.items()) for power in (1, 2))
+            variance += kind * (
+                self._lattice.to_pixels(np.asarray(first)) - kind * self._lattice.to_pixels(np.asarray(second))
+            )
+        return np.sqrt(variance.clip(0))
+
+    def _kinds(self) -> list[tuple[Floats, dict[str, Floats]]]:
+        return [(self._plant, self._layers[True]), (1 - self._plant, self._layers[False])]
+
+
+def _rounded(chances: Mapping[str, float]) -> dict[str, float]:
+    return {name: round(value, 6) for name, value in chances.items() if value >= 1e-6}
+
+
+class Drawer:
+    def __init__(self, lessons: Lessons, photos: Sequence[Photo], reviews: Reviews, observer: Observer) -> None:
+        self._lessons, self._photos, self._reviews, self._observer = lessons, photos, reviews, observer
+        self.reviews = [review for photo in photos if (review := reviews[photo]).latest.is_scored]
+
+    def draw(
+        self, count: int, dues: Floats, species: Sequence[str], random: np.random.Generator
+    ) -> list[tuple[Photo, Draw]]:
+        """`dues` say how much each of `reviews` matters. A photo that is out of reach takes no part."""
+        importance, tally = self._importance(species), Tally(self.reviews)
+
+        def looked_at(review: Review) -> tuple[dict[str, float], float] | None:
+            if (chances := self._chances(review, self._lessons)) is None:
+                return None
+            return chances.means(), float((chances.doubt(importance) * chances.ground).sum())
+
+        seen = dict(enumerate(self._each(looked_at, self.reviews)))
+        if not (numbers := [number for number, found in seen.items() if found]):
+            raise RetrievalError("No photo is scored and within reach, so no point can be drawn.")
+        means, doubts = zip(*filter(None, seen.values()), strict=True)
+        shares = _shares(dues[numbers] / dues[numbers].sum(), tally.exposures()[numbers], count)
+        # With no doubt anywhere, all of the chance is even.
+        pull = (1 - EVEN) / usual if (usual := float(shares @ doubts)) > 1e-9 else 0
+        levels = EVEN + pull * np.array(doubts)
+        photo_chances = shares * levels / (shares @ levels)
+        landings, round = random.choice(len(numbers), count, p=photo_chances), _new_round()
+
+        def placed(at: int) -> list[DrawnPoint]:
+            if not len(orders := np.flatnonzero(landings == at)):
+                return []
+            if (chances := self._chances(self.reviews[numbers[at]], self._lessons)) is None:
+                raise RetrievalError("A photo went out of reach while its points were drawn. Draw again.")
+            own = np.random.default_rng([seed, at])
+            densities = (EVEN + pull * chances.doubt(importance)) / levels[at]
+            steps = np.cumsum(densities * chances.ground, dtype=float)
+            pixels = np.unravel_index(
+                np.searchsorted(steps, own.random(len(orders)) * steps[-1], "right"), densities.shape
+            )
+            return [
+                DrawnPoint(id=f"{round}-{order}", place=chances.place_in(row, column, own), order=order,
+                           density=float(densities[row, column]), said=chances.at(row, column))
+                for order, row, column in zip(orders.tolist(), *pixels, strict=True)
+            ]  # fmt: skip
+
+        seed, draws = int(random.integers(2**63)), []
+        for at, points in enumerate(self._each(placed, range(len(numbers)))):
+            review = self.reviews[numbers[at]]
+            weight = shares[at] * _quality(tally.named)
+            draw = Draw(
+                round=round,
+                turn=review.latest.turn,
+                frame=review.frame,
+                chance=photo_chances[at],
+                weight=weight,
+                means=means[at],
+                points=points,
+            )
+            draws.append((review.latest, draw))
+        return draws
+
+    def adopt(self, given: Mapping[str, Sequence[Point]]) -> list[tuple[Photo, Draw]]:
+        """Points that another program placed evenly, by photo, as a round.
+
+        They were named before any map was noted, so each plot's map is learned without that plot's points.
+        """
+        lessons, by_fold, round = self._lessons, defaultdict(list), _new_round()
+        plots = sorted({_plot(one.latest) for one in self.reviews if one.latest.quadrat_id in given}, key=zlib.crc32)
+        folds = {plot: number % _FOLDS for number, plot in enumerate(plots)}
+        for review in self.reviews:
+            if review.latest.quadrat_id in given:
+                by_fold[folds[_plot(review.latest)]].append(review)
+        gatherer, found = Gatherer(lessons.ensemble, 0, lessons.recipe.tiling, self._observer), list[_Adopted]()
+        for own in by_fold.values():
+            left_out = {review.latest.quadrat_id for review in own}
+            examples = gatherer.examples(self._photos, self._reviews, {id: given[id] for id in given.keys() - left_out})
+            blind = replace(lessons, learners=[fitted(gatherer, examples, self._photos, lessons.recipe)])
+            found += self._each(partial(self._adopted, given, blind), own)
+        total = sum(len(points) for _, _, points in found)
+        orders, draws = iter(range(total)), []
+        for review, means, points in found:
+            if share := len(points) / max(total, 1):
+                points = [one.model_copy(update={"order": next(orders)}) for one in points]
+                draw = Draw(
+                    round=round,
+                    turn=review.latest.turn,
+                    frame=review.frame,
+                    chance=share,
+                    weight=share * _EVEN_WORTH,
+                    means=means,
+                    points=points,
+                    is_imported=True,
+                )
+                draws.append((review.latest, draw))
+        return draws
+
+    def _adopted(
+        self, given: Mapping[str, Sequence[Point]], lessons: Lessons, review: Review
+    ) -> _Adopted:
+        """Those outside the frame are left out. With no places or no map, they count as plain points do."""
+        points = given[review.latest.quadrat_id]
+        places = [point.box[:2] for point in points if point.box]
+        if len(places) < len(points) or (chances := self._chances(review, lessons)) is None:
+            return review, {}, [DrawnPoint(id=point.hash, place=None, order=0, density=1, said={}) for point in points]
+        inside, pixels = np.count_nonzero(chances.ground), [chances.pixel_of(*place) for place in places]
+        adopted = [
+            DrawnPoint(id=point.hash, place=place, order=0, density=1 / (inside * ground), said=chances.at(*pixel))
+            for point, place, pixel in zip(points, places, pixels, strict=True)
+            if (ground := float(chances.ground[pixel]))
+        ]
+        return review, chances.means(), adopted
+
+    def _chances(self, review: Review, lessons: Lessons) -> Chances | None:
+        try:
+            taught = taught_map(self._observer.recall(review.latest), lessons, 0, review)
+        except PhotoError:
+            return None
+        return Chances(taught) if taught.area.any() else None
+
+    def _importance(self, species: Sequence[str]) -> Mapping[str, float]:
+        """One over the variance of a plain point, so that each name gains alike."""
+        covers: dict[str, float] = defaultdict(float)
+        for review in self.reviews:
+            for share in review.latest.cover.shares() if review.latest.cover else ():
+                covers[share.name] += share.percent / 100 / len(self.reviews)
+        importance: dict[str, float] = defaultdict(lambda: 1 / _RAREST)
+        importance |= {name: 1 / max(cover * (1 - cover), _RAREST) for name, cover in covers.items()}
+        for name in map(self._lessons.ensemble.map_name, species):
+            importance[name] *= _FOCUS
+        return importance
+
+    @staticmethod
+    def _each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        with progress_bar(len(items), "Placing points", "photos") as bar:
+            for result in map_ahead(work, items, cores()):
+                yield result
+                bar.update(1)
+
+
+def _shares(dues: Floats, exposures: Floats, count: int) -> Floats:
+    """Photos that are behind their due, as next year's are, get most of a round."""
+    lacking = (dues * (exposures.sum() + count) - exposures).clip(0)
+    return _LEAST_SHARE * dues + (1 - _LEAST_SHARE) * lacking / lacking.sum()
+
+
+def _quality(named: int) -> float:
+    """Later rounds have better maps. Only the count decides, since a weight that went by answers would bias."""
+    return (named + 50) / (named + 150)
+
+
+def _new_round() -> str:
+    """Rounds sort by their age."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(3)}"
+
+
+def _plot(photo: Photo) -> bytes:
+    return repr((photo.region, photo.plot or photo.quadrat_id)).encode()
