@@ -11,11 +11,11 @@ from retrieval.cli.common import PATH
 
 @click.command(short_help="Write a reviewed survey for R, Turboveg, Excel or GBIF, or as a report.")
 @click.argument("survey", type=PATH, metavar="SURVEY.json")
-@click.option("--out", required=True, type=PATH, metavar="FILE", help="A .csv, .xlsx, .zip or .html file.")
+@click.option("--out", required=True, type=PATH, metavar="FILE", help="A .csv, .xlsx, .zip, .geojson or .html file.")
 @click.option(
     "--format",
-    type=click.Choice(["long", "vegan", "turboveg", "xlsx", "dwca", "report"]),
-    help="Default: long for .csv, xlsx for .xlsx, dwca for .zip, report for .html.",
+    type=click.Choice(["long", "vegan", "turboveg", "xlsx", "dwca", "geojson", "report"]),
+    help="Default: long for .csv, xlsx for .xlsx, dwca for .zip, and so on.",
 )
 @common.by_option
 @click.option(
@@ -46,7 +46,7 @@ def export(survey: Path, out: Path, **options: Any) -> None:
     from retrieval.project.export import export as write
     from retrieval.project.project import Project
 
-    common.check_suffix(out, (".csv", ".xlsx", ".zip", ".html"))
+    common.check_suffix(out, (".csv", ".xlsx", ".zip", ".html", ".geojson"))
     loaded = Project.open(survey).files.survey
     for path in write(loaded, out, **options):
         common.say(f"Wrote {path}")

@@ -12,6 +12,8 @@ from retrieval.demo.drawing import PLANTS, Drawing, draw_ground, draw_plot
 from retrieval.outputs.map_files import write_maps
 from retrieval.outputs.report import write_report
 from retrieval.outputs.tables import survey_text, text_table
+from retrieval.project.project import Project
+from retrieval.survey.records import ALL_PLANTS
 from retrieval.survey.survey import Survey
 
 MISSING, CLICKED = "Drawn Blue Star", "Drawn Clover"
@@ -28,6 +30,7 @@ PLOTS = {
 _MARKER = "made-by-retrieval-demo"
 _PHOTOS_A_SPECIES = 5
 _CLICKS = 3
+_ROUNDS = (40, 60, 100)
 
 
 def draw_sample(folder: Path) -> dict[str, Drawing]:
@@ -76,6 +79,8 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> None:
     for name, photo in ((MISSING, survey.plots[0]), (CLICKED, survey.plots[2])):
         if name not in photo.species:
             raise RetrievalError(f"{name} should have been found in {photo.quadrat_id}. See {folder / 'report.html'}.")
+    say(f"\n6. Naming {sum(_ROUNDS)} random points from the drawings, as a person would, to measure mean cover.")
+    say(_mean_beside_truth(Project.open(folder / "survey.json"), plots))
     say(f"\nFound {MISSING} and {CLICKED}. Open {folder / 'report.html'} to see the maps, or check them yourself:")
     say(f"  retrieval review {shlex.quote(str(folder / 'survey.json'))}")
 
@@ -110,3 +115,18 @@ def _cover_beside_truth(survey: Survey, plots: dict[str, Drawing]) -> str:
             cover = f"{mapped[name]:.1f}%" if name in mapped else "not found"
             rows.append(("" if number else photo.quadrat_id, name, cover, f"{drawn.get(name, 0):.1f}%"))
     return text_table(rows, ("quadrat", "species", "cover", "as drawn"))
+
+
+def _mean_beside_truth(project: Project, plots: dict[str, Drawing]) -> str:
+    for seed, count in enumerate(_ROUNDS):
+        for point in project.draw_points(count, seed=seed):
+            name = next((name for name, seen in plots[point.photo].seen.items() if seen[point.y, point.x]), "soil")
+            project.name_point(point.photo, point.id, name)
+    drawn = {name: np.mean([100 * np.mean(plot.seen.get(name, 0)) for plot in plots.values()]) for name in PLANTS}
+    drawn[ALL_PLANTS] = np.sum(list(drawn.values()))
+    rows = [
+        (row["species"], f"{row['cover']:.1f}% ± {row['margin']:.1f}", f"{drawn[row['species']]:.1f}%")
+        for row in project.summary().rows
+        if row["species"] in drawn
+    ]
+    return text_table(rows, ("species", "mean cover and margin", "as drawn"))

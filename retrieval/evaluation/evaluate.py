@@ -8,7 +8,7 @@ from typing import Any
 from retrieval.base.errors import RetrievalError
 from retrieval.evaluation.label_sources import Truth, read_blind_lists, read_predictions, read_truth, truth_name
 from retrieval.evaluation.label_tables import read_transects
-from retrieval.evaluation.labels import Labels
+from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import cover_metrics, plot_metrics, ranking_metrics
 from retrieval.evaluation.pairing import Comparison, Pair
 from retrieval.survey.results import Identifications
@@ -52,6 +52,25 @@ def evaluate(
         "not_predicted": sum(not pair.predictions for pair in pairs),
         "without_truth": comparison.without_truth,
         "left_out": len(comparison.pairs) - len(pairs),
+    }
+
+
+def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, list[str]]:
+    """For each photo that has a list, all the species of its visit, under the names that the survey has for them."""
+    found = read_predictions(survey)
+    true = read_truth(lists, found)
+    if true.source != "table":
+        raise RetrievalError("Give a table of field lists. A survey's finished photos teach by themselves.")
+    comparison = Comparison(found, true, truth_name(lists), also=Labels({"": list(map(Label, found.taught))}))
+    spellings = {comparison.name(Label(name)): name for name in found.taught}
+    names = {
+        pair.name: {comparison.name(one) for item in pair.truths for one in true.items[item]}
+        for pair in comparison.pairs
+    }
+    return {
+        id: sorted(spellings.get(name, name) for name in names[pair.name])
+        for pair in comparison.pairs
+        for id in pair.predictions
     }
 
 

@@ -1,17 +1,20 @@
 """Reading predictions and truth, in every form that they come in."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from pydantic import ValidationError
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
 from retrieval.evaluation.label_tables import read_label_table
 from retrieval.evaluation.labels import Label, Labels, Source
 from retrieval.evaluation.list_layouts import is_event_archive
-from retrieval.inputs.names import name_key
+from retrieval.inputs.names import is_another_plant, name_key
 from retrieval.inputs.plots import Place, levels_in
+from retrieval.inputs.point_files import read_points
 from retrieval.outputs.submissions import read_2022
 from retrieval.photos.find import walk_photos
 from retrieval.references.sources import species_folder
@@ -58,7 +61,7 @@ def read_truth(truth: Truth, predictions: Labels) -> Labels:
     if isinstance(truth, Mapping):
         return _given(truth)
     path = Path(truth)
-    if path.is_dir():
+    if path.is_dir() and (predictions.ranked or not any(path.rglob("*.[cC][pP][cC]"))):
         if not predictions.ranked:
             raise RetrievalError(f"{path} is a folder, which is the truth for `identify`. Plots need a table.")
         root = path.resolve()
@@ -67,6 +70,8 @@ def read_truth(truth: Truth, predictions: Labels) -> Labels:
         return Labels(items, source="folders")
     if path.suffix.lower() == ".json":
         return _finished_reviews(Survey.load(path))
+    if not predictions.ranked and (counted := _counted_points(path)):
+        return counted
     keys = ("observation", "photo") if predictions.by_observation else ("photo", "observation")
     known = set(map(name_key, predictions.names))
     return read_label_table(path, (*keys, "quadrat") if predictions.ranked else ("quadrat", "photo"), False, known)
@@ -93,6 +98,32 @@ def _given(truth: Mapping[str, str | Iterable[str] | Mapping[str, float]]) -> La
             labels.cover[str(item)] = {Label(name): percent for name, percent in species.items()}
             species = [name for name, percent in species.items() if percent]
         labels.items[str(item)] = [Label(str(name)) for name in ([species] if isinstance(species, str) else species)]
+    return labels
+
+
+def _counted_points(path: Path) -> Labels | None:
+    """A name's cover is its share of a photo's points. None for a table that holds no points."""
+    try:
+        file = read_points(path)
+    except RetrievalError:
+        if path.is_dir() or path.suffix.lower() == ".cpc":
+            raise
+        return None
+    if not file.program:
+        if max(Counter((one.photo, one.name) for one in file.points).values()) == 1:
+            return None  # a list whose x and y say where its plots lie
+        raise RetrievalError(
+            f"{path} holds points or marks, which are no full list of a photo's species.",
+            terminal_advice="`retrieval points --named` takes them in, and `retrieval summary` uses them.",
+        )
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for point in file.points:
+        if point.name:
+            counts[PureWindowsPath(point.photo).name][point.name] += 1
+    log.warning("%s's points were counted as cover. They miss small plants, so precision will seem low.", file.program)
+    labels = _given({photo: {name: 100 * n / own.total() for name, n in own.items()} for photo, own in counts.items()})
+    grounds = {point.name for point in file.points if point.background or is_another_plant(point.name or "")}
+    labels.items = {photo: [one for one in own if one.name not in grounds] for photo, own in labels.items.items()}
     return labels
 
 

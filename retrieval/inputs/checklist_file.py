@@ -14,8 +14,18 @@ from retrieval.inputs.names import alternatives, genus_of, join_genus, parse_nam
 from retrieval.inputs.tables import SPECIES_HEADINGS, open_table
 
 # Headings of Turboveg, GermanSL, TAXREF, USDA PLANTS, Kew's WCVP, GBIF and Darwin Core stand beside the plain ones.
+NAME_HEADINGS = (
+    "species",
+    "abbreviat",
+    "lb_nom",
+    *SPECIES_HEADINGS,
+    "name",
+    "species list",
+    "checklist",
+    "nom_complet",
+)
 _COLUMNS = {
-    "name": ("species", "abbreviat", "lb_nom", *SPECIES_HEADINGS, "name", "species list", "checklist", "nom_complet"),
+    "name": NAME_HEADINGS,
     "whole_name": ("taxon name", "scientific name"),
     "id": ("species_id",),
     "genus": ("genus",),

@@ -41,3 +41,7 @@ class Thumbnails:
 def write_page(output: Output, template: str, **values: Any) -> None:
     with output.writing() as partial, partial.open("w", encoding="utf-8") as file:
         file.writelines(_TEMPLATES.get_template(template).generate(**values))
+
+
+def rendered(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(**values)

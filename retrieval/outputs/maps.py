@@ -4,10 +4,11 @@ import io
 import zlib
 from collections.abc import Mapping
 
+import numpy as np
 from PIL import Image, ImageColor
 
 from retrieval.inputs.names import name_key
-from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover
+from retrieval.survey.cover import MOST_REGIONS, OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover
 
 FIXED_COLOURS = {OUTSIDE: "#000000", UNNAMED_GROUND: "#4d4038", UNNAMED_PLANT: "#b8e6b0"}
 # No green and no brown, so that each stands out on a quadrat.
@@ -18,6 +19,7 @@ _SPECIES_COLOURS = (
 _BACKGROUND_COLOURS = ("#c9a66b", "#8d99a6", "#7a4a2b", "#e8e0d0")
 _OPACITY = {"species": 140, "background": 120, "unnamed plant": 70, "unnamed ground": 120}
 _DIMMED = (0, 0, 0, 165)
+_STRIPE, _STRIPES_APART = (255, 255, 255, 210), 4  # over the parts whose name is unsure
 
 
 def colour_of(name: str, background: bool = False) -> str:
@@ -51,7 +53,11 @@ def overlay_png(cover: Cover, palette: Mapping[str, str] | None = None, only: st
             tints.append((red, green, blue, _OPACITY[share.kind]))
         else:
             tints.append((0, 0, 0, 0) if name_key(share.name) == name_key(only) else _DIMMED)
-    image = Image.fromarray(cover.pixels())
+    pixels, is_unsure = cover.pixels(), np.array([False, *(region.is_unsure for region in cover.regions)])
+    if only is None and is_unsure.any() and len(tints) <= MOST_REGIONS:
+        is_stripe = np.add.outer(*map(np.arange, pixels.shape)) % _STRIPES_APART == 0
+        pixels, tints = np.where(is_unsure[pixels] & is_stripe, np.uint8(len(tints)), pixels), [*tints, _STRIPE]
+    image = Image.fromarray(pixels)
     image.putpalette([part for tint in tints for part in tint], "RGBA")
-    image.save(content := io.BytesIO(), "PNG")
+    image.save(content := io.BytesIO(), "PNG", compress_level=3)
     return content.getvalue()

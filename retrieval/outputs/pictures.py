@@ -18,6 +18,7 @@ from retrieval.tiling.layouts import centre_box
 
 # Reaching a member of a compressed tar means unpacking all that lies before it.
 _FARTHEST_COMPRESSED_MEMBER = 200 << 20
+_SPOT_PIXELS = 900
 
 
 def jpeg(image: Image.Image, quality: int = 80) -> bytes:
@@ -51,6 +52,15 @@ def whole_picture(photo: Picture, long_side: int) -> bytes:
 
 def square_picture(photo: Picture, box: Box, side: int) -> bytes:
     return jpeg(photo.resized(centre_box(box), (side, side)))
+
+
+def spot_picture(plot: Photo, x: int, y: int, side: int) -> bytes | None:
+    """A square with this pixel at its very middle. What lies beyond the photo's edge is black."""
+    if (photo := plot_photo(plot, _SPOT_PIXELS * min(plot.width, plot.height) // side)) is None:
+        return None
+    scale = photo.image.width / photo.width
+    box = [(middle + 0.5 + reach) * scale for reach in (-side / 2, side / 2) for middle in (x, y)]
+    return jpeg(photo.image.transform((_SPOT_PIXELS,) * 2, Image.Transform.EXTENT, box, Image.Resampling.BICUBIC), 92)
 
 
 def reference_picture(reference: Reference, side: int, reader: PhotoReader) -> bytes | None:

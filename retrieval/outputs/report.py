@@ -11,17 +11,20 @@ from retrieval.base.progress import log
 from retrieval.base.streams import batches, map_ahead
 from retrieval.outputs import maps, pictures
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
+from retrieval.outputs.summaries import chart_svg
 from retrieval.outputs.tables import percent
 from retrieval.survey.cover import SEEN_FROM_ABOVE, Share
 from retrieval.survey.decisions import Decision
-from retrieval.survey.records import CoverFigure, photo_cover, releves
+from retrieval.survey.records import CoverFigure, Releve, photo_cover, releves
 from retrieval.survey.results import Photo, Reference
 from retrieval.survey.review import Item, Review, Reviews
+from retrieval.survey.summary import Summariser
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Visit
 
 PHOTOS_A_PAGE = 200
 _MANY_PHOTOS = 100
+_SMALL_PICTURE = 240
 
 
 @dataclass
@@ -81,6 +84,8 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
         "clustered": [photo for photo in survey.plots if photo.cluster_point],
         "seen_from_above": SEEN_FROM_ABOVE,
         "percent": percent,
+        "results": _results(survey, reviews),
+        "revisited": _revisited(found),
     }
     long_side = 1000 if len(survey.plots) <= _MANY_PHOTOS else 600
 
@@ -93,6 +98,29 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
         sections = map_ahead(illustrated, entries, ahead=4)
         write_page(page, "survey.html", **shared, is_first=page is pages[0], sections=sections, thumbnails=thumbnails)
     return [page.path for page in pages]
+
+
+def _results(survey: Survey, reviews: Reviews) -> tuple[str, list[str]] | None:
+    """A chart of mean cover, by year where there are several, and its notes."""
+    if not any(reviews[photo].latest.cover for photo in survey.plots):
+        return None
+    years = {photo.date[:4] for photo in survey.plots if photo.date}
+    summary = Summariser(survey, reviews).means(["year"] if len(years) > 1 else [])
+    return data_url(chart_svg(summary).encode(), "svg+xml"), summary.notes
+
+
+def _revisited(found: Sequence[Releve]) -> list[list[tuple[Releve, str | None]]]:
+    """Each plot that has several visits, in their order, with a small picture of each."""
+
+    def pictured(releve: Releve) -> tuple[Releve, str | None]:
+        picture = pictures.plot_photo(releve.visit.photos[0], _SMALL_PICTURE)
+        return releve, data_url(pictures.whole_picture(picture, _SMALL_PICTURE)) if picture else None
+
+    plots = defaultdict(list)
+    for releve in sorted(found, key=lambda one: one.visit.date or ""):
+        plots[releve.visit.region or "", releve.visit.plot or ""].append(releve)
+    several = [own for (_, plot), own in sorted(plots.items()) if plot and len(own) > 1]
+    return [list(map_ahead(pictured, own, ahead=4)) for own in several]
 
 
 def _off_list(visits: Sequence[Visit], reviews: Reviews) -> dict[str, list[Visit]]:

@@ -1,6 +1,7 @@
 """Relevés as rows and columns."""
 
 import io
+import json
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -64,15 +65,31 @@ def long_table(releves: Sequence[Releve], positions: Positions) -> Rows:
 
 def plot_table(releves: Sequence[Releve], positions: Positions) -> Rows:
     ours = ["quadrat_id", *_VISIT_HEADINGS, *_REVIEW_HEADINGS, "region", "photos", "total_cover", "bare_ground"]
+    covers = [releve.other_cover for releve in releves]
+    others = sorted({name for own in covers for name in own})
     theirs = list(dict.fromkeys(heading for releve in releves for heading in releve.visit.sheet_columns))
     rows: Rows = [[*ours, *(f"{heading} (sheet)" if heading.lower() in ours else heading for heading in theirs)]]
-    for releve in releves:
+    rows[0] += [f"cover of {name}" for name in others]
+    for releve, cover in zip(releves, covers, strict=True):
         visit, reviewed = releve.visit, sum(record.is_reviewed for record in releve.records)
         review = [releve.is_finished, reviewed, len(releve.records) - reviewed]
         photos = [_photo_ids(releve), releve.total_cover, releve.bare_ground]
         own = map(visit.sheet_columns.get, theirs)
-        rows.append([visit.id, *_visit_cells(releve, positions), *review, visit.region, *photos, *own])
+        shares = [None if releve.total_cover is None else cover.get(name, 0) for name in others]
+        rows.append([visit.id, *_visit_cells(releve, positions), *review, visit.region, *photos, *own, *shares])
     return rows
+
+
+def geojson(releves: Sequence[Releve], positions: Positions) -> bytes:
+    """A point for each visit, with its row of the plot table and each species' cover. Some may have no geometry."""
+    (headings, *rows), (names, covers), features = plot_table(releves, positions), _by_species(releves, "cover"), []
+    for releve, row, cover in zip(releves, rows, covers, strict=True):
+        latitude, longitude, _ = positions.of(releve.visit)
+        geometry = None if latitude is None else {"type": "Point", "coordinates": [longitude, latitude]}
+        species = {name: value or 0 for name, value in zip(names, cover, strict=True)}
+        own = dict(zip(map(str, headings), row, strict=True))
+        features.append({"type": "Feature", "geometry": geometry, "properties": {**own, **species, **own}})
+    return json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False).encode()
 
 
 def value_of(record: Record, values: Values) -> float | str:

@@ -28,6 +28,7 @@ _FORMATS = {
     "xlsx": (".xlsx", "workbook"),
     "dwca": (".zip", "Darwin Core Archive"),
     "report": (".html", "report"),
+    "geojson": (".geojson", "GeoJSON file"),
     "vegan": (".csv", "vegan matrix"),
     "turboveg": (".csv", "Turboveg table"),
 }
@@ -79,6 +80,8 @@ def export(
 
     if format == "long":
         files = {output: csv_bytes(sheets.long_table(found, shown))}
+    elif format == "geojson":
+        files = {output: sheets.geojson(found, shown)}
     elif format == "dwca":
         output.check()
         dataset = _dataset(found, out.stem, title, contact, licence)

@@ -3,33 +3,48 @@
 import os
 import random
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from retrieval.api import Index, PathLike
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.progress import log
+from retrieval.evaluation.evaluate import lists_by_photo
+from retrieval.evaluation.label_sources import Truth
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
+from retrieval.inputs.point_files import read_points
 from retrieval.photos.decode import Box
 from retrieval.photos.identity import picture_identity
-from retrieval.project import steps
+from retrieval.project import points, steps
 from retrieval.project.combining import Combined, other_copy, rename_in_index
 from retrieval.project.files import ProjectFiles
+from retrieval.project.summarising import summarise
 from retrieval.project.wording import Step, describe
+from retrieval.querying.advice import Advice, advise
+from retrieval.querying.drawing import Drawer
+from retrieval.querying.examples import Gatherer
 from retrieval.querying.healing import differences
+from retrieval.querying.lessons import learn
+from retrieval.querying.observing import Observer
 from retrieval.querying.query import score_survey
 from retrieval.references.marks import box_within, mark_hash
 from retrieval.survey.copies import copies_beside, take_in
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry
 from retrieval.survey.figures import Figures
+from retrieval.survey.points import Point
 from retrieval.survey.records import Change, offered_changes
 from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo
 from retrieval.survey.review import PlacedMark, Review
+from retrieval.survey.summary import Summary
 from retrieval.survey.survey import Survey
+from retrieval.survey.tally import Tally, Waiting
 from retrieval.tiling.frame import checked_corners, misses
 
 Photos = str | Iterable[str]
@@ -213,7 +228,7 @@ class Project:
             return (
                 photo.is_scored
                 and photo.key not in self.files.reviews.log.seen
-                and kinds <= {"frame", "undone", "redone"}
+                and kinds <= {"frame", "drawn", "undone", "redone"}
             )
 
         def decided() -> Decided:
@@ -259,6 +274,83 @@ class Project:
         return self._record(
             lambda: [(one, Decision("unsampled")) for one in files.survey.plots if files.reviews[one].is_hidden]
         )
+
+    # Points and field lists
+
+    def draw_points(
+        self, count: int, *, species: Iterable[str] = (), by: Iterable[str] = (), seed: int | None = None
+    ) -> list[Waiting]:
+        """Draw a round of random points, and return them in the order in which they are to be named.
+
+        They fall most where they tell about these `species`, and alike on each group of the columns in `by`.
+        """
+        if not 1 <= count <= points.MOST_IN_A_ROUND:
+            raise RetrievalError(f"A round has from 1 to {points.MOST_IN_A_ROUND:,} points.")
+        drawer = self._drawer()
+        dues = points.dues([review.latest for review in drawer.reviews], _each(by))
+        draws = drawer.draw(count, dues, _each(species), np.random.default_rng(seed))
+        self._record(lambda: [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws])
+        return [one for one in self.waiting_points() if one.id.startswith(draws[0][1].round)]
+
+    def waiting_points(self) -> list[Waiting]:
+        self.files.catch_up()
+        reviews = self.files.reviews_now()
+        return Tally([reviews[photo] for photo in self.files.snapshot().plots if photo.is_scored]).waiting()
+
+    def name_point(self, photo: str, point: str, name: str, *, background: bool = False) -> Step:
+        """Answer the point with this id. An empty name is "can't tell"."""
+
+        def decided() -> Decided:
+            if (place := points.drawn_places(self._review(photo)).get(point)) is None:
+                raise RetrievalError(f"{photo} has no point {point}.")
+            answer = points.Namer(self.files.reviews, self.files.survey.plots)(name, background)
+            return self._answered({photo: [Point(point, (*place, *place), *answer, is_drawn=True)]})
+
+        return self._record(decided)
+
+    def read_points(self, table: PathLike, *, is_random: bool = False) -> points.Reading:
+        """Take in the names from a table of points, or from the files of CoralNet, SamplePoint or CPCe.
+
+        `is_random` says of any other table that its points were placed at random or on a grid, so that they measure.
+        """
+        self.files.catch_up()
+        reading = points.sort_out(
+            read_points(Path(table)), self.files.snapshot().plots, self.files.reviews_now(), is_random
+        )
+        draws = self._drawer().adopt(reading.placed_elsewhere) if reading.placed_elsewhere else []
+        if reading.answers or draws:
+            drawn = [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws]
+            self._record(lambda: [*self._answered(reading.answers), *drawn])
+        return reading
+
+    def teach_lists(self, lists: Truth) -> Step:
+        """Learn from field lists how readily to report each species. No visit learns from its own list."""
+        self.files.catch_up()
+        by_photo = lists_by_photo(self.files.snapshot(), lists)
+        return self._record(
+            lambda: [
+                (self.files.photo(id), Decision("field list", value={"names": own})) for id, own in by_photo.items()
+            ]
+        )
+
+    def advice(self) -> list[Advice]:
+        """For each name that was marked, how well its marks teach it."""
+        survey = self.files.snapshot()
+        ensemble, recipe = self.index().ensemble(), survey.checked_recipe()
+        gatherer = Gatherer(ensemble, 0, recipe.tiling, Observer(ensemble.embedders, survey.plots))
+        return (
+            advise(found, recipe.learn) if (found := gatherer.examples(survey.plots, self.files.reviews_now())) else []
+        )
+
+    def summary(self, by: Iterable[str] = (), *, change: str | None = None, groups: str | None = None) -> Summary:
+        """Mean cover for each group of the plot sheet's columns `by`, or its `change` along one more column.
+
+        `groups` is a column of the checklist, by which species are added up.
+        """
+        self.files.catch_up()
+        if self.behind(but_for_lists=True):
+            self.score(self.behind)
+        return summarise(self.files.snapshot(), self.files.reviews_now(), _each(by), change, groups)
 
     # What is derived
 
@@ -375,6 +467,32 @@ class Project:
                 raise RetrievalError("There was nothing to decide.")
             return self.described(self.files.decisions.add(rows, self.reviewer, self.files.contents.species))
 
+    def _drawer(self) -> Drawer:
+        self.files.catch_up()
+        survey, reviews, ensemble = self.files.snapshot(), self.files.reviews_now(), self.index().ensemble()
+        recipe, observer = survey.checked_recipe(), Observer(ensemble.embedders, survey.plots)
+        lessons = learn(ensemble, (recipe.union or [recipe])[-1], survey, reviews, observer)
+        if not (drawer := Drawer(lessons, survey.plots, reviews, observer)).reviews:
+            raise RetrievalError("Points are drawn on scored photos, and there are none yet.")
+        return drawer
+
+    def _answered(self, answers: Mapping[str, Sequence[Point]]) -> Decided:
+        """The first point of a new species is a mark too, by which the index comes to know it."""
+        reviews = {id: self._review(id) for id in answers}
+        known = {one.name for one in self.files.contents.species.present()}
+        known |= {mark.name for photo in self.files.survey.plots for mark in self.files.reviews[photo].marks}
+        for id, own in answers.items():
+            review, changed = reviews[id], {one.box: one.name for one in own}
+            yield from ((review.latest, points.answer(review, one)) for one in own)
+            mistaken = (mark for mark in review.marks if changed.get(mark.box, mark.name) != mark.name)
+            yield from ((review.latest, steps.about_mark("unmarked", review, mark)) for mark in mistaken)
+        for id, point in points.first_of_new_species(answers, reviews, known):
+            with suppress(RetrievalError):  # a later point will serve
+                mark = self._new_mark(
+                    reviews[id], point.box or (0, 0, 0, 0), point.name, background=False, may_replace=True
+                )
+                yield from ((reviews[id].latest, one) for one in steps.marking(reviews[id], mark))
+
     def _turn_back(self, is_undo: bool) -> Step:
         with self.files.deciding():
             history, verb = self.history(), "undo" if is_undo else "redo"
@@ -424,7 +542,7 @@ class Project:
         value = {"figures": self.files.decisions.keep_figures(figures.model_dump_json()), "digest": figures.digest}
         return Decision("finished", value=value | ({"is_update": True} if is_update else {}))
 
-    def _new_mark(self, review: Review, box: Box, name: str, background: bool) -> PlacedMark:
+    def _new_mark(self, review: Review, box: Box, name: str, background: bool, may_replace: bool = False) -> PlacedMark:
         photo, contents = review.latest, self.files.contents
         if contents.snapshot is None:
             raise RetrievalError("A mark goes into the index, which is out of reach. Find that again first.")
@@ -437,7 +555,7 @@ class Project:
         except (PhotoError, OSError) as error:
             reason = "its photo is out of reach" if isinstance(error, OSError) else error
             raise RetrievalError(f"The mark was not saved: {reason}.") from error
-        if earlier := next((mark for mark in self._marks_of(review) if mark.box == square), None):
+        if earlier := next((mark for mark in self._marks_of(review) if mark.box == square and not may_replace), None):
             raise RetrievalError(f"That place is marked already, as {earlier.name}. Remove that mark first.")
         mark = PlacedMark(
             mark_hash(identity, square, photo.upright).hex(), tidy_name(name), square, background, self.reviewer

@@ -28,8 +28,9 @@ from retrieval.survey.review import Review, Reviews
 from retrieval.survey.tally import Tally
 
 # These decide how much a point tells. The estimate is unbiased whatever they are.
-EVEN = 0.25  # the share of the chance that is spread evenly, for where the map is sure and wrong
+EVEN = 0.2  # the share of the chance that is spread evenly, for where the map is sure and wrong
 _RAREST = 0.02  # a name with less cover is given no more attention than one with this much
+_BOLDNESS = 0.4  # added to log-odds that were learned from marks alone, which are too modest
 _FOCUS = 30  # how much more a species that was asked for matters
 _LEAST_SHARE = 0.1  # of its due, that a photo keeps while newer ones catch up
 _EVEN_WORTH = 0.25  # of a point that another program placed, beside one that was drawn here
@@ -42,13 +43,15 @@ _Adopted = tuple[Review, dict[str, float], list[DrawnPoint]]
 class Chances:
     """The map's chance of each name at each pixel. They add up to 1."""
 
-    def __init__(self, taught: TaughtMap) -> None:
-        self._lattice, self._plant = taught.surface.lattice, chance(taught.plant_odds)
+    def __init__(self, taught: TaughtMap, sharpness: float) -> None:
+        self._lattice, self._plant = taught.surface.lattice, chance(sharpness * taught.plant_odds)
         self.ground = (taught.area / taught.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
         self._layers: dict[bool, dict[str, Floats]] = {}
         for is_plant, unnamed in ((True, UNNAMED_PLANT), (False, UNNAMED_GROUND)):
             named = taught.named[is_plant]
-            layers = {name: own for name, own in zip(named.names, named.chances, strict=True) if name and own.any()}
+            sharper = named.chances**sharpness
+            sharper /= sharper.sum(axis=0) + (1 - named.chances.sum(axis=0)).clip(0) ** sharpness
+            layers = {name: own for name, own in zip(named.names, sharper, strict=True) if name and own.any()}
             self._layers[is_plant] = layers | {unnamed: (1 - sum(layers.values(), 0 * taught.shares[True])).clip(0)}
 
     def means(self) -> dict[str, float]:
@@ -157,7 +160,7 @@ class Drawer:
         return draws
 
     def adopt(self, given: Mapping[str, Sequence[Point]]) -> list[tuple[Photo, Draw]]:
-        """Points that another program placed evenly, by photo, as a round.
+        """Points that another program placed evenly, by photo, as rounds.
 
         They were named before any map was noted, so each plot's map is learned without that plot's points.
         """
@@ -171,29 +174,30 @@ class Drawer:
         for own in by_fold.values():
             left_out = {review.latest.quadrat_id for review in own}
             examples = gatherer.examples(self._photos, self._reviews, {id: given[id] for id in given.keys() - left_out})
-            blind = replace(lessons, learners=[fitted(gatherer, examples, self._photos, lessons.recipe)])
+            blind = replace(
+                lessons, learners=[fitted(gatherer, examples, self._photos, lessons.recipe)], examples=examples
+            )
             found += self._each(partial(self._adopted, given, blind), own)
-        total = sum(len(points) for _, _, points in found)
-        orders, draws = iter(range(total)), []
-        for review, means, points in found:
-            if share := len(points) / max(total, 1):
-                points = [one.model_copy(update={"order": next(orders)}) for one in points]
-                draw = Draw(
-                    round=round,
+        # Their number on each photo was fixed, so each photo's are a round of their own.
+        return [
+            (
+                review.latest,
+                Draw(
+                    round=f"{round}-{number}",
                     turn=review.latest.turn,
                     frame=review.frame,
-                    chance=share,
-                    weight=share * _EVEN_WORTH,
+                    chance=1,
+                    weight=_EVEN_WORTH,
                     means=means,
-                    points=points,
+                    points=[one.model_copy(update={"order": order}) for order, one in enumerate(points)],
                     is_imported=True,
-                )
-                draws.append((review.latest, draw))
-        return draws
+                ),
+            )
+            for number, (review, means, points) in enumerate(found)
+            if points
+        ]
 
-    def _adopted(
-        self, given: Mapping[str, Sequence[Point]], lessons: Lessons, review: Review
-    ) -> _Adopted:
+    def _adopted(self, given: Mapping[str, Sequence[Point]], lessons: Lessons, review: Review) -> _Adopted:
         """Those outside the frame are left out. With no places or no map, they count as plain points do."""
         points = given[review.latest.quadrat_id]
         places = [point.box[:2] for point in points if point.box]
@@ -212,7 +216,8 @@ class Drawer:
             taught = taught_map(self._observer.recall(review.latest), lessons, 0, review)
         except PhotoError:
             return None
-        return Chances(taught) if taught.area.any() else None
+        drawn_share = lessons.examples.drawn_share if lessons.examples else 0
+        return Chances(taught, 1 + _BOLDNESS * (1 - drawn_share)) if taught.area.any() else None
 
     def _importance(self, species: Sequence[str]) -> Mapping[str, float]:
         """One over the variance of a plain point, so that each name gains alike."""

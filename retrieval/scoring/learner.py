@@ -27,6 +27,7 @@ class Learning(Stage):
     softness: PositiveFloat = 0.1  # the greenness that multiplies those odds by e; marks can outweigh it
     colour_weight: NonNegativeFloat = 0.67  # beside a patch's vector, in telling plant from ground
     penalty: PositiveFloat = 0.33  # on the regressions' weights
+    point_ease: NonNegativeFloat = 4  # how much less it is for random points, which show the survey as it is
     shift: Annotated[float, Field(ge=0, le=1)] = 0.5  # toward the names' shares of the survey, since marks are even
     trust: PositiveFloat = 13  # the number of marks at which they are half believed to show all there is
     style: Part = 0.25  # how much of its photo's mean is taken from each patch, for light and camera
@@ -50,6 +51,13 @@ class Examples(NamedTuple):
     is_plant: Mask
     photos: Ints  # equal for examples from one photo
     is_drawn: Mask  # a random point, and not a place that a person chose
+
+    @property
+    def drawn_share(self) -> float:
+        return float(self.is_drawn.mean())
+
+    def penalty(self, settings: Learning) -> float:
+        return settings.penalty / (1 + settings.point_ease * self.drawn_share)
 
     def of(self, kept: Mask) -> "Examples":
         names = [name for name, is_kept in zip(self.names, kept.tolist(), strict=True) if is_kept]
@@ -134,7 +142,7 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
     weights, biases = regression(
         np.vstack([marked, places[anchors]]),
         np.stack([1 - targets, targets], axis=1),
-        settings.penalty,
+        examples.penalty(settings),
         np.stack([0 * prior, prior], axis=1),
         counts,
     )
@@ -143,7 +151,7 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
     if fewest := int(min(is_plant.sum(), (~is_plant).sum())):
         shares = np.bincount(is_plant) / len(is_plant)
         ratios = share_ratios(np.stack([0 * odds, odds], axis=1), shares, np.ones_like(odds))
-        shift = float(ratios[1] - ratios[0]) * settings.trust_in(fewest) * float(1 - examples.is_drawn.mean())
+        shift = float(ratios[1] - ratios[0]) * settings.trust_in(fewest) * (1 - examples.drawn_share)
         bias, odds = bias + shift, odds + shift
     direction = (direction * scales).astype(np.float32)
     namers = (
@@ -165,10 +173,10 @@ def _namer(examples: Examples, crowd: Floats, photos: int, shares: Floats, lengt
     usual_bar = within - settings.bar * (within - float(cosines.mean()))
 
     targets = np.eye(len(names), dtype=np.float32)[labels]
-    weights, biases = regression((vectors - mean) / length, targets, settings.penalty)
+    weights, biases = regression((vectors - mean) / length, targets, examples.penalty(settings))
     weights /= length
     ratios = share_ratios((crowd - mean) @ weights.T + biases, targets.mean(axis=0), shares)
-    biases += ratios * settings.shift * (1 - examples.is_drawn.mean()) - (1 - settings.style) * weights @ mean
+    biases += ratios * settings.shift * (1 - examples.drawn_share) - (1 - settings.style) * weights @ mean
 
     looks, bars = [], []
     for own in targets.T.astype(bool):

@@ -59,6 +59,17 @@ class Releve:
         return area_mean([(photo, photo.cover.total_cover) for photo in self.visit.photos if photo.cover])
 
     @property
+    def other_cover(self) -> dict[str, float]:
+        """What is no species: each background, and the unnamed plants and ground."""
+        mapped = [
+            (photo, {one.name: one.percent for one in photo.cover.shares() if one.kind != "species"})
+            for photo in self.visit.photos
+            if photo.cover
+        ]
+        names = dict.fromkeys(name for _, own in mapped for name in own)
+        return {name: area_mean([(photo, own.get(name, 0)) for photo, own in mapped]) or 0 for name in names}
+
+    @property
     def bare_ground(self) -> float | None:
         return None if self.total_cover is None else round(100 - self.total_cover, 2)
 

@@ -120,7 +120,7 @@ class Photo(BaseModel):
     findings: list[Finding] = Field(default_factory=list)
     unsure: list[Finding] = Field(default_factory=list)  # the best candidates, where no species was found
     off_list: list[Finding] = Field(default_factory=list)  # sure finds that the checklist lacks
-    unknown: list[Tile] = Field(default_factory=list)  # vegetation that resembles nothing in the index
+    unknown: list[Tile] = Field(default_factory=list)  # unnamed plants; a score is the share that looks alike
     cover: Cover | None = None
     frame: Corners | None = None  # the quadrat's corners, from the plot sheet
     frame_turn: int | None = None  # of the photo when those corners were first read

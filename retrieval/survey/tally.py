@@ -69,7 +69,7 @@ class Tally:
         dropped = Counter(one.draw.round for one in (*self._untold, *self._skipped))
         self._counts = {round: self._reached[round] - dropped[round] for round in sorted(self._rounds)}
         self._counts = {round: count for round, count in self._counts.items() if count}
-        self.rounds = len(self._counts)
+        self.rounds = len({one.draw.round for one in self._named if not one.draw.is_imported})
 
     def waiting(self) -> list[Waiting]:
         """In the order in which they are to be named."""
@@ -142,7 +142,7 @@ class Tally:
         return Counter(pairs)
 
     def _weights(self) -> tuple[Floats, Floats]:
-        weights, chances = np.zeros((2, self.rounds, len(self._reviews)))
+        weights, chances = np.zeros((2, len(self._counts), len(self._reviews)))
         for row, (round, count) in enumerate(self._counts.items()):
             for number, draw in self._draws[round]:
                 weights[row, number], chances[row, number] = count * draw.weight, draw.chance

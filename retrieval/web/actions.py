@@ -20,7 +20,7 @@ Name = Annotated[str, Field(max_length=300)]
 class Action(BaseModel):
     action: Literal[
         "accept", "reject", "correct", "finish", "update", "cover", "mark", "unmark", "frame",
-        "sample", "note", "unnote", "list", "unsample", "undo", "redo",
+        "sample", "note", "unnote", "list", "unsample", "undo", "redo", "point",
     ]  # fmt: skip
     photos: dict[str, str] = Field(default_factory=dict)  # each id with its picture, in case a new query moved the id
     states: dict[str, str] = Field(default_factory=dict)  # in a gallery, that of each photo's tile when it was chosen
@@ -33,6 +33,7 @@ class Action(BaseModel):
     box: tuple[float, float, float, float] = (0, 0, 0, 0)
     background: bool = False
     mark: str = ""
+    point: str = ""
     corners: list[tuple[float, float]] | None = None
     reach: Literal["photo", "visit", "unframed"] = "photo"
     count: int = Field(1, ge=1)
@@ -67,6 +68,8 @@ def perform(project: Project, asked: Action, shown: Callable[[str, int], Review 
             return project.set_cover(ids[0], asked.name, _typed_cover(asked.cover, asked.scale))
         case "mark":
             return project.mark(ids[0], asked.box, asked.name, background=asked.background)
+        case "point":
+            return project.name_point(ids[0], asked.point, asked.name, background=asked.background)
         case "unmark":
             return project.unmark(ids[0], asked.mark)
         case "frame":

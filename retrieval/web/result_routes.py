@@ -28,6 +28,7 @@ _FILES = {
     "vegan": "-vegan.csv",
     "turboveg": "-turboveg.csv",
     "dwca": "-dwca.zip",
+    "geojson": ".geojson",
     "report": "-report.html",
     "maps": "-maps",
 }
@@ -36,7 +37,7 @@ _FILES = {
 class _Export(BaseModel):
     """The fields are those of `retrieval.export`."""
 
-    format: Literal["xlsx", "long", "vegan", "turboveg", "dwca", "report", "maps"]
+    format: Literal["xlsx", "long", "vegan", "turboveg", "dwca", "geojson", "report", "maps"]
     by: Grain = "visit"
     values: Values | None = None
     reviewed_only: bool = False

@@ -66,7 +66,7 @@ def review_routes(app: App) -> Blueprint:
         with deciding:
             if (reply := replies.get(asked.request)) is None:
                 step = perform(opened.project.under_name(reviewer_of_tab(app)), asked, opened.views.shown)
-                if step.teaches:
+                if step.teaches and asked.action != "point":
                     opened.scoring.learn_from(step.photos)
                 verb = {"undo": "Undone", "redo": "Redone"}.get(asked.action, "Saved")
                 reply = {"message": f"{verb}: {step.description}.", "photos": step.photos, "name": step.name}
@@ -74,11 +74,17 @@ def review_routes(app: App) -> Blueprint:
                     replies[asked.request] = reply
                 if len(replies) > _KEPT_REPLIES:
                     replies.popitem(last=False)
-        return reply | {"photo": opened.views.photo(reply["photos"][0]) if len(reply["photos"]) == 1 else None}
+        shows_photo = len(reply["photos"]) == 1 and asked.action != "point"
+        return reply | {"photo": opened.views.photo(reply["photos"][0]) if shows_photo else None}
 
     @routes.post("/score")
     def score() -> Json:
         app.open.scoring.request(everything=True)
+        return {}
+
+    @routes.post("/heal")
+    def heal() -> Json:
+        app.open.scoring.heal()
         return {}
 
     @routes.post("/marking")

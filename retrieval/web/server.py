@@ -17,6 +17,7 @@ from retrieval.web.app import App
 from retrieval.web.entrance import Entrance
 from retrieval.web.jobs import explained
 from retrieval.web.picture_routes import picture_routes
+from retrieval.web.point_routes import point_routes
 from retrieval.web.project_routes import project_routes
 from retrieval.web.reference_routes import reference_routes
 from retrieval.web.result_routes import result_routes
@@ -57,7 +58,7 @@ def create_app(app: App, port: int) -> Flask:
     flask.json.sort_keys = False  # type: ignore[attr-defined]
     _guard(flask, port)
     shown: dict[str, Reference] = {}
-    for routes in (project_routes, review_routes, result_routes):
+    for routes in (project_routes, review_routes, result_routes, point_routes):
         flask.register_blueprint(routes(app))
     for showing in (reference_routes, picture_routes):
         flask.register_blueprint(showing(app, shown))

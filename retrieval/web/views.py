@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from retrieval.base.errors import RetrievalError
-from retrieval.inputs.names import genus_of
+from retrieval.inputs.names import genus_of, is_another_plant
 from retrieval.outputs import maps
 from retrieval.project.project import Project
 from retrieval.project.wording import conflict_text
@@ -21,7 +21,7 @@ from retrieval.survey.review import Item, Review
 from retrieval.survey.taxonomy import Taxon
 
 Json = dict[str, Any]
-UNKNOWN = "Unknown plants"  # the gallery of vegetation that resembles nothing in the index
+UNKNOWN = "Unknown plants"  # the gallery of plants that have no name yet
 _MOST_TILES = 8
 _LEAST_DOUBT = 0.02  # a runner-up with less than this is only the best of the rest
 # A gallery's drawers. A species is doubtful where it was only a weak candidate, or a runner-up to another.
@@ -55,7 +55,13 @@ class Views:
     def overview(self) -> Json:
         with self._files.lock:
             visits = [
-                {"id": visit.id, "date": visit.date, "photos": [self._digest(photo).summary for photo in visit.photos]}
+                {
+                    "id": visit.id,
+                    "plot": visit.plot,
+                    "region": visit.region,
+                    "date": visit.date,
+                    "photos": [self._digest(photo).summary for photo in visit.photos],
+                }
                 for visit in self._files.survey.visits
             ]
         return {"visits": visits}
@@ -71,7 +77,7 @@ class Views:
         listed = [*checklist.species, *checklist.missing] if checklist else [one.name for one in known]
         allowed = {one.code for one in map(contents.species.find, listed) if one}
         allowed |= {mark.species for mark in contents.marks.values()}
-        for one in known:
+        for one in (one for one in known if not is_another_plant(one.name)):
             source = "background" if one.background else "index"
             names[one.name] = {"source": source, "genus": one.genus, "unlisted": one.code not in allowed}
         return [{"name": name, **names[name]} for name in sorted(names)]
@@ -180,7 +186,8 @@ class Views:
                 "others": [
                     one._asdict() | {"colour": colours[one.name]} for one in cover.shares() if one.kind != "species"
                 ],
-                "note": SEEN_FROM_ABOVE,
+                "note": SEEN_FROM_ABOVE
+                + (f" White stripes show the {cover.unsure:.0f}% whose name is unsure." if cover.unsure >= 1 else ""),
             },
         }
 

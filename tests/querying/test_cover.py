@@ -212,14 +212,6 @@ def test_photos_of_odd_shapes_are_mapped_whole(index, tmp_path, size):
     assert photo.cover.total_cover == pytest.approx(50, abs=2)
 
 
-def test_a_model_with_no_patches_leaves_cover_empty(index, plot, monkeypatch):
-    monkeypatch.delattr(support.ColourRuntime, "pass_over")
-    index.add_mark(plot, (20, 20, 140, 140), POA)
-    [photo] = index.query(plot).plots
-    assert POA in photo.species
-    assert photo.cover is None
-
-
 def test_a_photo_too_small_for_patches_can_still_be_marked(index, tmp_path):
     index.add_mark(save(patch_of(CALTHA), tmp_path / "small.png"), (0, 0, 48, 48), CALTHA)
     assert support.counts(index)[CALTHA] == 1

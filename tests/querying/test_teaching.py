@@ -5,18 +5,11 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from retrieval.querying.unknown import unknown_tiles
 
 from retrieval import Project, evaluate
-from retrieval.survey.cover import Cover, Region, encoded_map
-from retrieval.tiling.layouts import grid_boxes
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, patch_of, plot_image, save
 
 TOP_LEFT = (0, 0, 160, 160)
-
-
-@pytest.fixture(autouse=True)
-def patches(monkeypatch):
 
 
 def season(index, folder, **images):
@@ -183,13 +176,19 @@ def test_the_frame_of_a_review_limits_the_findings(index, tmp_path):
     assert found(index.rescore(survey)) == {"a": [POA]}
 
 
-def test_each_kind_of_unnamed_vegetation_is_pointed_out_once():
-    # By tile: a named plant, bare ground, two of one unknown plant, another, and one that only the map names.
-    regions = [Region(is_plant=True, percent=60), Region(is_plant=False, percent=20)]
-    regions.append(Region(names=[POA], is_plant=True, percent=20))
-    pixels = np.kron([[1, 2, 1, 1, 1, 3]], np.ones((10, 10))).astype(np.uint8)
-    pixels[:3, 20:30] = pixels[:2, 40:50] = 2
-    cover = Cover(regions=regions, basis={POA: "marks"}, map=encoded_map(pixels))
-    boxes, vectors = grid_boxes(600, 100, 2), np.eye(6)[[0, 1, 2, 2, 3, 4]]
-    tiles = unknown_tiles(boxes, vectors, np.array([0.9, 0, 0.1, 0.2, 0.3, 0]), 0.42, cover, (600, 100))
-    assert [(tile.box[0], tile.score) for tile in tiles] == [(300, 0.2), (400, 0.3)]
+def test_each_kind_of_unnamed_plant_is_pointed_out_once_and_the_largest_first(index, tmp_path):
+    image = plot_image(POA, VIOLA, VIOLA)
+    image.paste(patch_of(CALTHA, 1, (60, 60)), (220, 220))
+    viola, caltha = index.query(save(image, tmp_path / "a.png")).plots[0].unknown
+    assert (viola.score, caltha.score) == pytest.approx((0.5, 0.035), abs=0.02)
+    assert all(220 <= edge <= 280 for edge in np.mean([caltha.box[:2], caltha.box[2:]], axis=0))
+
+
+def test_field_lists_teach_other_visits_and_never_their_own(index, lookalikes):
+    project = Project.open("survey.json")
+    project.teach_lists({"like1": []})
+    project.rescore()
+    assert found(project.survey)["like1"] == [POA]
+    project.teach_lists({"like2": [], "like3": [], "true": [POA]})
+    assert project.is_behind
+    assert found(Project.open("survey.json").survey) == {"like1": [], "like2": [], "like3": [], "true": [POA]}

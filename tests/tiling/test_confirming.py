@@ -14,8 +14,8 @@ def scores_of(*species, boxes=WINDOWS):
     return np.array([[one.get(box[:2], 0) for one in species] for box in boxes])
 
 
-def confirmer(frame=None, threshold=0.4, **settings):
-    return Confirmer(Confirm(floor=0.2, **settings), 800, 800, frame, threshold)
+def confirmer(frame=None, **settings):
+    return Confirmer(Confirm(**settings), 800, 800, frame)
 
 
 def test_a_tile_is_centred_on_the_windows_around_the_best():
@@ -26,16 +26,16 @@ def test_a_tile_is_centred_on_the_windows_around_the_best():
 
 @pytest.mark.parametrize("species", [0, 1, 30])
 def test_the_number_confirmed_follows_the_photo(species):
-    present = [{box[:2]: 0.3} for box in WINDOWS[: 7 * species : 7]]
-    scores = scores_of(*present, {(700, 700): 0.19})
-    assert confirmer().tiles(WINDOWS, scores) == WINDOWS[: 7 * species : 7]
-    assert len(confirmer(most=12).tiles(WINDOWS, scores)) == min(species, 12)
+    present, faint = [{box[:2]: 0.5} for box in WINDOWS[: 7 * species : 7]], [{(700, 700): 0.001}] * bool(species)
+    scores = scores_of(*present, *faint, {})
+    assert confirmer(spare=1.9).tiles(WINDOWS, scores) == WINDOWS[: 7 * species : 7][: int(np.ceil(0.95 * species))]
+    assert len(confirmer(most=12).tiles(WINDOWS, scores)) == min(species + bool(species), 12)
 
 
-def test_species_share_a_tile_and_a_low_threshold_lowers_the_floor():
-    scores = scores_of({(0, 0): 0.5}, {(0, 0): 0.3}, {(700, 700): 0.1}, {})
-    assert confirmer().tiles(WINDOWS, scores) == [(0, 0, 100, 100)]
-    assert confirmer(threshold=0).tiles(WINDOWS, scores) == [(0, 0, 100, 100), (700, 700, 800, 800)]
+def test_species_share_a_tile_and_the_best_is_confirmed_however_low_it_scores():
+    assert confirmer().tiles(WINDOWS, scores_of({(0, 0): 0.5}, {(0, 0): 0.3}, {})) == [(0, 0, 100, 100)]
+    assert confirmer().tiles(WINDOWS, faint := scores_of({(700, 700): 0.02})) == [(700, 700, 800, 800)]
+    assert confirmer(floor=0.1).tiles(WINDOWS, faint) == []
 
 
 def test_tiles_keep_inside_the_frame():
@@ -46,10 +46,3 @@ def test_tiles_keep_inside_the_frame():
 
 def test_a_frame_smaller_than_any_tile_keeps_the_nearest():
     assert inside(grid_boxes(800, 800, 2), [(500, 10), (600, 10), (600, 90), (500, 90)]).tolist() == [1]
-
-
-def test_only_a_promising_large_tile_is_looked_into():
-    coarse = grid_boxes(800, 800, 4)
-    scores = scores_of(*[{(200, 0): 0.15, (600, 600): 0.12}] * 4, {(0, 400): 0.05}, boxes=coarse)
-    assert [box[:2] for box in confirmer().finer_tiles(coarse, scores)] == [(200, 0), (300, 0), (200, 100), (300, 100)]
-    assert len(confirmer().finer_tiles(coarse, scores[:, 1:])) == 8

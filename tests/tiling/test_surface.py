@@ -1,15 +1,10 @@
 import numpy as np
 import pytest
-from PIL import Image
-from retrieval.tiling.colours import colour_codes, is_living
-from retrieval.tiling.seams import level
 
-from retrieval.base.arrays import unit
-from retrieval.photos.decode import Picture
+from retrieval.scoring.learner import Learning
 from retrieval.tiling.lattice import Lattice
-from retrieval.tiling.layouts import grid_boxes
 from retrieval.tiling.patches import Patches
-from retrieval.tiling.surface import Look
+from retrieval.tiling.surface import Surface
 
 LIVING = {
     "leaf": (70, 130, 50),
@@ -33,10 +28,15 @@ NOT_LIVING = {
 X_EDGES, Y_EDGES = np.array([0, 10, 22, 30, 40.0]), np.array([0, 10, 20, 30.0])
 
 
+def surface_of(pixels, vectors=None):
+    patches = Patches(np.ones((3, 4, 1), np.float32) if vectors is None else vectors, X_EDGES, Y_EDGES)
+    return Surface(patches, np.moveaxis(pixels.astype(np.uint8), 2, 0))
+
+
 @pytest.mark.parametrize("name", LIVING | NOT_LIVING)
 def test_colour_alone_tells_most_plants_from_ground(name):
-    picture = Picture(Image.new("RGB", (20, 20), (LIVING | NOT_LIVING)[name]), 20, 20)
-    assert (is_living(colour_codes(picture)) == (name in LIVING)).all()
+    greenness = surface_of(np.full((30, 40, 3), (LIVING | NOT_LIVING)[name])).colours[0]
+    assert ((Learning().colour_odds(greenness) > 0) == (name in LIVING)).all()
 
 
 def test_values_move_between_patches_and_pixels():
@@ -63,18 +63,23 @@ def test_any_mark_has_a_patch(box):
     assert Lattice(X_EDGES, Y_EDGES, (15, 20)).under(box).max() == pytest.approx(1)
 
 
-def test_a_stored_look_keeps_how_green_it_was():
-    direction, living = Look.from_stored(Look(np.array([0.6, 0.8], np.float32), 0.3).stored())
-    assert (*direction, living) == pytest.approx((0.6, 0.8, 0.3), abs=1e-6)
+def test_white_balance_changes_neither_greenness_nor_warmth():
+    pixels = np.random.default_rng(0).integers(60, 200, (30, 40, 3))
+    warm, cool = (surface_of(pixels * [gain, 1, 1 / gain]).colours for gain in (1.15, 1 / 1.15))
+    assert abs(np.subtract(warm[:2], cool[:2])).mean() < 0.01
 
 
-def test_levelling_takes_out_a_tiles_cast_and_leaves_a_plant():
-    edges, grid = np.arange(0, 321, 10.0), grid_boxes(320, 320, 4)
-    plain = np.tile(np.float32([1, 0, 0]), (32, 32, 1))
-    plain[10:14, 10:14] = 0, 1, 0
-    level(Patches(cast := plain.copy(), edges, edges), grid)
-    assert cast == pytest.approx(plain)
-    cast[16:24, 8:16, 2] += 0.3
-    level(Patches(after := unit(cast), edges, edges), grid)
-    assert abs(after[20, 15, 2] - after[20, 16, 2]) < 0.06
-    assert after[11, 11, 1] > 0.99
+def test_a_plants_box_is_taken_at_its_green():
+    pixels, vectors = np.full((30, 40, 3), NOT_LIVING["loam"]), np.tile(np.float32([1, 0]), (3, 4, 1))
+    pixels[:, :10], vectors[:, 0] = LIVING["leaf"], (0, 1)
+    plant, ground = (surface_of(pixels, vectors).look((0, 0, 40, 30), is_plant) for is_plant in (True, False))
+    assert ground.vector == pytest.approx([0.75, 0.25])
+    assert plant.vector == pytest.approx([0.125, 0.875])  # 3 x 0.05 against 1.05
+    assert plant.colour[0] > 0.5 > 0.25 > ground.colour[0]
+
+
+def test_spreading_pixels_over_patches_is_the_reverse_of_interpolating():
+    lattice, random = Lattice(X_EDGES, Y_EDGES, (15, 20)), np.random.default_rng(0)
+    pixels, values = random.random((15, 20)), random.random((3, 4))
+    assert (lattice.spread(pixels) * values).sum() == pytest.approx((pixels * lattice.to_pixels(values)).sum())
+    assert (lattice.at(7, 9) * values).sum() == pytest.approx(lattice.to_pixels(values)[7, 9])

@@ -1,24 +1,28 @@
 // The page's start: which screen is open, and where keys go.
+import { allSaved } from "./core/decide.js";
 import { render } from "./core/dom.js";
-import { NoAnswer } from "./core/server.js";
+import { NoAnswer, post } from "./core/server.js";
 import { complain, go, onRedraw, redraw, state, withoutComplaint } from "./core/state.js";
-import { keepInSync, sync } from "./core/sync.js";
+import { keepInSync, sync, syncNow } from "./core/sync.js";
 import { loadScales } from "./dialogs/cover.js";
 import { turnBack } from "./review/actions.js";
 import { watchRows } from "./review/seen.js";
 import * as accuracy from "./screens/accuracy.js";
 import * as exports from "./screens/export.js";
 import * as photos from "./screens/photos.js";
+import * as points from "./screens/points.js";
 import * as project from "./screens/project.js";
 import * as references from "./screens/references.js";
+import * as results from "./screens/results.js";
 import * as species from "./screens/species.js";
 import { banner, footer, header, isAvailable, showKeys } from "./shell.js";
 
-// Each has `view()`, `load(areListsNew)` and perhaps `keys`.
-const SCREENS = { project, photos, species, references, accuracy, export: exports };
+// Each has `view()`, `load(areListsNew)` and perhaps `keys`, which is a function where they change.
+const SCREENS = { project, photos, species, references, points, results, accuracy, export: exports };
 
+const ownKeys = ({ keys }) => (keys instanceof Function ? keys() : keys);
 const keys = () => ({
-  ...SCREENS[state.screen].keys,
+  ...ownKeys(SCREENS[state.screen]),
   ...(SCREENS[state.screen].keys && {
     u: ["Undo (or Ctrl-Z)", () => turnBack("undo")],
     y: ["Redo (or Ctrl-Y)", () => turnBack("redo")],
@@ -37,6 +41,8 @@ async function load(areListsNew) {
 function followAddress() {
   const [screen, subject = ""] = location.hash.slice(1).split("/");
   if (!isAvailable(screen)) return go(state.status.survey ? "photos" : "project");
+  // The map learns from named points once a person moves on, so that naming them never waits for it.
+  if (state.screen === "points") allSaved().then(() => post("heal")).then(syncNow, () => {});
   redraw({ screen, subject: decodeURIComponent(subject), message: withoutComplaint() });
   load(true);
 }

@@ -13,6 +13,8 @@ const TABS = {
   photos: "Photos",
   species: "Species",
   references: "References",
+  points: "Points",
+  results: "Results",
   accuracy: "Accuracy",
   export: "Export",
 };

@@ -12,7 +12,9 @@ const SOURCES = {
   background: "background",
   genus: "the genus alone",
   respelt: "a new spelling",
+  another: "it stays unnamed, and no species takes it",
 };
+export const ANOTHER_PLANT = "Another plant";
 const usualBackgrounds = ["Soil", "Litter", "Rock"].map((name) => ({ name, source: "background" }));
 
 /**
@@ -38,6 +40,7 @@ export async function askName(title, { likely = [], usual, instead, backgrounds 
       highlighted = options[0] && !options[0].isGuess && !options[0].isNew && wanted !== instead ? 0 : -1;
     } else {
       options = known.filter(({ name, source }) => likely.includes(name) || source === "background").slice(0, 10);
+      options.push(...known.filter(({ source }) => source === "another"));
       highlighted = options.findIndex(({ name }) => name === usual);
     }
   }
@@ -120,7 +123,7 @@ function candidates(likely, backgrounds) {
   if (!backgrounds) return all.filter(({ source }) => source !== "background");
   const spellings = new Set(state.names.map(({ name }) => name.toLowerCase()));
   const usual = usualBackgrounds.filter(({ name }) => !spellings.has(name.toLowerCase()));
-  return [...all.filter(({ name }) => !usual.some((one) => one.name === name)), ...usual];
+  return [...all.filter(({ name }) => !usual.some((one) => one.name === name)), ...usual, { name: ANOTHER_PLANT, source: "another" }];
 }
 
 const newNames = (name, backgrounds) =>

@@ -47,7 +47,7 @@ function coverNote({ cover, correctedTo, state, typedClass }, tile) {
   if (cover) return `Cover ${percent(cover.percent)}, class ${cover.cover_class}: ${cover.basis}.`;
   if (rival?.score > tile?.score && isUnlisted(rival.species))
     return `${rival.species} fits this tile better, but is not on the checklist.`;
-  return state === "unknown" && tile && "The index knows no plant like this. Name it, and the other photos learn it.";
+  return state === "unknown" && tile && "This plant has no name yet. Name it, and the other photos learn it.";
 }
 
 function caption(species, references, nearest) {

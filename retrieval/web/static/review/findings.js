@@ -21,7 +21,7 @@ const STATES = {
 const APART = {
   "off-list": "Not on the checklist · exported only if you accept it",
   unsure: "Weak candidates · exported only if you accept one",
-  unknown: "Like nothing in the index",
+  unknown: "With no name yet",
 };
 
 function coverText({ cover: { percent: value, cover_class: name, source }, typedClass }) {

@@ -42,6 +42,8 @@ export function load() {
   measure();
 }
 
+const learn = () => runJob("lists", { table: form.table }).then((job) => job && say(job.result), complain);
+
 async function giveUp() {
   const text =
     "The machine's findings are then shown for the visits that have no list, and those can never be listed blind.";
@@ -169,7 +171,8 @@ export const view = () =>
             "form",
             { onsubmit: submitting(measure) },
             pathField(form, "table", "Table of field lists", "table", "A row for each plot and species."),
-            h(".row.end", h("button#measure.primary", "Compare")),
+            h("p.hint", "The lists can also teach how readily to report each species. No visit learns from its own list."),
+            h(".row.end", button("#teach-lists", "Learn from them", learn), h("button#measure.primary", "Compare")),
           ),
         problem(error),
         result?.metrics

@@ -11,6 +11,7 @@ const FORMATS = [
   ["vegan", "Matrix for vegan", "CSV with visits in rows, and a table of plots."],
   ["turboveg", "Table for Turboveg", "CSV with species in rows, and a table of plots."],
   ["dwca", "Darwin Core Archive", "For publishing through GBIF."],
+  ["geojson", "GeoJSON", "A point for each visit, with its cover, for a GIS."],
   ["report", "Report", "A page with photos and maps, to pass on. It holds no positions."],
   ["maps", "Cover maps", "A PNG for each photo, and a legend, for other programs."],
 ];
@@ -62,7 +63,7 @@ function changed() {
 const isCurrent = (revision) => !unsaved.size && revision >= state.status.survey.revision;
 const offered = () => (made?.result.every(({ revision }) => isCurrent(revision)) ? made : null);
 
-const hasValues = () => !["long", "report", "maps"].includes(form.format);
+const hasValues = () => !["long", "geojson", "report", "maps"].includes(form.format);
 
 export function load() {
   form.values ||= state.photos.some(({ hasCover }) => hasCover) ? "cover" : "";

@@ -1,0 +1,137 @@
+"""`retrieval points`, `retrieval summary` and `retrieval teach`."""
+
+from pathlib import Path
+
+import click
+
+from retrieval.cli import common
+from retrieval.cli.common import PATH
+
+_survey = click.argument("survey", type=PATH, metavar="SURVEY.json")
+_reviewer = click.option("--reviewer", default="", metavar="NAME", help="Who is recorded with these decisions.")
+
+
+def _columns(given: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+
+@click.command(short_help="Draw random points to name, or read their names back.")
+@_survey
+@click.option("--draw", type=click.IntRange(1), metavar="N", help="Draw a round of N points.")
+@click.option(
+    "--out", type=PATH, metavar="TABLE.csv", help="Their table. Without --draw, those that are still unnamed."
+)
+@click.option("--species", multiple=True, metavar="NAME", help="Draw most where it tells about this species.")
+@click.option("--by", multiple=True, metavar="COLUMN,...", help="Draw alike for each group of these columns.")
+@click.option("--named", type=PATH, metavar="TABLE", help="Ours, CoralNet's or SamplePoint's; or CPCe's .cpc files.")
+@click.option(
+    "--random", "is_random", is_flag=True, help="The points of another table were placed at random or on a grid."
+)
+@_reviewer
+@common.force_option
+def points(
+    survey: Path,
+    draw: int | None,
+    out: Path | None,
+    species: tuple[str, ...],
+    by: tuple[str, ...],
+    named: Path | None,
+    is_random: bool,
+    reviewer: str,
+    force: bool,
+) -> None:
+    """Named points correct the map's cover, give it a margin, and teach the map.
+
+    Name the table's points from the top down, and stop wherever you like. Write ? where you can't tell, and
+    "another plant" for a plant that needs no name. The app's Points tab is the quicker way.
+
+    \b
+    Examples:
+      retrieval points survey.json --draw 100 --out round-1.csv
+      retrieval points survey.json --named round-1.csv
+    """
+    from retrieval.project.points import points_table
+    from retrieval.project.project import Project
+
+    if not (out or named) or (draw and not out):
+        raise click.UsageError("Give --draw and --out for new points, or --named to read their names.")
+    common.check_apart([out], [named])
+    output = out and common.checked_output(out, (".csv",), "table of points", force)
+    project = Project.open(survey, reviewer)
+    reading = named and project.read_points(named, is_random=is_random)
+    if reading:
+        common.say(reading.summary())
+        if project.is_behind:
+            project.rescore()
+    if output:
+        waiting = project.draw_points(draw, species=species, by=_columns(by)) if draw else project.waiting_points()
+        output.write(points_table(waiting, project.files.survey.plots))
+        common.say(f"Wrote {len(waiting):,} points to {out}.")
+    common.finish(reading.skipped if reading else [])
+
+
+@click.command(short_help="Mean cover and its change, with intervals.")
+@_survey
+@click.option("--by", multiple=True, metavar="COLUMN,...", help="Columns of the plot sheet, or year, plot or region.")
+@click.option("--change", metavar="COLUMN", help="Give the change from this column's first value to each later one.")
+@click.option("--groups", metavar="COLUMN", help="Add up species by this column of the checklist, or by family.")
+@click.option("--out", type=PATH, metavar="TABLE", help="A .csv or .xlsx file.")
+@click.option("--chart", type=PATH, metavar="FILE.svg", help="A chart of the means and their intervals.")
+@common.force_option
+def summary(
+    survey: Path,
+    by: tuple[str, ...],
+    change: str | None,
+    groups: str | None,
+    out: Path | None,
+    chart: Path | None,
+    force: bool,
+) -> None:
+    """Mean cover by treatment, year or any other column, with plots as the replicates, and a methods paragraph.
+
+    \b
+    Examples:
+      retrieval summary survey.json --by treatment,year --out cover.csv
+      retrieval summary survey.json --by treatment --change year --chart change.svg
+    """
+    from retrieval.evaluation.methods import methods_paragraph
+    from retrieval.outputs.summaries import summary_text, write_summary
+    from retrieval.project.project import Project
+
+    for path, suffixes in ((out, (".csv", ".xlsx")), (chart, (".svg",))):
+        if path:
+            common.check_suffix(path, suffixes)
+    project = Project.open(survey)
+    common.check_apart([out], map(Path, project.files.survey.tables))
+    found = project.summary(_columns(by), change=change, groups=groups)
+    written = write_summary(found, out, chart, force)
+    common.say(f"{summary_text(found)}\n\nMethods: {methods_paragraph(project.files.survey)}")
+    for path in written:
+        common.say(f"Wrote {path}")
+
+
+@click.command(short_help="Say which names need more marks, and learn from field lists.")
+@_survey
+@click.option(
+    "--lists", type=PATH, metavar="TABLE", help="The species that were listed in the field, by plot or photo."
+)
+@_reviewer
+def teach(survey: Path, lists: Path | None, reviewer: str) -> None:
+    """Show how well the marks and points teach each name.
+
+    With --lists, the survey first learns from field lists how readily to report each species. A visit's own list
+    never changes its findings, so the same lists can still measure the error.
+    """
+    from retrieval.outputs.tables import text_table
+    from retrieval.project.project import Project
+
+    project = Project.open(survey, reviewer)
+    if lists:
+        common.say(f"Saved {project.teach_lists(lists).description}.")
+        project.rescore()
+    rows = [
+        (one.name, one.marks, one.photos, "" if one.right is None else f"{one.right:.0%}", one.text)
+        for one in project.advice()
+    ]
+    headings = ("name", "marks and points", "photos", "named rightly", "advice")
+    common.say(text_table(rows, headings) if rows else "Nothing has been marked yet.")

@@ -1,0 +1,179 @@
+// Mean cover and its change, by the plot sheet's columns, and a plot's visits side by side.
+import { allSaved } from "../core/decide.js";
+import { h } from "../core/dom.js";
+import { button, checkbox, field, number, percent, problem, select } from "../core/parts.js";
+import { photoUrl } from "../core/picture.js";
+import { NoAnswer, get } from "../core/server.js";
+import { address, complain, redraw, say, state } from "../core/state.js";
+import { isRunning, syncNow } from "../core/sync.js";
+
+const form = { change: "", groups: "", plot: "" };
+const by = {};
+let choices, advice, result, error, visits, loaded;
+let loads = 0;
+
+function query() {
+  const chosen = Object.keys(by).filter((name) => by[name]);
+  return [...chosen.map((name) => ["by", name]), ["change", form.change], ["groups", form.groups]];
+}
+
+async function summarise() {
+  const mine = (loads += 1);
+  const asked = query();
+  try {
+    await allSaved();
+    const reply = await get("summary", asked);
+    if (mine === loads) [result, error] = [{ ...reply, query: new URLSearchParams([...asked, ["at", mine]]) }, ""];
+  } catch (failure) {
+    if (failure instanceof NoAnswer) loaded = null;
+    if (mine === loads) [result, error] = [null, failure.message];
+  }
+  redraw();
+  syncNow();
+}
+
+const plotOf = ({ region, plot }) => [region, plot].filter(Boolean).join(" ");
+
+function revisited() {
+  const plots = Map.groupBy(state.visits.filter(({ plot }) => plot), plotOf);
+  return [...plots].filter(([, own]) => own.length > 1);
+}
+
+async function loadVisits() {
+  const own = revisited().find(([name]) => name === form.plot)?.[1] ?? [];
+  const inOrder = own.toSorted((first, second) => (first.date ?? "").localeCompare(second.date ?? ""));
+  visits = await Promise.all(inOrder.map((visit) => get("latest", { id: visit.photos[0].id }).then((photo) => ({ visit, photo }))));
+  redraw();
+}
+
+export async function load() {
+  const { revision } = state.status.survey;
+  if (revision === loaded || (result && isRunning("scoring"))) return;
+  loaded = revision;
+  choices = await get("choices");
+  for (const name of Object.keys(by)) if (!choices.columns.includes(name)) delete by[name];
+  for (const name of choices.columns) by[name] ??= false;
+  await Promise.all([summarise(), loadVisits()]);
+  advice = await get("advice").catch(() => null); // it needs the index, which the results don't
+  redraw();
+}
+
+const figure = (value) => value?.toFixed(1) ?? "";
+const options = (none, names) => [["", none], ...names.map((name) => [name, name])];
+
+function table({ columns, rows, isChange }) {
+  const measure = isChange ? "Change" : "Cover";
+  const headings = [...columns, "Species", "Plots", measure, "Margin", "Low", "High", "By the map alone", "Points"];
+  return h(
+    ".scrolls",
+    { tabindex: 0 },
+    h(
+      "table#summary",
+      h("thead", h("tr", headings.map((heading) => h("th", heading)))),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            [...columns, "species"].map((name) => h("td.name", row[name])),
+            h("td", number(row.plots)),
+            ["cover", "margin", "low", "high", "map_cover"].map((name) => h("td", figure(row[name]))),
+            h("td", number(row.points)),
+          ),
+        ),
+      ),
+    ),
+  );
+}
+
+function downloads() {
+  const files = [
+    ["summary.csv", "Table"],
+    result.hasPlots && ["summary-plots.csv", "Each plot's change"],
+    ["summary.xlsx", "Workbook"],
+    ["chart.svg", "Chart"],
+  ];
+  if (isRunning("scoring")) return h("p.caution", "The maps are being brought up to date. The downloads follow.");
+  return h(
+    "#downloads.row.wrap",
+    files.filter(Boolean).map(([name, label]) => h("a.chip", { href: `summary/${name}?${result.query}`, download: name }, `↓ ${label}`)),
+  );
+}
+
+function visitCard({ visit, photo }) {
+  const size = { width: photo.width, height: photo.height, preserveAspectRatio: "none" };
+  return h(
+    "figure",
+    h("a", { href: address("photos", photo.id) }, visit.date ?? visit.id),
+    photo.width > 0 &&
+      h(
+        "svg",
+        { viewBox: `0 0 ${photo.width} ${photo.height}`, role: "img", "aria-label": `The photo ${photo.id}` },
+        h("image", { href: photoUrl(photo), ...size }),
+        photo.shares && h("image.tint", { href: `map?${new URLSearchParams({ id: photo.id, offered: 1, at: loaded })}`, ...size }),
+      ),
+    photo.shares?.map(([name, share]) => h(".hint", `${name} ${percent(share)}`)),
+  );
+}
+
+function adviceBox() {
+  const headings = ["Name", "Marks and points", "Photos", "Named rightly", "What would help"];
+  const cells = ({ name, marks, photos, right, text }) => [name, number(marks), number(photos), right == null ? "" : `${Math.round(100 * right)}%`, text];
+  return h(
+    "section.box",
+    h("h3", "How well each name is taught"),
+    h("p.hint", "Each mark is named by what was learned from other photos. Drawn points are hard ones, so they lower this."),
+    h(
+      ".scrolls",
+      h(
+        "table#advice",
+        h("thead", h("tr", headings.map((heading) => h("th", heading)))),
+        h("tbody", advice.map((one) => h("tr", cells(one).map((cell) => h("td", cell))))),
+      ),
+    ),
+  );
+}
+
+const copy = () => navigator.clipboard.writeText(result.methods).then(() => say("The paragraph is copied."), complain);
+
+export const view = () =>
+  h(
+    "main.page",
+    h(
+      ".column",
+      h(".title", h("h2", "Results"), h("span.hint", "Mean cover and its change, with plots as the replicates")),
+      choices &&
+        h(
+          "section.box",
+          h("#by.row.wrap", h("span.label", "One mean for each"), choices.columns.map((name) => checkbox(by, name, name, summarise))),
+          h(
+            ".fields",
+            field("Give the change along", select(form, "change", options("Nothing", choices.columns), summarise)),
+            field("Add up species by", select(form, "groups", options("Nothing", choices.groups), summarise)),
+          ),
+          problem(error),
+          result && [
+            downloads(),
+            h("img#chart", { src: `summary/chart.svg?${result.query}`, alt: "A chart of the table below" }),
+            table(result),
+            result.isCut && h("p.hint", "The download has the rest of the rows."),
+            result.notes.map((note, at) => h(at ? "p.caution" : "p.hint", note)),
+            h("a", { href: address("points") }, "Name points to narrow the margins"),
+          ],
+        ),
+      advice?.length > 0 && adviceBox(),
+      revisited().length > 0 &&
+        h(
+          "section.box",
+          field("A plot's visits, side by side", select(form, "plot", options("Choose a plot…", revisited().map(([name]) => name)), loadVisits)),
+          h("#visits", visits?.map(visitCard)),
+        ),
+      result &&
+        h(
+          "section.box",
+          h("h3", "Methods"),
+          h("p#results-methods.methods", result.methods),
+          h(".row.end", button("", "Copy the paragraph", copy)),
+        ),
+    ),
+  );

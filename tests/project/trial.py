@@ -1,0 +1,53 @@
+"""A trial of two treatments in two years, whose true cover is known, and a person who names its points."""
+
+import numpy as np
+
+from retrieval import Project
+from tests import support
+from tests.support import POA, POPPY, patch_of, plot_image, save
+
+SIDE = 128
+SOIL = (120, 85, 60)
+# Each photo's plot, treatment and year, and the pixel rows of Poa at its top and of poppy at its foot.
+PHOTOS = {
+    f"{plot}-{year}": (plot, treatment, year, 24 + 7 * number + gain * (year - 2024) + number % 2 * (year - 2024) * 3, 16)
+    for number, (plot, treatment, gain) in enumerate(zip("ABCDEF", ["mown"] * 3 + ["grazed"] * 3, [26] * 3 + [0] * 3, strict=True))
+    for year in (2024, 2025)
+}  # fmt: skip
+
+
+def lay_out(folder, monkeypatch, years=(2024, 2025)):
+    monkeypatch.setitem(support.COLOURS, "soil", SOIL)
+    rows = ["file,plot,treatment,date,latitude,longitude"]
+    for seed, (name, (plot, treatment, year, poa, poppy)) in enumerate(PHOTOS.items()):
+        if year in years:
+            image = plot_image(seed=seed, size=(SIDE, SIDE))
+            image.paste(patch_of(POA, seed, (SIDE, poa)))
+            image.paste(patch_of(POPPY, seed, (SIDE, poppy)), (0, SIDE - poppy))
+            save(image, folder / "photos" / f"{name}.png")
+            rows.append(f"{name}.png,{plot},{treatment},{year}-06-30,43.56789,3.2{seed}")
+    (folder / "plots.csv").write_text("\n".join(rows))
+
+
+def queried(index, **options):
+    index.query("photos", plots="plots.csv", out="survey.json", **options)
+    return Project.open("survey.json", "A")
+
+
+def name_at(photo, y):
+    *_, poa, poppy = PHOTOS[photo]
+    return POA if y < poa else POPPY if y >= SIDE - poppy else "Soil"
+
+
+def name_all(project, points):
+    for point in points:
+        project.name_point(point.photo, point.id, name := name_at(point.photo, point.y), background=name == "Soil")
+
+
+def true_cover(names=PHOTOS):
+    return 100 * np.mean([PHOTOS[name][3] for name in names]) / SIDE
+
+
+def row_of(summary, species=POA, **cells):
+    [row] = (row for row in summary.rows if row.items() >= (cells | {"species": species}).items())
+    return row
