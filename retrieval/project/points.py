@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -109,7 +109,9 @@ def sort_out(file: PointFile, photos: Sequence[Photo], reviews: Reviews, is_rand
     finder, by_photo, found = PhotoFinder(by_path), defaultdict(list), dict[str, str | None]()
     for given in file.points:
         if given.photo not in found:
-            found[given.photo] = finder.find(given.photo, given.where)
+            # Another program may give the folders of another computer.
+            names = (given.photo, PureWindowsPath(given.photo).name)
+            found[given.photo] = next(filter(None, (finder.find(name, given.where) for name in names)), None)
             if not (path := found[given.photo]) or not by_path[path].is_scored:
                 reading.skipped.append(Skipped(given.where, f"the survey has no scored photo {given.photo!r}"))
         if (path := found[given.photo]) and by_path[path].is_scored:

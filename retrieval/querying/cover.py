@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, unit
+from retrieval.base.arrays import Floats, Mask, unit
 from retrieval.querying.cover_regions import regions_of
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence
@@ -17,6 +17,7 @@ from retrieval.survey.cover import Basis, Cover, encoded_map
 from retrieval.survey.results import Tile
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
+from retrieval.tiling.surface import GAP
 
 # These change what is pointed out, and no figure.
 _MOST_UNNAMED, _TRIES, _LEAST_UNNAMED = 4, 8, 0.003
@@ -42,6 +43,9 @@ def cover_of(evidence: Evidence, found: Findings, ensemble: Ensemble) -> Mapped 
     tiles = {one.name: [tile.box for tile in one.tiles] for one in (*found.findings, *found.off_list)}
     # A name that the index has yet to take in can't be a finding, and is kept for the mark that made it.
     new = [name for name in taught.named[True].names if name and ensemble.column_of(name) is None]
+    taught = _with_pale_plants(
+        taught, [boxes for name, boxes in tiles.items() if name not in taught.named[True].names], evidence
+    )
     plants = _layers(taught, True, {**tiles, **dict.fromkeys(new, ())}, evidence)
     grounds = _layers(
         taught, False, {**dict.fromkeys(taught.named[False].names, ()), **_grounds(evidence, ensemble)}, evidence
@@ -62,12 +66,7 @@ def _layers(taught: TaughtMap, is_plant: bool, tiles: dict[str, Sequence[Square]
     named, shares = taught.named[is_plant], taught.shares[is_plant]
     shown = {name: at for at, name in enumerate(named.names) if name in tiles and named.margins[at].max() > 0}
     layers = [Layer(name, "marks", named.chances[at]) for name, at in shown.items()]
-    rows = {box: row for row, box in enumerate(evidence.boxes)}
-    seeds = {
-        name: taught.seeds(own, narrowed(evidence.vectors[[rows[box] for box in own]]), shares).sum(axis=0)
-        for name, boxes in tiles.items()
-        if name not in shown and (own := [box for box in boxes if box in rows])
-    }
+    seeds = {name: _seeds(taught, boxes, evidence, shares) for name, boxes in tiles.items() if name not in shown}
     if not (seeds := {name: own for name, own in seeds.items() if own.any()}):
         return layers[:_MOST_NAMES]
     likeness, is_like = _like(taught, list(seeds.values()), shares)
@@ -79,11 +78,32 @@ def _layers(taught: TaughtMap, is_plant: bool, tiles: dict[str, Sequence[Square]
     return [*layers, *(Layer(name, "tiles", own) for name, own in zip(seeds, chances, strict=True))][:_MOST_NAMES]
 
 
-def _like(taught: TaughtMap, seeds: Sequence[Floats], shares: Floats) -> tuple[Floats, np.ndarray]:
-    """Each patch's likeness to each set of seeds, and whether it is at most twice as far off as the seeds are."""
+def _with_pale_plants(taught: TaughtMap, found: Sequence[Sequence[Square]], evidence: Evidence) -> TaughtMap:
+    """A species whose best tile was recognised by what has no plant's colour, such as white petals, is plant there."""
+    inside, pale = taught.shares[True] + taught.shares[False], np.zeros_like(taught.shares[True])
+    for boxes in found:
+        seeds = _seeds(taught, boxes[:1], evidence, inside)
+        if seeds.any() and (seeds * taught.shares[True]).sum() < GAP:
+            under = np.max([taught.surface.lattice.under(box) for box in boxes], axis=0)
+            pale = np.maximum(pale, under * _like(taught, [seeds], seeds / seeds.max())[1][0])
+    return taught.with_plants_at(pale) if pale.any() else taught
+
+
+def _seeds(taught: TaughtMap, boxes: Sequence[Square], evidence: Evidence, shares: Floats) -> Floats:
+    if not (rows := [row for row, box in enumerate(evidence.boxes) if box in boxes]):
+        return np.zeros_like(shares)
+    return taught.seeds([evidence.boxes[row] for row in rows], narrowed(evidence.vectors[rows]), shares).sum(axis=0)
+
+
+def _like(taught: TaughtMap, seeds: Sequence[Floats], shares: Floats) -> tuple[Floats, Mask]:
+    """Each patch's likeness to each set of seeds, and whether that is enough.
+
+    It is if the patch is at most twice as far off as the seeds are, or nearer to them than to the photo as a whole.
+    """
     means = np.stack([taught.surface.mean(own) for own in seeds])
-    likeness = without_style(taught.surface.along(unit(means)), shares, taught.surface.lattice, taught.settings)
-    return likeness, likeness > 2 * np.linalg.norm(means, axis=1)[:, None, None] - 1
+    cosines, own = taught.surface.along(unit(means)), np.linalg.norm(means, axis=1)[:, None, None]
+    likeness = without_style(cosines, shares, taught.surface.lattice, taught.settings)
+    return likeness, likeness > np.minimum(2 * own - 1, (own + cosines.mean(axis=(1, 2), keepdims=True)) / 2)
 
 
 def _grounds(evidence: Evidence, ensemble: Ensemble) -> dict[str, Sequence[Square]]:

@@ -30,7 +30,7 @@ from retrieval.survey.tally import Tally
 # These decide how much a point tells. The estimate is unbiased whatever they are.
 EVEN = 0.2  # the share of the chance that is spread evenly, for where the map is sure and wrong
 _RAREST = 0.02  # a name with less cover is given no more attention than one with this much
-_BOLDNESS = 0.4  # added to log-odds that were learned from marks alone, which are too modest
+_BOLDNESS = 0.2  # added to log-odds that were learned from marks alone, which are too modest
 _FOCUS = 30  # how much more a species that was asked for matters
 _LEAST_SHARE = 0.1  # of its due, that a photo keeps while newer ones catch up
 _EVEN_WORTH = 0.25  # of a point that another program placed, beside one that was drawn here

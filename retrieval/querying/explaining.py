@@ -39,6 +39,16 @@ class Explainer:
             for at, near, rivals in zip(explained, neighbours, runners_up, strict=True)
         ] + [Tile(box=evidence.boxes[at], score=rounded(own[at])) for at in shown[_EXPLAINED_TILES:]]
 
+    def stands(self, evidence: Evidence, column: int) -> list[Tile]:
+        """The map's best places for a species. Their nearest references are those of the tiles that lie nearest."""
+        boxes, scores = zip(*evidence.stands[column], strict=True)
+        nearest = abs(np.array(boxes)[:, None] - np.array(evidence.boxes)).sum(axis=2).argmin(axis=1)
+        neighbours = self._neighbours(evidence.vectors[nearest], np.array([column]))
+        return [
+            Tile(box=box, score=rounded(score), neighbours=own)
+            for box, score, own in zip(boxes, scores, neighbours, strict=True)
+        ]
+
     def _runners_up(self, scores: Floats, columns: Ints) -> list[list[Guess]]:
         """A genus's own species are among its runners-up."""
         rivals = np.where(self._ensemble.is_plant, scores, 0)

@@ -11,7 +11,7 @@ from retrieval.querying.lessons import Lessons
 from retrieval.scoring.genus_head import of_unseen_genera
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
-from retrieval.survey.results import Finding, Tile
+from retrieval.survey.results import Finding
 
 UNSURE_CANDIDATES = 3
 
@@ -70,11 +70,11 @@ def described(selection: Selection, evidence: Evidence, lessons: Lessons, explai
     ensemble, threshold = lessons.ensemble, tile_threshold(lessons.recipe)
 
     def species(column: int) -> Finding:
-        one, tiles = (
-            ensemble.species[column],
-            [Tile(box=box, score=rounded(score)) for box, score in evidence.stands.get(column, ())],
-        )
-        tiles = tiles or explainer.tiles(evidence, evidence.scores[:, column], np.array([column]), threshold)
+        if column in evidence.stands:
+            tiles = explainer.stands(evidence, column)
+        else:
+            tiles = explainer.tiles(evidence, evidence.scores[:, column], np.array([column]), threshold)
+        one = ensemble.species[column]
         score = rounded(evidence.pooled[column])
         return Finding(
             species=one.name, score=score, species_id=one.id, genus=one.genus, family=one.family, tiles=tiles

@@ -1,6 +1,7 @@
 """What the learner makes of one photo, before any species is reported."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +50,8 @@ class TaughtMap:
         self.area = np.broadcast_to(surface.is_shown, self.is_plant.shape)
         if frame:
             self.area = self.area * ground_area(frame, lattice.pixel_x, lattice.pixel_y[:, None])
-        is_inside = self.area > 0
         # These two go by whether a name is a plant's.
-        self.shares = {kind: lattice.to_patches(is_inside & (self.is_plant == kind)) for kind in (True, False)}
+        self.shares = self._shares()
         nothing = np.empty((0, *self.shares[True].shape), np.float32)
         self.named = dict.fromkeys((True, False), Named([], nothing, nothing, nothing))
         if learner:
@@ -78,8 +78,19 @@ class TaughtMap:
         weights = np.stack([self.surface.lattice.under(box) for box in boxes]) * shares
         likeness = self.surface.along(vectors)
         usual = (likeness * weights).sum(axis=(1, 2), keepdims=True) / _totals(weights)
-        weights *= (likeness - usual).clip(0) + 1e-6
+        weights *= (likeness - usual).clip(0) ** 2 + 1e-9
         return weights / _totals(weights)
+
+    def with_plants_at(self, patches: Floats) -> "TaughtMap":
+        """Where `patches` are 1, all is plant whatever its colour."""
+        changed = copy(self)
+        changed.is_plant = self.is_plant | (self.surface.lattice.to_pixels(patches) > 0.5)
+        changed.shares = changed._shares()
+        return changed
+
+    def _shares(self) -> dict[bool, Floats]:
+        is_inside = self.area > 0
+        return {kind: self.surface.lattice.to_patches(is_inside & (self.is_plant == kind)) for kind in (True, False)}
 
     def _keep_to(self, mark: OwnMark) -> None:
         named = self.named[mark.is_plant]
@@ -87,7 +98,7 @@ class TaughtMap:
             number = named.names.index(mark.name)
             here = (self.surface.lattice.under(mark.box) > 0.5) & (self.shares[mark.is_plant] > 0)
             named.chances[:, here], named.margins[:, here] = 0, -1
-            named.chances[number, here] = named.margins[number, here] = named.likeness[number, here] = 1
+            named.chances[number, here], named.margins[number, here], named.likeness[number, here] = 1, 1, 2
 
 
 def _totals(weights: Floats) -> Floats:

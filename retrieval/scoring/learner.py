@@ -17,6 +17,7 @@ from retrieval.tiling.lattice import Lattice
 from retrieval.tiling.surface import GAP, GREEN, Look, Surface
 
 _BIAS_FEATURE = 1 / 3  # beside vectors of length 1; a freer bias follows the few marks and not the survey
+_SUREST_COLOUR = 3  # in log-odds, which one mark on a green tarpaulin can outweigh
 _SHARE_STEPS = 4  # further steps of the estimate let a common name swallow a rare one
 Part = Annotated[float, Field(ge=0, lt=1)]
 
@@ -26,20 +27,20 @@ class Learning(Stage):
     purple: float = -0.28  # and from this one down, where petals and red leaves lie
     softness: PositiveFloat = 0.1  # the greenness that multiplies those odds by e; marks can outweigh it
     colour_weight: NonNegativeFloat = 0.67  # beside a patch's vector, in telling plant from ground
-    penalty: PositiveFloat = 0.33  # on the regressions' weights
+    penalty: PositiveFloat = 0.3  # on the regressions' weights
     point_ease: NonNegativeFloat = 4  # how much less it is for random points, which show the survey as it is
-    shift: Annotated[float, Field(ge=0, le=1)] = 0.5  # toward the names' shares of the survey, since marks are even
-    trust: PositiveFloat = 13  # the number of marks at which they are half believed to show all there is
+    shift: Annotated[float, Field(ge=0, le=1)] = 0.4  # toward the names' shares of the survey, since marks are even
+    trust: PositiveFloat = 11  # the number of marks at which they are half believed to show all there is
     style: Part = 0.25  # how much of its photo's mean is taken from each patch, for light and camera
     reach: PositiveFloat = 0.7  # of the smoothing, in patches
     bar: float = 0.29  # of likeness, from that within one photo (0) to that between two photos (1)
-    outliers: Part = 0.05  # the share of a name's own marks that may miss its bar
-    widening: NonNegativeFloat = 3  # how fast the bar falls in a photo whose best place has passed it
+    likeness_weight: NonNegativeFloat = 2  # the log-odds that a name gains from its bar to a perfect match
     photos: PositiveInt = 50  # how many of a survey's photos give the scale, and how many lists teach
 
     def colour_odds(self, greenness: Floats) -> Floats:
         """The log-odds that a pixel is a living plant, before any mark."""
-        return (abs(greenness - (self.green + self.purple) / 2) - (self.green - self.purple) / 2) / self.softness
+        beyond = np.maximum(greenness - self.green, self.purple - greenness)
+        return np.minimum(beyond / self.softness, _SUREST_COLOUR)
 
     def trust_in(self, marks: int) -> float:
         return marks / (marks + self.trust)
@@ -92,7 +93,7 @@ class Namer:
         margins = (likeness - self.bars[:, None, None]) / self.room
         leading = np.where((chances >= chances.max(axis=0)) & (shares > GAP), margins, -1)
         # The bar gives way by degrees, so a name's area grows from nothing as its best place passes.
-        give = (settings.widening * leading.max(axis=(1, 2), keepdims=True)).clip(0, self.trust)
+        give = np.sqrt(leading.max(axis=(1, 2), keepdims=True).clip(0, self.trust**2))
         return Named(self.names, chances * (margins + give > 0), likeness, leading)
 
 
@@ -175,9 +176,6 @@ def _namer(examples: Examples, crowd: Floats, photos: int, shares: Floats, lengt
     targets = np.eye(len(names), dtype=np.float32)[labels]
     weights, biases = regression((vectors - mean) / length, targets, examples.penalty(settings))
     weights /= length
-    ratios = share_ratios((crowd - mean) @ weights.T + biases, targets.mean(axis=0), shares)
-    biases += ratios * settings.shift * (1 - examples.drawn_share) - (1 - settings.style) * weights @ mean
-
     looks, bars = [], []
     for own in targets.T.astype(bool):
         look = unit(vectors[own]).mean(axis=0)
@@ -186,10 +184,17 @@ def _namer(examples: Examples, crowd: Floats, photos: int, shares: Floats, lengt
         looks.append(look * stretch)
         # Only where other names contend for a place is it safe to lower the bar to what the marks show.
         held_out = _held_out_likeness(vectors[own], examples.photos[own]) * stretch
-        least = np.quantile(held_out, settings.outliers) if len(held_out) and len(names) > 1 else np.inf
+        least = held_out.mean() - held_out.std() if len(held_out) and len(names) > 1 else np.inf
         bars.append(min(usual_bar, (least - settings.style * mean @ looks[-1]) / (1 - settings.style)))
-    directions, trust = np.vstack([weights, *looks]), settings.trust_in(len(labels))
-    return Namer(names.tolist(), directions, biases, np.array(bars, np.float32), max(1 - usual_bar, 1e-3), trust)
+    # With few marks the regression alone is too unsure to tell many names apart.
+    pull = settings.likeness_weight * np.array(looks) / (room := max(1 - usual_bar, 1e-3))
+    weights, biases = weights + pull, biases + pull @ mean
+    ratios = share_ratios((crowd - mean) @ weights.T + biases, targets.mean(axis=0), shares)
+    biases += ratios * settings.shift * (1 - examples.drawn_share) - (1 - settings.style) * weights @ mean
+
+    # One mark of each name says nothing of how much a plant varies.
+    directions, trust = np.vstack([weights, *looks]), settings.trust_in(len(labels) - len(names))
+    return Namer(names.tolist(), directions, biases, np.array(bars, np.float32), room, trust)
 
 
 def _held_out_likeness(vectors: Floats, photos: Ints) -> Floats:

@@ -157,8 +157,13 @@ class Combined(Stage):
 
         So in a photo with no sure species, a tile's best is given some of what the others took.
         """
-        best = np.maximum(scores.max(axis=1, keepdims=True, initial=0), 1e-9)
-        return scores * np.minimum(scores.sum(axis=1, keepdims=True) / best, min(self.split_lift, 1 / best.max()))
+        if not scores.any():
+            return scores
+        best, total = scores.max(axis=1, keepdims=True), scores.sum(axis=1, keepdims=True)
+        lifted = np.minimum(best * min(self.split_lift, 1 / best.max()), total)
+        shared = scores * (total - lifted) / np.maximum(total - best, 1e-9)
+        np.put_along_axis(shared, scores.argmax(axis=1)[:, None], lifted, axis=1)
+        return shared
 
 
 class Prototypes(Stage):

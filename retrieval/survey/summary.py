@@ -182,7 +182,8 @@ class Summariser:
         cover, half = photos @ covers, _half_interval([plots @ covers for plots in sets])
         # Nobody knows what a skipped point showed, so all of them may have been any one name.
         margin = self.sample.estimate(photos)[1] + skipped if covers is not self.mapped else cover * np.nan
-        ends = np.array([cover, cover - half, cover + half]).clip(-1 if is_change else 0, 1)
+        ends = np.array([cover, cover - half, cover + half])
+        ends = ends if is_change else ends.clip(0, 1)
         shared = {"plots": sum(map(len, sets)), "points": int(self._points[photos != 0].sum())}
         for name, *figures in zip(self.names, ends[0], margin, *ends[1:], photos @ self.mapped, strict=True):
             yield self._row(group | shared | {"species": name}, figures)

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from PIL import ImageFilter
 
 from retrieval.base.arrays import Floats, Mask, Pixels
 from retrieval.photos.decode import Box, opaque_pixels
@@ -42,10 +43,13 @@ class Surface:
             picture = source.picture()
             scale = min((MAP_PIXELS / (picture.width * picture.height)) ** 0.5, 1)
             size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-            bands = np.moveaxis(np.asarray(picture.resized((0, 0, picture.width, picture.height), size, "box")), 2, 0)
+            small = picture.resized((0, 0, picture.width, picture.height), size, "box")
+            # A photo that is hardly shrunk keeps its noise, which in a shadow would pass for colour.
+            small = small.filter(ImageFilter.BoxBlur(max(scale - 0.5, 0)))
+            bands = np.moveaxis(np.asarray(small), 2, 0)
             return {"bands": bands, "is_shown": np.packbits(opaque_pixels(source.file.read(), bands.shape[1:]))}
 
-        stored = source.kept("bands", small_picture)
+        stored = source.kept("colours", small_picture)
         shape = stored["bands"].shape[1:]
         is_shown = np.unpackbits(stored["is_shown"], count=shape[0] * shape[1]).reshape(shape).view(bool)
         return cls(source.patches(), stored["bands"], is_shown)

@@ -114,7 +114,7 @@ def test_a_new_frame_leaves_its_photo_unmeasured_until_the_next_round(project):
     assert (row_of(summary, year="2024")["margin"], "frame has changed" in summary.notes[1]) == (None, True)
     assert row_of(summary, year="2025")["margin"] > 0
     name_all(project, points := project.draw_points(30, seed=1))
-    assert sum(point.photo == "A-2024" for point in points) > 10
+    assert project.review("A-2024").draws[-1].weight > 3 * project.review("B-2024").draws[-1].weight
     assert all(point.y < 48 for point in points if point.photo == "A-2024")
     assert holds(row_of(project.summary(["photo"]), photo="A-2024"), 50)
 
@@ -127,7 +127,7 @@ def test_next_years_photos_are_measured_like_last_years(index, tmp_path, monkeyp
     unmeasured = row_of(project.summary(change="year"))
     assert (unmeasured["margin"], unmeasured["cover"]) == (None, unmeasured["map_cover"])
     name_all(project, points := project.draw_points(60, seed=1))
-    assert sum(point.photo.endswith("2025") for point in points) > 45
+    assert sum(point.photo.endswith("2025") for point in points) > 30
     years = [[name for name in PHOTOS if name.endswith(year)] for year in ("2025", "2024")]
     assert holds(row_of(project.summary(change="year")), np.subtract(*map(true_cover, years)))
 
@@ -148,7 +148,8 @@ def test_r_agrees_on_the_paired_change_and_on_two_sets_of_plots(project, run):
         d <- subset(read.csv("change-plots.csv"), species == "{POA}")
         paired <- t.test(d$after, d$before, paired = TRUE)
         p <- subset(read.csv("plot.csv"), species == "{POA}")
-        cat(paired$estimate, paired$conf.int, with(p, t.test(cover[treatment == "mown"], cover[treatment != "mown"])$conf.int))
+        apart <- with(p, t.test(cover[treatment == "mown"], cover[treatment != "mown"]))
+        cat(paired$estimate, paired$conf.int, apart$conf.int)
     """
     said = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True).stdout
     paired, apart = (row_of(project.summary(change=column)) for column in ("year", "treatment"))

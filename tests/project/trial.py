@@ -10,10 +10,11 @@ SIDE = 128
 SOIL = (120, 85, 60)
 # Each photo's plot, treatment and year, and the pixel rows of Poa at its top and of poppy at its foot.
 PHOTOS = {
-    f"{plot}-{year}": (plot, treatment, year, 24 + 7 * number + gain * (year - 2024) + number % 2 * (year - 2024) * 3, 16)
-    for number, (plot, treatment, gain) in enumerate(zip("ABCDEF", ["mown"] * 3 + ["grazed"] * 3, [26] * 3 + [0] * 3, strict=True))
-    for year in (2024, 2025)
-}  # fmt: skip
+    f"{plot}-{2024 + year}": (plot, treatment, 2024 + year, 24 + 7 * number + year * (gain + 3 * (number % 2)), 16)
+    for number, plot in enumerate("ABCDEF")
+    for treatment, gain in [("mown", 26) if number < 3 else ("grazed", 0)]
+    for year in (0, 1)
+}
 
 
 def lay_out(folder, monkeypatch, years=(2024, 2025)):

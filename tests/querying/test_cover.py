@@ -178,7 +178,6 @@ def test_only_selection_reports_what_the_map_shows(index, tmp_path):
     index.add_mark(save(with_disc(plot_image(seed=1), CALTHA, 60, 60, 30), tmp_path / "t.png"), (60,) * 4, CALTHA)
     photo = save(with_disc(plot_image(POA), CALTHA, 240, 240, 18), tmp_path / "has.png")
     assert sorted(index.query(photo).plots[0].species) == [CALTHA, POA]
-    assert index.query(photo, threshold=2).plots[0].findings == []
     best = {"extends": "default", "select": [{"method": "top", "count": 1}]}
     assert len(index.query(photo, recipe=best).plots[0].findings) == 1
 

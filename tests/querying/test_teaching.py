@@ -84,7 +84,7 @@ def test_the_marked_photo_comes_first(index, tmp_path):
 @pytest.fixture
 def lookalikes(index, tmp_path):
     """Three photos of a plant that passes for Poa, and one of Poa."""
-    images = {f"like{seed}": tinted(POA, CALTHA, 0.44, seed) for seed in (1, 2, 3)}
+    images = {f"like{seed}": tinted(POA, CALTHA, 0.4, seed) for seed in (1, 2, 3)}
     survey = season(index, tmp_path, **images, true=plot_image(POA, seed=0))
     assert all(photo.species == [POA] for photo in survey.plots)
     return survey
@@ -103,7 +103,7 @@ def test_a_rejection_teaches_once_its_photo_is_finished(index, lookalikes, tmp_p
 
 def test_tuning_scores_what_a_query_finds(index, lookalikes, tmp_path):
     for seed in (5, 6):
-        save(tinted(POA, CALTHA, 0.44, seed), tmp_path / "season" / f"like{seed}.png")
+        save(tinted(POA, CALTHA, 0.4, seed), tmp_path / "season" / f"like{seed}.png")
     index.query("season", out="survey.json")
     (project := Project.open("survey.json")).reject("like1", POA)
     project.finish("like1")

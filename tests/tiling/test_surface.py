@@ -8,11 +8,11 @@ from retrieval.tiling.surface import Surface
 
 LIVING = {
     "leaf": (70, 130, 50),
-    "grey-green leaf": (150, 175, 160),
+    "grey-green leaf": (120, 160, 130),
     "red leaf": (150, 50, 55),
     "buttercup": (240, 210, 20),
     "marigold": (240, 140, 20),
-    "pink clover": (220, 160, 200),
+    "pink clover": (210, 130, 190),
     "gentian": (60, 80, 220),
 }
 NOT_LIVING = {

@@ -20,6 +20,8 @@ from retrieval.survey.identifiers import identifiers
 from retrieval.survey.results import Photo
 from retrieval.survey.upgrading import format_1
 
+_SHIPPED_FLOORS = (0.05, 0.15, 0.2)  # of candidates, which now go by rank
+
 
 def former_path(survey: SurveyContents, path: Path) -> PurePath:
     """Where a survey that does not say so was written."""
@@ -29,6 +31,9 @@ def former_path(survey: SurveyContents, path: Path) -> PurePath:
 def upgrade(survey: SurveyContents, decisions: Decisions) -> None:
     """Each part can be done twice, since a crash may come before the survey is saved."""
     path = Path(survey.saved_as)
+    for recipe in (survey.recipe, *survey.recipe.get("union", ())):
+        if (confirm := recipe.get("tiles", {}).get("confirm") or {}).get("floor") in _SHIPPED_FLOORS:
+            del confirm["floor"]
     if survey.format == 1:
         _keep_what_format_1_derived(survey, decisions)
     unidentified = [photo for photo in survey.plots if not photo.identity]

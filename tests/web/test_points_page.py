@@ -1,0 +1,74 @@
+"""From photos of two years and two treatments to a table and a chart of change, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.project import trial
+from tests.support import POA, rows_of
+from tests.web.test_season import app_that_is_killed
+
+
+def name_points(page, count):
+    """By the keys that the page shows, and by name where it has none."""
+    for _ in range(count):
+        spots = page.locator("#spots[data-point]")
+        id, photo, place = (spots.get_attribute(f"data-{name}") for name in ("point", "photo", "place"))
+        name = trial.name_at(photo, int(place.split(",")[1]))
+        page.keyboard.press(page.locator("#answers button", has_text=name).locator("kbd").inner_text().lower())
+        expect(page.locator(f'#spots[data-point="{id}"]')).to_have_count(0)
+    return id
+
+
+def enter(page, selector):
+    page.locator(selector).focus()
+    page.keyboard.press("Enter")
+
+
+def test_points_and_results_by_keyboard_across_a_killed_server(tab, references, tmp_path, monkeypatch):
+    page = tab
+    trial.lay_out(tmp_path, monkeypatch)
+    with app_that_is_killed(page, tmp_path):
+        page.locator("select[name=model]").select_option("")
+        page.locator("input[name=model]").fill("colours")
+        page.locator("input[name=sheet]").fill("plots.csv")
+        enter(page, "#check")
+        expect(page.locator("#understood")).to_be_visible()
+        enter(page, "#start")
+        expect(page.locator("#photo-name")).to_be_visible()
+        expect(page.locator("#work")).not_to_have_attribute("data-scoring", re.compile(".*"))
+        enter(page, "#tab-points")
+        expect(page.locator("#draw-points")).to_be_visible()
+        page.keyboard.press("+")
+        last = name_points(page, 12)
+        page.keyboard.press("u")
+        expect(page.locator("#spots")).to_have_attribute("data-point", last)
+        page.keyboard.press("-")
+        expect(page.locator("#message")).to_contain_text("Can't tell")
+
+    with app_that_is_killed(page, tmp_path):
+        enter(page, "#tab-points")
+        expect(page.locator("#named")).to_have_text("12 points named")
+        name_points(page, 38)  # and so into the next round, which was drawn meanwhile
+        expect(page.locator("#margins")).to_contain_text("±")
+        enter(page, "#tab-results")
+        page.locator("input[name=treatment]").focus()
+        page.keyboard.press("Space")
+        page.locator("select[name=change]").focus()
+        page.keyboard.type("year")
+        expect(page.locator("#summary")).to_contain_text("2024 to 2025")
+        expect(page.locator("#results-methods")).to_contain_text("named 49 points")
+        expect(page.locator("#work")).not_to_have_attribute("data-scoring", re.compile(".*"))
+        files = {}
+        for name in ("summary.csv", "chart.svg"):
+            with page.expect_download() as download:
+                enter(page, f'#downloads a[download="{name}"]')
+            files[name] = download.value.path().read_text()
+        page.locator("select[name=plot]").select_option("A")
+        expect(page.locator("#visits figure")).to_have_count(2)
+
+    changes = {row["treatment"]: row for row in rows_of(files["summary.csv"]) if row["species"] == POA}
+    for treatment, true in (("mown", 100 * 27 / trial.SIDE), ("grazed", 100 * 2 / trial.SIDE)):
+        assert float(changes[treatment]["cover"]) == pytest.approx(true, abs=float(changes[treatment]["margin"]))
+    assert "mown, 2024 to 2025" in files["chart.svg"]
