@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from PIL import Image
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import RetrievalError, Skipped
 from retrieval.base.memory import Memory
 from retrieval.base.overwriting import Output
 from retrieval.building import build, merging, reindex, removal, renaming
@@ -35,6 +35,7 @@ from retrieval.querying.handover import fit_recipe, survey_to_move
 from retrieval.querying.healing import heal_marks
 from retrieval.querying.identify import identify
 from retrieval.querying.query import new_survey, score_survey
+from retrieval.querying.tile_file import write_tiles
 from retrieval.references.marks import Mark
 from retrieval.references.options import BuildOptions
 from retrieval.scoring.recipe import Recipe, load_recipe
@@ -333,7 +334,7 @@ class Index:
     def recipe(self, name: RecipeLike = "default") -> Recipe:
         """A recipe by its name or path, or from a dictionary with the keys of a recipe file.
 
-        In a dictionary, `score`, `pool` and the steps of `select` may also be functions or callable objects.
+        In a dictionary, `tiles`, `score`, `pool`, `visits` and the steps of `select` may also be functions.
         """
         if isinstance(name, Recipe):
             return name
@@ -354,6 +355,7 @@ class Index:
         recipe: RecipeLike = "default",
         grid: Sequence[int | str] | None = None,
         threshold: float | None = None,
+        at_least: int | None = None,
         checklist: PathLike | None = None,
         checklist_report: PathLike | None = None,
         plots: PathLike | None = None,
@@ -375,7 +377,7 @@ class Index:
         place: dict[str, Any] = dict(zip(("latitude", "longitude", "radius_km"), near or (), strict=False))
         place |= {"area": Path(area).resolve()} if area else {}
         others = self._others(also)
-        ensemble, chosen = self.ensemble(others), self.recipe(recipe).adjusted(grid, exact, place, threshold)
+        ensemble, chosen = self.ensemble(others), self.recipe(recipe).adjusted(grid, exact, place, threshold, at_least)
         if checklist_report and not checklist:
             raise RetrievalError("--checklist-report needs a --checklist.")
         report = Output(Path(checklist_report), "checklist report", force) if checklist_report else None
@@ -416,6 +418,20 @@ class Index:
         if len(survey.plots) > 1:
             raise RetrievalError(f"{photo} holds several photos. Give one at a time.")
         return photo_arrays(self.ensemble(), survey)
+
+    def export_tiles(
+        self,
+        photos: Photos,
+        path: PathLike,
+        *,
+        recipe: RecipeLike = "default",
+        patches: bool = True,
+        force: bool = False,
+    ) -> list[Skipped]:
+        """Write each photo's tile, window and patch vectors to one HDF5 file. Returns the photos that were skipped."""
+        survey = self.query(photos, recipe=recipe, score=False)
+        with Output(Path(path), "file of tiles", force).writing() as partial_file:
+            return write_tiles(self.ensemble(), survey, partial_file, patches)
 
     def identify(
         self,

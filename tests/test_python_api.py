@@ -3,23 +3,33 @@ import json
 import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
 import retrieval
 from retrieval import Index, RetrievalError, Survey, evaluate, export
-from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, make_references, patch_of, plot_image, save
+from retrieval.tiling.layouts import grid_boxes
+from tests.support import CALTHA, GENTIAN, IDS, POA, POPPY, add_photos, build, patch_of, plot_image, save
 
 
 def test_the_manuals_examples_run(tmp_path, capsys):
-    make_references(tmp_path / "references", [POA, POPPY])
+    for name in (POA, POPPY):
+        add_photos(tmp_path / "references" / IDS[name], name)
+    build("references", "index/meadow")
+    for name in (POA, POPPY):
+        Index.open("index/meadow").rename(IDS[name], name)
     add_photos(tmp_path / "new-photos", GENTIAN)
     save(plot_image(POA, GENTIAN), tmp_path / "plots" / "P01.jpg")
     save(plot_image(POA), tmp_path / "plots" / "P02.jpg")
+    save(plot_image(GENTIAN), tmp_path / "plots" / "P03.jpg")
     Path("truth.csv").write_text(f"plot,species\nP01,{POA}\nP01,{GENTIAN}\nP02,{POA}\n")
     blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / "python.md").read_text(), re.S)
     exec("\n".join(blocks).replace("dinov2-small", "colours"), names := {})
-    assert "8 0.4 1.0" in capsys.readouterr().out and set(names["survey"].plots[0].species) == {POA, GENTIAN}
+    printed = capsys.readouterr().out
+    assert "8 0.4 1.0" in printed and "smoothing gains 0.0 [0.0, 0.0]" in printed
+    assert set(names["survey"].plots[0].species) == {POA, GENTIAN}
+    assert Path("submission.csv").read_text().splitlines()[2] == f'"P02","[{IDS[POA]}]"'
 
 
 def test_the_public_interface_has_docstrings():
@@ -81,3 +91,50 @@ def test_the_threshold_and_the_checklist_report(index, plot, run):
     run("query", plot, "--checklist", "list.txt", "--checklist-report", "match.csv", status=1)
     assert POA in Path("match.csv").read_text()
     assert run("recipes").stdout.splitlines()[1].startswith("default ")
+
+
+def test_an_own_stage_changes_that_stage_alone(index, plot):
+    index.add_mark(save(plot_image(CALTHA, seed=3), Path("taught.png")), (20, 20, 140, 140), CALTHA)
+    photos, told = [plot, save(plot_image(CALTHA, POA), Path("two.png"))], {}
+
+    def maximum(scores, photo):
+        told[photo.id] = photo
+        return scores.max(axis=0)
+
+    own = {"pool": maximum, "visits": lambda visits: visits[0], "tiles": lambda *size: grid_boxes(*size, 4)}
+    usual = index.query(photos).plots
+    assert index.query(photos, recipe={"extends": "default", "pool": maximum}).plots == usual
+    assert told["two"].boxes.shape == (usual[1].tile_count, 4) and told["two"].species == [CALTHA, GENTIAN, POPPY, POA]
+    for photo, before in zip(index.query(photos, recipe={"extends": "default", **own}).plots, usual, strict=True):
+        assert (set(photo.species), photo.tile_count) == (set(before.species), before.tile_count)
+        assert photo.cover.percentages() == pytest.approx(before.cover.percentages(), abs=0.5)
+    with pytest.raises(RetrievalError, match="inside the photo's 320 x 320"):
+        index.query(plot, recipe={"extends": "default", "tiles": lambda width, height: [(0, 0, 400, 400)]})
+
+
+def test_a_submission_says_which_rows_are_empty_and_can_be_filled(tmp_path, caplog, run):
+    for name in (POA, POPPY, GENTIAN):
+        add_photos(tmp_path / "references" / IDS[name], name)
+    index, bare = build("references", "index"), save(plot_image(), tmp_path / "bare.png")
+    assert len(index.query(bare, at_least=2).plots[0].species) == 2
+    export(index.query(bare, out="survey.json"), "empty.csv", format="plantclef-2024")
+    assert Path("empty.csv").read_text().endswith("bare;[]\n") and "Rows with no species" in caplog.text
+    run("export", "survey.json", "--format", "plantclef-2024", "--at-least", 2, "--out", "two.csv")
+    assert re.search(r"bare;\[\d+, \d+\]", Path("two.csv").read_text())
+
+
+def test_all_photos_vectors_go_into_one_file(index, plot, run):
+    plot.with_name("broken.jpg").write_text("no photo")
+    run("export-tiles", plot.parent, "--out", "tiles.h5", status=3)
+    with h5py.File("tiles.h5") as file:
+        assert list(file) == ["one"] and file["one/vectors"][:] == pytest.approx(index.arrays(plot).vectors)
+        assert (file["one/patches"].shape, file["one/x_edges"][-1]) == ((32, 32, 64), 320)
+        assert len(file["one/window_boxes"]) == len(file["one/window_vectors"]) == 225
+
+
+def test_two_runs_are_compared_pair_by_pair(run):
+    """F1 differs by 1, 1/3, 0 and -1/3, whose paired t interval is 0.25 ± 0.906."""
+    for name, rows in {"truth": "a,A b,A c,A d,A", "new": "a,A b,A c,A d,A d,B", "old": "a,B b,A b,B c,A d,A"}.items():
+        Path(f"{name}.csv").write_text("\n".join(["quadrat_id,species", *(f"{row}bies alba" for row in rows.split())]))
+    output = run("evaluate", "new.csv", "truth.csv", "--against", "old.csv").output
+    assert "+0.250 (95% interval -0.656 to +1.156). Of 4 visits, 2 are better and 1 worse" in output

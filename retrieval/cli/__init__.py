@@ -104,6 +104,7 @@ for _command in (
     merge_compact_verify.compact,
     merge_compact_verify.verify,
     export_vectors.export_vectors,
+    export_vectors.export_tiles,
     train.train,
     reindex.reindex,
 ):

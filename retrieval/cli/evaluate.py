@@ -17,6 +17,7 @@ from retrieval.cli.common import PATH
 @click.option(
     "--transects", type=PATH, metavar="TABLE", help="Each quadrat_id's transect, for PlantCLEF 2025's measure."
 )
+@click.option("--against", type=PATH, metavar="OTHER", help="Give the paired difference from this other run.")
 @click.option("--species", "by_species", is_flag=True, help="Also give each species' precision and recall.")
 @click.option("--methods", is_flag=True, help="Print a methods paragraph for a survey.json, with these figures.")
 @common.json_option
@@ -32,6 +33,7 @@ def evaluate(
     Examples:
       retrieval evaluate survey.json field-lists.csv --species
       retrieval evaluate survey.json --methods
+      retrieval evaluate new.json truth.csv --against old.json
       retrieval evaluate ranked.csv heldout/
     """
     from retrieval.evaluation.evaluate import evaluate as measure

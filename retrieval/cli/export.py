@@ -14,7 +14,9 @@ from retrieval.cli.common import PATH
 @click.option("--out", required=True, type=PATH, metavar="FILE", help="A .csv, .xlsx, .zip, .geojson or .html file.")
 @click.option(
     "--format",
-    type=click.Choice(["long", "vegan", "turboveg", "xlsx", "dwca", "geojson", "report"]),
+    type=click.Choice(
+        ["long", "vegan", "turboveg", "xlsx", "dwca", "geojson", "report", "plantclef-2025", "plantclef-2024"]
+    ),
     help="Default: long for .csv, xlsx for .xlsx, dwca for .zip, and so on.",
 )
 @common.by_option
@@ -34,6 +36,7 @@ from retrieval.cli.common import PATH
 @click.option("--contact", metavar="TEXT", help='Who answers for the archive, as "Your Name <you@example.org>".')
 @click.option("--licence", "--license", type=click.Choice(["CC0", "CC-BY", "CC-BY-NC"]), help="The archive's licence.")
 @click.option("--date", metavar="DATE", help="A year, a day or a range for the archive's visits that have no date.")
+@click.option("--at-least", type=click.IntRange(0), default=0, metavar="K", help="Species in each row of a submission.")
 @common.force_option
 def export(survey: Path, out: Path, **options: Any) -> None:
     """Export a survey with its review decisions applied.

@@ -3,30 +3,55 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from retrieval.base.errors import RetrievalError
 from retrieval.evaluation.label_sources import Truth, read_blind_lists, read_predictions, read_truth, truth_name
 from retrieval.evaluation.label_tables import read_transects
 from retrieval.evaluation.labels import Label, Labels
-from retrieval.evaluation.metrics import cover_metrics, plot_metrics, ranking_metrics
+from retrieval.evaluation.metrics import cover_metrics, f1, paired_difference, plot_metrics, ranking_metrics
 from retrieval.evaluation.pairing import Comparison, Pair
+from retrieval.scoring.priors import plot_of
 from retrieval.survey.results import Identifications
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Grain
 
+Predictions = str | os.PathLike[str] | Survey | Identifications
+
+
+class _Scored(NamedTuple):
+    metrics: dict[str, Any]
+    items: dict[tuple[str, ...], tuple[str, float]]  # by its rows of the truth, each one's cluster and score
+
 
 def evaluate(
-    predictions: str | os.PathLike[str] | Survey | Identifications,
+    predictions: Predictions,
     truth: Truth | None = None,
     *,
     transects: str | os.PathLike[str] | None = None,
     by: Grain = "visit",
+    against: Predictions | None = None,
 ) -> dict[str, Any]:
     """F1 for the results of `query`, or top-1, top-5 and MA-MRR for those of `identify`.
 
-    With no `truth`, a survey is scored against the lists that were made blind in review.
+    With no `truth`, a survey is scored against the lists that were made blind in review. With `against`, another
+    run of the same photos, the result also holds the paired `difference` from that run.
     """
+    metrics, own = _scored(predictions, truth, transects, by)
+    if against is None:
+        return metrics
+    if truth is None:
+        raise RetrievalError("Give the truth that both runs are to be scored against.")
+    other_metrics, others = _scored(against, truth, transects, by)
+    if ("top1" in metrics) != ("top1" in other_metrics) or len(both := sorted(own.keys() & others.keys())) < 2:
+        raise RetrievalError("The two runs must be of one kind, and share at least two labelled photos or visits.")
+    difference = paired_difference([(own[item][0], own[item][1] - others[item][1]) for item in both])
+    return metrics | {"difference": {"of": "top1" if "top1" in metrics else "f1_by_plot", **difference}}
+
+
+def _scored(
+    predictions: Predictions, truth: Truth | None, transects: str | os.PathLike[str] | None, by: Grain
+) -> _Scored:
     source = predictions if isinstance(predictions, Survey | Identifications) else Path(predictions)
     if truth is None:
         survey = Survey.load(source) if isinstance(source, Path) and source.suffix.lower() == ".json" else source
@@ -42,17 +67,28 @@ def evaluate(
     named = {pair.name: comparison.names(found, pair.predictions) for pair in pairs}
     known = {pair.name: comparison.names(true, pair.truths) for pair in pairs}
     if found.ranked:
-        metrics = ranking_metrics(named, _single_species(known, path))
+        metrics = ranking_metrics(named, single := _single_species(known, path))
+        scores = {name: (name, float(named[name][:1] == [species])) for name, species in single.items()}
     else:
         groups = _transects(pairs, read_transects(Path(transects)) if transects else true.transects, transects or path)
         metrics = plot_metrics(_as_sets(named), _as_sets(known), groups)
         metrics["cover"] = cover_metrics(_cover_pairs(comparison, pairs, found, true))
-    return metrics | {
+        scores = {
+            pair.name: (groups.get(pair.name) or _plot(pair, found), f1(set(named[pair.name]), set(known[pair.name])))
+            for pair in pairs
+        }
+    metrics |= {
         "truth": true.source,
         "not_predicted": sum(not pair.predictions for pair in pairs),
         "without_truth": comparison.without_truth,
         "left_out": len(comparison.pairs) - len(pairs),
     }
+    return _Scored(metrics, {tuple(sorted(pair.truths)): scores[pair.name] for pair in pairs if pair.name in scores})
+
+
+def _plot(pair: Pair, found: Labels) -> str:
+    place = found.places.get(next(iter(pair.predictions), ""))
+    return f"{place.region} {place.plot}" if place and place.plot else plot_of(pair.name)
 
 
 def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, list[str]]:

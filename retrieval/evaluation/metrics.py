@@ -84,6 +84,26 @@ def _ratio_interval(plots: Sequence[tuple[int, int]]) -> list[float] | None:
     return wilson(hits / effect, tries / effect)
 
 
+def paired_difference(differences: Sequence[tuple[str, float]]) -> dict[str, Any]:
+    """The mean of these differences, with a 95% t interval. Those of one cluster, such as a transect, err together."""
+    from scipy.special import stdtrit
+
+    values, sums = [value for _, value in differences], defaultdict[str, float](float)
+    mean = fmean(values)
+    for cluster, value in differences:
+        sums[cluster] += (value - mean) / len(values)
+    half = (count := len(sums)) > 1 and stdtrit(count - 1, 0.975) * sqrt(
+        sum(one**2 for one in sums.values()) * count / (count - 1)
+    )
+    return {
+        "mean": mean,
+        "interval": [round(mean - half, 4), round(mean + half, 4)] if count > 1 else None,
+        "pairs": len(values),
+        "better": sum(value > 0 for value in values),
+        "worse": sum(value < 0 for value in values),
+    }
+
+
 def cover_metrics(pairs: Sequence[tuple[str, float, float]]) -> dict[str, Any] | None:
     """In percentage points, from each species' estimated and true cover on each plot."""
     errors = defaultdict(list)

@@ -46,6 +46,12 @@ def metrics_text(metrics: dict[str, Any], by_species: bool = False) -> str:
     if cover := metrics.get("cover"):
         rows.append(("Cover", f"off by {cover['mean_error']:.1f} points on average, bias {cover['bias']:+.1f}"))
     lines.append(text_table(rows))
+    if one := metrics.get("difference"):
+        interval = " (95% interval {:+.3f} to {:+.3f})".format(*one["interval"]) if one["interval"] else ""
+        lines.append(
+            f"{_METRIC_NAMES[one['of']]} less that of the other run: {one['mean']:+.3f}{interval}. Of {one['pairs']:,} "
+            f"{unit}, {one['better']:,} are better and {one['worse']:,} worse."
+        )
     for key, label in (("most_missed", "Most often missed"), ("most_wrong", "Most often wrong")):
         if metrics[key]:
             lines.append(f"{label}: {', '.join(f'{name} ({count})' for name, count in metrics[key].items())}")

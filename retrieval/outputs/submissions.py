@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
 from retrieval.inputs.tables import SPREADSHEETS, open_text
-from retrieval.survey.results import Identifications
+from retrieval.survey.results import Identifications, Photo
 from retrieval.survey.survey import Survey
 
 _ROW_2022 = re.compile(r"([^;]+);(\d+);([\d.eE+-]+);(\d+)")
@@ -26,7 +26,7 @@ def quadrat_submission(species_ids: Mapping[str, Sequence[str]], year: int) -> b
     return text.getvalue().encode()
 
 
-def survey_submission(survey: Survey, year: int) -> bytes:
+def survey_submission(survey: Survey, year: int, at_least: int = 0) -> bytes:
     """A row for every quadrat: also for photos that failed, and for rows of the plot sheet with no photo."""
     _warn_of_missing_ids(
         {f.species for plot in survey.plots for f in plot.findings if f.species and not f.species_id.isdecimal()}
@@ -34,8 +34,24 @@ def survey_submission(survey: Survey, year: int) -> bytes:
     # A submission knows no folders, so an id that gained one can't be scored.
     if doubled := [plot.quadrat_id for plot in survey.plots if "/" in plot.quadrat_id]:
         raise RetrievalError(f"A submission needs photos with distinct names, and {doubled[0]} shares its name.")
-    rows = {plot.quadrat_id: [f.species_id for f in plot.findings if f.species_id.isdecimal()] for plot in survey.plots}
-    return quadrat_submission(rows | {re.sub(r"(?i)\.jpe?g$", "", id): [] for id in survey.without_photo}, year)
+    rows = {photo.quadrat_id: _ids(photo, at_least) for photo in survey.plots}
+    rows |= {re.sub(r"(?i)\.jpe?g$", "", id): [] for id in survey.without_photo}
+    if short := [id for id, own in rows.items() if len(own) < max(at_least, 1)]:
+        count = f"fewer than {at_least} species" if at_least > 1 else "no species, which score 0"
+        advice = "A query with --at-least fills every photo that can be read."
+        log.warning(Advised(f"Rows with {count}: {len(short):,}, such as {short[0]}.", terminal_advice=advice))
+    return quadrat_submission(rows, year)
+
+
+def _ids(photo: Photo, at_least: int) -> list[str]:
+    """A saved survey knows only a few candidates beyond its findings."""
+    ids = [found.species_id for found in photo.findings if found.species_id.isdecimal()]
+    candidates = [(found.score, found.species_id) for found in photo.unsure]
+    candidates += [
+        (one.score, one.species_id) for found in photo.findings for at in found.tiles for one in at.runners_up
+    ]
+    rest = dict.fromkeys(id for _, id in sorted(candidates, reverse=True) if id.isdecimal() and id not in ids)
+    return ids + list(rest)[: max(at_least - len(ids), 0)]
 
 
 def submission_2022(identifications: Identifications) -> bytes:

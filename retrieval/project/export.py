@@ -15,6 +15,7 @@ from retrieval.outputs.eml import Dataset
 from retrieval.outputs.positions import Positions
 from retrieval.outputs.report import write_report
 from retrieval.outputs.sheets import Values
+from retrieval.outputs.submissions import survey_submission
 from retrieval.project.project import Project
 from retrieval.survey.identifiers import identifiers
 from retrieval.survey.records import Releve, offered_changes, releves
@@ -31,6 +32,8 @@ _FORMATS = {
     "geojson": (".geojson", "GeoJSON file"),
     "vegan": (".csv", "vegan matrix"),
     "turboveg": (".csv", "Turboveg table"),
+    "plantclef-2025": (".csv", "submission"),
+    "plantclef-2024": (".csv", "submission"),
 }
 _SHEET_TITLES = {"presence": "Presence", "cover": "Cover", "braun-blanquet": "Braun-Blanquet"}
 _DATE = r"\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?"
@@ -49,9 +52,13 @@ def export(
     contact: str | None = None,
     licence: str | None = None,
     date: str | None = None,
+    at_least: int = 0,
     force: bool = False,
 ) -> list[Path]:
-    """Apply the decisions stored beside a saved survey, and return the files written."""
+    """Apply the decisions stored beside a saved survey, and return the files written.
+
+    A PlantCLEF submission holds the machine's own findings, made up to `at_least` species where it can be.
+    """
     out = Path(out)
     format = _checked_format(format, out)
     if by not in get_args(Grain) or values not in (None, *get_args(Values)):
@@ -60,6 +67,13 @@ def export(
     shown = Positions.parse(positions)
     loaded = survey if isinstance(survey, Survey) else Project.open(survey).files.survey
     reviews = loaded.reviews()
+    if format.startswith("plantclef"):
+        if not any(one.species_id.isdecimal() for photo in loaded.plots for one in (*photo.findings, *photo.unsure)):
+            raise RetrievalError("A submission needs numeric species ids, and this survey has none.")
+        output.write(survey_submission(loaded.without_hidden(reviews), int(format[-4:]), at_least))
+        return [out]
+    if at_least:
+        raise RetrievalError("Only a submission is made up to a number of species.")
     if not any(photo in reviews for photo in loaded.plots):
         log.warning(
             "No photo of this survey has a review decision, so everything in this export is the machine's word."

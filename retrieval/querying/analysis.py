@@ -30,6 +30,7 @@ class Analysis:
     photo: Photo  # a new one, with its findings and cover
     references: dict[str, Reference]  # those that its findings point to
     evidence: Evidence  # in a union, of the last recipe
+    observation: Observation
 
 
 def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Review) -> Analysis:
@@ -60,7 +61,7 @@ def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Re
         "cluster": cluster and cluster.number,
         "cluster_point": cluster and cluster.point,
     }
-    return Analysis(photo.model_copy(update=results), explainer.references, evidence)
+    return Analysis(photo.model_copy(update=results), explainer.references, evidence, observation)
 
 
 class Analyst:
@@ -94,7 +95,7 @@ class Analyst:
             yield photo, result, found.is_in_reach
 
     def _with_other_visits(self, lessons: Lessons, photos: Sequence[Photo]) -> Lessons:
-        if (visits := lessons.recipe.visits) is None:
+        if lessons.recipe.visits is None:
             return lessons
         plots: dict[str, dict[str, Floats]] = defaultdict(dict)
         for photo, found in self.observer.each(photos, lessons.recipe.tiling):
@@ -102,14 +103,13 @@ class Analyst:
                 with suppress(PhotoError):
                     pooled = weigh(found, lessons, self._reviews[found.photo]).pooled
                     plots[photo.plot or plot_of(photo.quadrat_id)][photo.quadrat_id] = pooled
-        fused = (dict.fromkeys(plot, visits.fuse(list(plot.values()))) for plot in plots.values())
-        return replace(lessons, fused_visits={id: scores for plot in fused for id, scores in plot.items()})
+        return replace(lessons, plot_scores={id: plot for plot in plots.values() for id in plot})
 
     def _with_lists(self, lessons: Lessons, survey: Survey, is_quick_look: bool) -> Lessons:
         ensemble, recipe, visits = lessons.ensemble, lessons.recipe, survey.visits
         if not 0 < (threshold := recipe.threshold or 0) < 1 or not self._reviews.log.by_photo:
             return lessons
-        columns = hash((recipe.model_dump_json(), *(one.name for one in ensemble.species)))
+        columns = hash((settings := recipe.model_dump_json(), *ensemble.names))
         learned = [learner and learner.directions().tobytes() for learner in lessons.learners]
         version = (
             None if is_quick_look else hash((*learned, *(one.snapshot.manifest.commit for one in ensemble.indexes)))
@@ -121,7 +121,9 @@ class Analyst:
                 return weigh(observation, lessons, self._reviews[observation.photo]).pooled
 
             key = (photo.path, photo.hash, self._reviews[photo].frame, columns)
-            return weighed() if recipe.visits or recipe.cluster_prior else ensemble.memory.get(key, weighed, version)
+            # These stages may depend on more than the photo.
+            is_fickle = recipe.visits or recipe.cluster_prior or '"method":"own"' in settings
+            return weighed() if is_fickle else ensemble.memory.get(key, weighed, version)
 
         if not (lists := list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))):
             return lessons

@@ -40,7 +40,13 @@ def photo_arrays(ensemble: Ensemble, survey: Survey) -> PhotoArrays:
         names = list(dict.fromkeys(by_region))
         small = np.array(list(map(names.index, by_region)), np.uint8)[photo.cover.pixels()]
         cover_map = np.asarray(Image.fromarray(small).resize((photo.width, photo.height), Image.Resampling.NEAREST))
-    species = [one.name for one in ensemble.species]
     return PhotoArrays(
-        photo, np.array(evidence.boxes), evidence.vectors, evidence.scores, evidence.pooled, species, cover_map, names
+        photo,
+        np.array(evidence.boxes),
+        evidence.vectors,
+        evidence.scores,
+        evidence.pooled,
+        ensemble.names,
+        cover_map,
+        names,
     )

@@ -13,6 +13,7 @@ from retrieval.index.search_index import SearchIndex
 from retrieval.index.species import Species
 from retrieval.inputs.name_lookup import NameLookup
 from retrieval.inputs.names import is_another_plant
+from retrieval.scoring.own_stages import OwnScorer
 from retrieval.scoring.scorers import Combined, Scorer
 from retrieval.survey.results import Photo
 from retrieval.survey.review import PlacedMark, placed
@@ -29,6 +30,7 @@ class Ensemble:
         self.index = self.indexes[0]
         self.species: list[Species] = list(self.index.species)
         self._columns = [np.arange(len(self.species)), *map(self._join, self.indexes[1:])]
+        self.names = [species.name for species in self.species]
         self.is_plant = np.array([not species.background for species in self.species], bool)
         self.genus_names = sorted({species.genus for species in self.species if not species.background} - {""})
         numbers = {name: number for number, name in enumerate(self.genus_names)}
@@ -89,7 +91,8 @@ class Ensemble:
 
     def check(self, scorer: Scorer) -> None:
         """A scorer that an index can't serve fails here, before anything is embedded."""
-        self.scores(scorer, [np.ones((1, index.model.dimensions), np.float32) for index in self.indexes])
+        if not isinstance(scorer, OwnScorer):
+            self.scores(scorer, [np.ones((1, index.model.dimensions), np.float32) for index in self.indexes])
 
     def scores(self, scorer: Scorer, vectors: Sequence[Floats], marks: Sequence[Sequence[int]] = ()) -> Floats:
         """Each species' mean score over the indexes that know it. Those that the first index merged add up.

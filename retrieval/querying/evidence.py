@@ -9,6 +9,7 @@ from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
 from retrieval.querying.taught_map import OwnMark, TaughtMap
 from retrieval.scoring.offsets import shifted
+from retrieval.scoring.own_stages import StagePhoto, told
 from retrieval.scoring.scorers import Combined, rough
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review
@@ -30,6 +31,7 @@ class Evidence:
     vectors: Floats  # of the first model
     scores: Floats  # tiles by species
     pooled: Floats  # one score a species
+    facts: StagePhoto  # for a program's own stages
     taught: TaughtMap | None = None  # of the first model
     # For the species whose score is the map's and not a tile's, its best places.
     stands: dict[int, list[tuple[Square, float]]] = field(default_factory=dict)
@@ -39,12 +41,16 @@ def weigh(observation: Observation, lessons: Lessons, review: Review) -> Evidenc
     """Of the review, only the frame and the marks count."""
     photo, ensemble, recipe = observation.photo, lessons.ensemble, lessons.recipe
     sources = observation.sources(recipe.tiling)
-    kept = inside(sources[0].boxes, review.frame)
-    boxes = [sources[0].boxes[at] for at in kept]
-    more = [box for box in _confirming(observation, sources, lessons, review.frame) if box not in boxes]
+    facts = StagePhoto(photo.quadrat_id, photo.width, photo.height, ensemble.names)
+    grid = told(recipe.boxes, facts)(photo.width, photo.height) if recipe.boxes else sources[0].boxes
+    kept = inside(grid, review.frame)
+    boxes = [grid[at] for at in kept]
+    more = [box for box in _confirming(observation, sources, lessons, review.frame, facts) if box not in boxes]
+    firsts = (source.vectors(boxes) if recipe.boxes else source.grid()[1][kept] for source in sources)
+    vectors = [np.concatenate([first, source.vectors(more)]) for first, source in zip(firsts, sources, strict=True)]
     boxes += more
-    vectors = [np.concatenate([source.grid()[1][kept], source.vectors(more)]) for source in sources]
-    scores = ensemble.scores(recipe.score, vectors, lessons.lookless)
+    facts = replace(facts, boxes=np.array(boxes), vectors=vectors[0])
+    scores = ensemble.scores(told(recipe.score, facts), vectors, lessons.lookless)
     if isinstance(recipe.score, Combined):
         scores = recipe.score.lifted_where_split(scores)
     scores = _with_priors(photo, lessons, scores)
@@ -54,10 +60,11 @@ def weigh(observation: Observation, lessons: Lessons, review: Review) -> Evidenc
     ]
     if maps[0] and lessons.learners[0] and scores.any():
         scores = scores * _left_by_marks(maps[0], boxes, vectors[0], lessons)
-    pooled = recipe.pool(scores)
-    if recipe.visits and photo.quadrat_id in lessons.fused_visits:
-        pooled = recipe.visits(pooled, lessons.fused_visits[photo.quadrat_id])
-    evidence = Evidence(boxes, vectors[0], scores, pooled, maps[0])
+    pooled = told(recipe.pool, facts := replace(facts, scores=scores))(scores)
+    if recipe.visits and (plot := lessons.plot_scores.get(photo.quadrat_id)):
+        others = (own for id, own in plot.items() if id != photo.quadrat_id)
+        pooled = told(recipe.visits, facts)(np.stack([pooled, *others]))
+    evidence = Evidence(boxes, vectors[0], scores, pooled, facts, maps[0])
     for taught in filter(None, maps):
         evidence = _with_stands(evidence, taught, lessons)
     if lessons.offsets is None:
@@ -75,13 +82,14 @@ def _with_priors(photo: Photo, lessons: Lessons, scores: Floats) -> Floats:
 
 
 def _confirming(
-    observation: Observation, sources: list[TileSource], lessons: Lessons, frame: Corners | None
+    observation: Observation, sources: list[TileSource], lessons: Lessons, frame: Corners | None, facts: StagePhoto
 ) -> list[Square]:
     photo, ensemble, recipe = observation.photo, lessons.ensemble, lessons.recipe
     if not (recipe.tiling.confirm and ensemble.is_plant.any()):
         return []
     windows, estimates = zip(*(source.windows() for source in sources), strict=True)
-    scores = ensemble.scores(rough(recipe.score), estimates, lessons.lookless)
+    scorer = told(rough(recipe.score), replace(facts, boxes=np.array(windows[0]), vectors=estimates[0]))
+    scores = ensemble.scores(scorer, estimates, lessons.lookless)
     confirmer = Confirmer(recipe.tiling.confirm, photo.width, photo.height, frame)
     # A background is never reported, so it needs no real tile.
     boxes = confirmer.tiles(windows[0], _with_priors(photo, lessons, scores) * ensemble.is_plant)
@@ -91,7 +99,9 @@ def _confirming(
 def _has_map(observation: Observation, lessons: Lessons, member: int) -> bool:
     """In an ensemble, cover is the first index's work. The others' marks still find species."""
     tiles = lessons.recipe.tiling
-    is_cheap = tiles.confirm or len(observation.sources(tiles)[0].boxes) >= _FEWEST_TILES_FOR_COVER
+    is_cheap = (
+        tiles.confirm or lessons.recipe.boxes or len(observation.sources(tiles)[0].boxes) >= _FEWEST_TILES_FOR_COVER
+    )
     return bool(lessons.learners[member] or (is_cheap and not member))
 
 

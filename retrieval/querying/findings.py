@@ -9,6 +9,8 @@ from retrieval.querying.evidence import USUAL_THRESHOLD, Evidence
 from retrieval.querying.explaining import Explainer, rounded
 from retrieval.querying.lessons import Lessons
 from retrieval.scoring.genus_head import of_unseen_genera
+from retrieval.scoring.own_stages import OwnPooling, told
+from retrieval.scoring.pooling import Maximum
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
 from retrieval.survey.results import Finding
@@ -49,7 +51,9 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
     def chosen(among: Mask) -> Ints:
         columns = _ranked(evidence.pooled, among & ensemble.is_plant)
         for step in recipe.select if len(columns) else ():
-            columns = step(columns, Scores(evidence.scores, evidence.pooled, ensemble.genera, unseen))
+            columns = told(step, evidence.facts)(
+                columns, Scores(evidence.scores, evidence.pooled, ensemble.genera, unseen)
+            )
         return columns[lessons.in_place[columns]]
 
     allowed = lessons.listed & lessons.in_place & ensemble.is_plant
@@ -57,8 +61,14 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
     if recipe.genus and recipe.threshold is not None and (genera >= 0).any():
         on_map = np.isin(species, list(evidence.stands))
         scores = Scores(evidence.scores, evidence.pooled, genera)
-        by_tiles, finds = recipe.genus(species[~on_map], scores, recipe.threshold, recipe.pool)
+        # An own pooling knows only species, so their genera go by their best tiles.
+        pool = Maximum() if isinstance(recipe.pool, OwnPooling) else recipe.pool
+        by_tiles, finds = recipe.genus(species[~on_map], scores, recipe.threshold, pool)
         species = species[on_map | np.isin(species, by_tiles)]
+    if (lacking := recipe.at_least - len(species)) > 0:
+        rest = _ranked(evidence.pooled, allowed)
+        species = np.append(species, rest[~np.isin(rest, species)][:lacking]).astype(int)
+        finds = [find for find in finds if find.genus not in ensemble.genera[species]]
     # Halfway from the threshold to 1.
     is_sure = evidence.scores.max(axis=0) >= (1 + (tile_threshold(recipe) or USUAL_THRESHOLD)) / 2
     is_sure[list(evidence.stands)] = True  # the selection still applies to these
@@ -95,8 +105,8 @@ def described(selection: Selection, evidence: Evidence, lessons: Lessons, explai
 
 
 def tile_threshold(recipe: Recipe) -> float | None:
-    """Only where the best tile decides is the threshold a test of single tiles."""
-    return recipe.threshold if recipe.pool.method == "max" else None
+    """Under our other poolings, the threshold is no test of single tiles."""
+    return recipe.threshold if isinstance(recipe.pool, Maximum | OwnPooling) else None
 
 
 def _ranked(pooled: Floats, allowed: Mask) -> Ints:

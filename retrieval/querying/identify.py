@@ -17,6 +17,7 @@ from retrieval.photos.matching import PhotoFinder, find_photos
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.explaining import guess
 from retrieval.references.embed import embed_rows
+from retrieval.scoring.own_stages import StagePhoto, told
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.scorers import Combined, Head
 from retrieval.survey.results import Identification, Identifications
@@ -49,7 +50,8 @@ def identify(
     results, marks = [], [list(range(len(index.marks))) for index in ensemble.indexes if leaves_marks_out]
     for batch in batches(groups.items(), 256):
         means = [np.stack([np.mean([own[photo] for photo in group], axis=0) for _, group in batch]) for own in vectors]
-        scores = ensemble.scores(recipe.score, means, marks)
+        facts = StagePhoto("", 0, 0, ensemble.names, vectors=means[0])  # the rows are whole photos
+        scores = ensemble.scores(told(recipe.score, facts), means, marks)
         for ((observation, _), group), row, ties in zip(batch, scores, _tie_breaks(ensemble, means[0]), strict=True):
             order = np.lexsort((-ties, -row))
             guesses = [guess(ensemble, column, row[column]) for column in order[ensemble.is_plant[order]][:top]]

@@ -16,6 +16,7 @@ from retrieval.querying.examples import Gatherer
 from retrieval.querying.observing import Observation, Observer
 from retrieval.scoring.learner import Examples, Learner, fit
 from retrieval.scoring.offsets import Offsets
+from retrieval.scoring.own_stages import StagePhoto, told
 from retrieval.scoring.priors import region_of
 from retrieval.scoring.recipe import Recipe
 from retrieval.survey.results import Photo
@@ -43,7 +44,7 @@ class Lessons:
     examples: Examples | None  # that the first learner was fitted to
     clusters: Mapping[str, Cluster]
     # The rest is learned from what the photos score under the lessons above.
-    fused_visits: Mapping[str, Floats] = field(default_factory=dict)
+    plot_scores: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)  # of each photo of a photo's plot
     offsets: Offsets | None = None
     visit_of: Mapping[str, str] = field(default_factory=dict)
 
@@ -104,7 +105,14 @@ def _clusters(ensemble: Ensemble, recipe: Recipe, photos: Sequence[Photo], obser
                 seen.append(photo)
     clustering = recipe.cluster_prior(
         np.array([own[0].mean(axis=0) for own in vectors]),
-        np.array([ensemble.scores(recipe.score, own).mean(axis=0) for own in vectors]),
+        np.array(
+            [
+                ensemble.scores(told(recipe.score, StagePhoto("", 0, 0, ensemble.names, vectors=own[0])), own).mean(
+                    axis=0
+                )
+                for own in vectors
+            ]
+        ),
         [photo.region or region_of(photo.quadrat_id) for photo in seen],
     )
     return {

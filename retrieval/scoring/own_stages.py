@@ -1,22 +1,43 @@
 """Stages that a program brings as functions or objects. A file can hold only their names, and so can run nothing."""
 
+import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import field_serializer, field_validator
+from pydantic import PrivateAttr, field_serializer, field_validator
 
 from retrieval.base.arrays import Floats, Ints
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
+from retrieval.photos.decode import MIN_SIDE
+from retrieval.tiling.layouts import Square
 
 if TYPE_CHECKING:
     from retrieval.index.search_index import SearchIndex
 
+AnyStage = TypeVar("AnyStage")
+
+
+@dataclass(frozen=True)
+class StagePhoto:
+    """What an own stage is told if it has a parameter `photo`. An array is None until it has been worked out."""
+
+    id: str
+    width: int
+    height: int
+    species: list[str]  # the columns' names
+    boxes: Ints | None = None  # tiles by left, top, right and bottom
+    vectors: Floats | None = None  # tiles by dimensions
+    scores: Floats | None = None  # tiles by species
+
 
 class _Own(Stage):
     method: Literal["own"] = "own"
-    function: Callable[[Floats], Any]
+    function: Callable[..., Any]
+    _photo: StagePhoto | None = PrivateAttr(None)
 
     @field_validator("function", mode="before")
     @classmethod
@@ -29,8 +50,17 @@ class _Own(Stage):
     def _name(self, function: object) -> str:
         return getattr(function, "__name__", type(function).__name__)
 
+    @property
+    def wants_photo(self) -> bool:
+        with suppress(ValueError):  # some built-in functions have no signature
+            return "photo" in inspect.signature(self.function).parameters
+        return False
+
+    def _called(self, *given: object) -> Any:
+        return np.asarray(self.function(*given, **({"photo": self._photo} if self.wants_photo else {})))
+
     def _result(self, given: Floats, shape: tuple[int, ...]) -> Any:
-        if (result := np.asarray(self.function(given))).shape != shape:
+        if (result := self._called(given)).shape != shape:
             raise self._fault(f"an array of shape {shape}, and gave {result.shape}")
         return result
 
@@ -42,6 +72,27 @@ class _Own(Stage):
 
     def _fault(self, wanted: str) -> RetrievalError:
         return RetrievalError(f"{self._name(self.function)} must give {wanted}.")
+
+
+def told(stage: AnyStage, photo: StagePhoto) -> AnyStage:
+    """The stage, ready for this photo. Ours need no telling."""
+    if isinstance(stage, _Own):
+        stage = stage.model_copy()
+        stage._photo = photo
+    return stage
+
+
+class OwnTiling(_Own):
+    """From a photo's width and height to the boxes that take the place of the grid."""
+
+    def __call__(self, width: int, height: int) -> list[Square]:
+        boxes = self._called(width, height)
+        if boxes.ndim != 2 or boxes.shape[1] != 4 or not len(boxes) or not np.isfinite(boxes).all():
+            raise self._fault("at least one box, each as left, top, right and bottom")
+        boxes = boxes.round().astype(int)
+        if boxes.min() < 0 or (boxes[:, 2:] > (width, height)).any() or (boxes[:, 2:] - boxes[:, :2]).min() < MIN_SIDE:
+            raise self._fault(f"boxes of at least {MIN_SIDE} pixels a side, inside the photo's {width} x {height}")
+        return list(dict.fromkeys(map(tuple, boxes.tolist())))
 
 
 class OwnScorer(_Own):
@@ -56,6 +107,13 @@ class OwnPooling(_Own):
 
     def __call__(self, scores: Floats) -> Floats:
         return self._scores(scores, scores.shape[1:])
+
+
+class OwnVisits(_Own):
+    """From a plot's photos by species, this photo's first, to one score a species."""
+
+    def __call__(self, visits: Floats) -> Floats:
+        return self._scores(visits, visits.shape[1:])
 
 
 class OwnStep(_Own):

@@ -97,11 +97,10 @@ class Visits(Stage):
     method: Literal["mean", "max"] = "mean"
     weight: Share = 0.5
 
-    def fuse(self, visits: Sequence[Floats]) -> Floats:
-        return np.mean(visits, axis=0) if self.method == "mean" else np.max(visits, axis=0)
-
-    def __call__(self, pooled: Floats, fused: Floats) -> Floats:
-        return (1 - self.weight) * pooled + self.weight * fused
+    def __call__(self, visits: Floats) -> Floats:
+        """`visits` are the plot's photos by species, this photo's first."""
+        fused = visits.mean(axis=0) if self.method == "mean" else visits.max(axis=0)
+        return (1 - self.weight) * visits[0] + self.weight * fused
 
 
 def plot_of(quadrat_id: str) -> str:

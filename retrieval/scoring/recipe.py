@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import tomli_w
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, ValidationError, field_validator, model_validator
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
 from retrieval.scoring.learner import Learning
-from retrieval.scoring.own_stages import as_stage
+from retrieval.scoring.own_stages import OwnPooling, OwnTiling, OwnVisits, as_stage
 from retrieval.scoring.pooling import Maximum, Pooling
 from retrieval.scoring.priors import ClusterPrior, RangePrior, Visits
 from retrieval.scoring.scorers import Combined, Scorer
@@ -26,14 +26,16 @@ _MOST_NESTING = 10
 class Recipe(Stage):
     description: str = ""
     tiles: Tiles = Tiles(grids=["1"])
+    boxes: OwnTiling | None = None  # in place of the grid's tiles
     score: Scorer = Combined()
     learn: Learning = Learning()
     range_prior: RangePrior | None = None
     cluster_prior: ClusterPrior | None = None
     pool: Pooling = Maximum()
-    visits: Visits | None = None
+    visits: Visits | OwnVisits | None = None
     select: list[Step] = Field(default_factory=list)
     genus: GenusFallback | None = None
+    at_least: NonNegativeInt = 0  # species in each photo, made up with the best of the rest
     place: Place | None = None
     union: list["Recipe"] = Field(default_factory=list)  # if given, these are run and their species joined
 
@@ -50,8 +52,12 @@ class Recipe(Stage):
 
     @property
     def tiling(self) -> Tiles:
-        """Tiles that crowd around candidates would bias any pooling but the maximum, which leaves the plain grid."""
-        return self.tiles if isinstance(self.pool, Maximum) else self.tiles.model_copy(update={"confirm": None})
+        """Tiles that crowd around candidates would bias our other poolings, which get the plain grid."""
+        return (
+            self.tiles
+            if isinstance(self.pool, Maximum | OwnPooling)
+            else self.tiles.model_copy(update={"confirm": None})
+        )
 
     @property
     def threshold(self) -> float | None:
@@ -66,12 +72,13 @@ class Recipe(Stage):
         exact: bool = False,
         place: dict[str, Any] | None = None,
         threshold: float | None = None,
+        at_least: int | None = None,
     ) -> "Recipe":
         fields = self.model_dump()
         for recipe in [fields, *fields["union"]]:
             if grids is not None:
                 recipe["tiles"] |= {"grids": list(grids), "confirm": None}
-            recipe["place"] = place or recipe["place"]
+            recipe["place"], recipe["at_least"] = place or recipe["place"], at_least or recipe["at_least"]
             if threshold is not None:
                 others = [step for step in recipe["select"] if step["method"] not in ("threshold", "z-score")]
                 recipe["select"] = [{"method": "threshold", "at": threshold}, *others]
@@ -91,7 +98,7 @@ def shipped_recipes() -> list[str]:
 def load_recipe(name: str | Path | Mapping[str, Any], has_head: bool = False) -> Recipe:
     """By name, by path or as its settings. For an index with a head, `NAME-head` is taken where it is shipped."""
     if isinstance(name, Mapping):
-        fields = {key: as_stage(value) for key, value in name.items()}
+        fields = {"boxes" if key == "tiles" and callable(one) else key: as_stage(one) for key, one in name.items()}
         return validated(_completed(fields, Path(), has_head, _MOST_NESTING), "The recipe")
     return validated(_fields(str(name), Path(), has_head, _MOST_NESTING), f"The recipe {name}")
 
