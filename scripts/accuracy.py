@@ -4,13 +4,11 @@ from pathlib import Path
 
 import numpy as np
 from common import Herbs, fit_head, parser, show, vectors_and_names
-from retrieval.querying.tile_vectors import TileEmbedder
 
 from retrieval import Index, evaluate
 from retrieval.base.arrays import softmax
 from retrieval.evaluation.metrics import f1
 from retrieval.evaluation.tune import best_column
-from retrieval.survey.results import Photo
 
 SEEDS = range(10)
 RARE_PHOTOS = 5
@@ -50,9 +48,7 @@ class Study(Herbs):
         return np.array([[len(named & true & among), len(named & among), len(true & among)] for named, true in pairs])
 
     def tiles(self, photos):
-        plots = [Photo(quadrat_id=photo.stem, path=str(photo)) for photo in photos]
-        embed = TileEmbedder(self.index.ensemble().embedders, self.index.recipe("thorough").tiles, use_cache=True)
-        return [tiled.vectors[0] for tiled in embed(plots)]
+        return [self.index.arrays(photo, recipe="thorough").vectors for photo in photos]
 
     def linear_head(self):
         """The head, and what it finds in 145 tiles, at the strength and threshold that do best on the tuning plots."""
@@ -110,7 +106,7 @@ class Study(Herbs):
         yield "The linear head's top-1", interval(head[2][(vectors @ head[0].T + head[1]).argmax(axis=1)] == names)
 
     def small_indexes(self):
-        for size in (1, 5, 10):
+        for size in (1, 10):
             total = 0
             for seed in SEEDS:
                 chosen = np.random.default_rng(seed).choice(self.species, size, replace=False)

@@ -52,16 +52,18 @@ def timm_loop(model, photo, tiles):
     return decoding + run(fastest, min(tiles, len(boxes))) * len(boxes), str(fastest).removeprefix("torch.")
 
 
-def from_the_cache(work, photos, count):
+def from_the_cache(checkout, name, work, photos, count):
     """A season made of copies of the photos that were just queried."""
     shutil.rmtree(season := work / "season", ignore_errors=True)
     season.mkdir()
     for number in range(count):
         shutil.copy(photos[number % len(photos)].path, season / f"{number}.jpg")
-    seconds = command(THIS_CHECKOUT, work, "query", season, "--index", work / "index", "--out", season / "survey.json")
+    seconds = command(checkout, work, "query", season, "--index", work / "index", "--out", season / "survey.json")
     shutil.rmtree(season)
     megabytes = sum(entry.stat().st_size for entry in (work / "cache" / "tiles").iterdir()) / 1e6
-    print(f"{count} cached photos take {seconds[0]:.1f} s. The cache holds {megabytes / len(photos):.2f} MB a photo.")
+    print(
+        f"{name}: {count} cached photos take {seconds[0]:.1f} s, and the cache holds {megabytes / len(photos):.2f} MB a photo."
+    )
 
 
 def main():
@@ -100,8 +102,8 @@ def main():
         seconds = command(checkout, work, "query", *photos, "--recipe", recipe, "--index", work / "index", "--out", out)
         done = Survey.load(out).plots
         runs[name] = seconds / len(done), sum(photo.tile_count for photo in done) / len(done)
-        if options.cached and (checkout, recipe) == (THIS_CHECKOUT, "default"):
-            from_the_cache(work, done, options.cached)
+        if options.cached and recipe == "default":
+            from_the_cache(checkout, name, work, done, options.cached)
     model = Index.open(work / "index").search_index.model
     loop, precision = timm_loop(model, done[0].path, options.loop_tiles)
     print(f"{model}; {machine()}; {len(done)} photos. The timm loop, in {precision}, takes {loop:.2f} s a photo.")

@@ -10,17 +10,17 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from itertools import chain
 
 from common import Herbs, machine, parser, show, timed
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from retrieval.web.ledger import Ledger
 
-from retrieval import Index
+from retrieval import Index, Project, RetrievalError
 from retrieval.survey.results import Photo
 
-PHOTOS, FINISHED, UNSEEN, ROUNDS, MARKS = 600, 500, 50, 8, 3
+PHOTOS, FINISHED, UNSEEN, ROUNDS, MARKS, POINTS = 600, 500, 50, 8, 3, 60
 COMMAND = [sys.executable, "-m", "retrieval"]
 # From the next key or click to the frame after the page first fits the condition.
 WATCH = """() => ({seconds: new Promise((resolve, reject) => {
@@ -41,7 +41,7 @@ def start_up(*arguments):
     return [timed(lambda: subprocess.run([*COMMAND, *arguments], check=True, capture_output=True))[0] for _ in range(5)]
 
 
-def make_season(herbs):
+def make_season(herbs, marks):
     """A season late in its review, of copies of a few photos, and some new photos that are not in the cache."""
     folder = herbs.fresh("season")
     index = Index.open(shutil.copytree(herbs.index.path, folder / "index"))
@@ -57,11 +57,21 @@ def make_season(herbs):
             image.rotate(random.uniform(1, 359)).save(path := folder / f"new-{number}.jpg")
         survey.plots.append(Photo(quadrat_id=path.stem, path=str(path.resolve())))
     survey.save(folder / "survey.json")
-    ledger = Ledger(survey, "")
+    project = Project.open(folder / "survey.json")
     for number, photo in enumerate(survey.plots[:FINISHED]):
         if number % 5 == 0 and photo.species:
-            ledger.reject(photo, photo.species[-1])
-        ledger.finish(photo, photo.species)
+            project.reject(photo.quadrat_id, photo.species[-1])
+        project.finish(photo.quadrat_id)
+    marked = [photo for photo in survey.plots[PHOTOS - len(originals) : PHOTOS] if photo.findings]
+    for number in range(marks):
+        photo = marked[number % len(marked)]
+        finding = random.choice(photo.findings)
+        left, top, right, bottom = finding.tiles[0].box
+        with suppress(RetrievalError):  # that place is marked already
+            project.mark(
+                photo.quadrat_id, (random.randrange(left, right), random.randrange(top, bottom)) * 2, finding.name
+            )
+    project.score(lambda: [photo.quadrat_id for photo in survey.plots[:PHOTOS]])
     return folder
 
 
@@ -140,6 +150,20 @@ class Reviewer:
         self.read("document.querySelector('#stop')?.click()")
         self.wait(f"!{SCORING}")
 
+    def points(self):
+        """One a second, and on into the second round, which is drawn meanwhile."""
+        shown = "document.querySelector('#spots')?.dataset.point"
+        self.go("Open the Points tab", "points", "document.querySelector('#draw-points')")
+        self.press("Draw the first round", "+", shown)
+        keys = [key.lower() for key in self.page.locator("#answers kbd").all_inner_texts()[:5]]
+        for _ in range(POINTS):
+            time.sleep(1)
+            self.press(
+                "The next point shows",
+                random.choice(keys),
+                f"({shown} ?? {self.read(shown)!r}) !== {self.read(shown)!r}",
+            )
+
 
 def text(selector):
     return f"document.querySelector('{selector}')?.textContent"
@@ -165,17 +189,23 @@ def page_timings(url, species):
             yield job, reviewer.seconds
             if not number:
                 reviewer.wait(f"{text('#work')}.includes('again')")
+        reviewer = Reviewer(page, species)
+        reviewer.wait(f"!{SCORING}")
+        reviewer.points()
+        yield "Points", reviewer.seconds
 
 
 def main():
-    herbs = Herbs(parser(__doc__).parse_args())
+    arguments = parser(__doc__)
+    arguments.add_argument("--marks", type=int, default=0, help="how many the season has already")
+    herbs = Herbs(options := arguments.parse_args())
     commands = {
         "`retrieval --help`": start_up("--help"),
         "`retrieval info`": start_up("info", "--index", herbs.index.path),
     }
-    arguments = [*COMMAND, "app", make_season(herbs), "--no-browser"]
+    app = [*COMMAND, "app", make_season(herbs, options.marks), "--no-browser"]
     print(f"{machine()}, with a load of {os.getloadavg()[0]:.1f} at the start")
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(app, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = re.search(r"http://\S+", server.stdout.readline())[0]
             for title, times in chain([("Start-up", commands)], page_timings(url, herbs.index.species()[-1].name)):
