@@ -23,8 +23,7 @@ MODELS = ("dinov2-small", "dinov2-base", "vit_small_patch16_224.augreg_in21k_ft_
 PARTS = ("potato", "crop_weed", "another_plant", "pasture", "finding", "white_balance", "paddy", "herbs", "small")
 SIDES = ("left", "top", "right", "bottom")
 CHOICES = [
-    dict(zip(("penalty", "shift", "style"), one, strict=True))
-    for one in product((0.1, 0.33, 1), (0.25, 0.5), (0, 0.25))
+    dict(zip(("penalty", "shift", "style"), one, strict=True)) for one in product((0.1, 0.3, 1), (0.25, 0.5), (0, 0.25))
 ]
 FINISHED, DRAWS = 8, 3
 

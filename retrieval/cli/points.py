@@ -121,6 +121,11 @@ def teach(survey: Path, lists: Path | None, reviewer: str) -> None:
 
     With --lists, the survey first learns from field lists how readily to report each species. A visit's own list
     never changes its findings, so the same lists can still measure the error.
+
+    \b
+    Examples:
+      retrieval teach survey.json
+      retrieval teach survey.json --lists field-lists.csv
     """
     from retrieval.outputs.tables import text_table
     from retrieval.project.project import Project

@@ -75,12 +75,13 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> None:
     survey = index.query(folder / "plots", out=folder / "survey.json")
     say(_cover_beside_truth(survey, plots))
     write_report(survey, folder / "report.html")
-    write_maps(survey, folder / "maps")
     for name, photo in ((MISSING, survey.plots[0]), (CLICKED, survey.plots[2])):
         if name not in photo.species:
             raise RetrievalError(f"{name} should have been found in {photo.quadrat_id}. See {folder / 'report.html'}.")
     say(f"\n6. Naming {sum(_ROUNDS)} random points from the drawings, as a person would, to measure mean cover.")
-    say(_mean_beside_truth(Project.open(folder / "survey.json"), plots))
+    say(_mean_beside_truth(project := Project.open(folder / "survey.json"), plots))
+    write_report(project.survey, folder / "report.html", force=True)
+    write_maps(project.survey, folder / "maps")
     say(f"\nFound {MISSING} and {CLICKED}. Open {folder / 'report.html'} to see the maps, or check them yourself:")
     say(f"  retrieval review {shlex.quote(str(folder / 'survey.json'))}")
 

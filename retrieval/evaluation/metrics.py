@@ -92,7 +92,7 @@ def paired_difference(differences: Sequence[tuple[str, float]]) -> dict[str, Any
     mean = fmean(values)
     for cluster, value in differences:
         sums[cluster] += (value - mean) / len(values)
-    half = (count := len(sums)) > 1 and stdtrit(count - 1, 0.975) * sqrt(
+    half = (count := len(sums)) > 1 and float(stdtrit(count - 1, 0.975)) * sqrt(
         sum(one**2 for one in sums.values()) * count / (count - 1)
     )
     return {

@@ -17,7 +17,6 @@ from retrieval.survey.cover import Basis, Cover, encoded_map
 from retrieval.survey.results import Tile
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
-from retrieval.tiling.surface import GAP
 
 # These change what is pointed out, and no figure.
 _MOST_UNNAMED, _TRIES, _LEAST_UNNAMED = 4, 8, 0.003
@@ -82,11 +81,11 @@ def _with_pale_plants(taught: TaughtMap, found: Sequence[Sequence[Square]], evid
     """A species whose best tile was recognised by what has no plant's colour, such as white petals, is plant there."""
     inside, pale = taught.shares[True] + taught.shares[False], np.zeros_like(taught.shares[True])
     for boxes in found:
-        seeds = _seeds(taught, boxes[:1], evidence, inside)
-        if seeds.any() and (seeds * taught.shares[True]).sum() < GAP:
+        seeds = _seeds(taught, boxes[:1], evidence, inside) * taught.shares[False]
+        if seeds.sum() > 0.5:
             under = np.max([taught.surface.lattice.under(box) for box in boxes], axis=0)
             pale = np.maximum(pale, under * _like(taught, [seeds], seeds / seeds.max())[1][0])
-    return taught.with_plants_at(pale) if pale.any() else taught
+    return taught.with_pale_plants_at(pale) if pale.any() else taught
 
 
 def _seeds(taught: TaughtMap, boxes: Sequence[Square], evidence: Evidence, shares: Floats) -> Floats:
@@ -128,7 +127,9 @@ def _unnamed(taught: TaughtMap, layers: Sequence[Layer]) -> list[Tile]:
             row, column = np.unravel_index(density.argmax(), left.shape)
             square = lattice.square_around(int(row), int(column), STAND_PATCHES)
             here = lattice.under(square)
-            is_alike = _like(taught, [here * left * density**4], plants)[1][0] | (here > 0)
+            alike = _like(taught, [here * left * density**4], plants)[1][0] | (here > 0)
+            # A patch on a plant's edge is like nothing, and goes with its neighbours.
+            is_alike = lattice.smoothed(alike.astype(np.float32), np.ones_like(left), 1) > 0.1
             if (share := float(left[is_alike].sum()) / whole) >= _LEAST_UNNAMED:
                 yield Tile(box=square, score=rounded(share))
             left = left * ~is_alike

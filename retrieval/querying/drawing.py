@@ -21,7 +21,7 @@ from retrieval.querying.lessons import Lessons, fitted
 from retrieval.querying.observing import Observer
 from retrieval.querying.taught_map import TaughtMap
 from retrieval.scoring.learner import chance
-from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
+from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT, Cover
 from retrieval.survey.points import Draw, DrawnPoint, Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
@@ -34,7 +34,9 @@ _BOLDNESS = 0.2  # added to log-odds that were learned from marks alone, which a
 _FOCUS = 30  # how much more a species that was asked for matters
 _LEAST_SHARE = 0.1  # of its due, that a photo keeps while newer ones catch up
 _EVEN_WORTH = 0.25  # of a point that another program placed, beside one that was drawn here
+_TRUST_IN_TILES = 0.8  # the chance of a name that is on the map by its reference photos alone
 _FOLDS = 5
+_UNNAMED = UNNAMED_PLANT, UNNAMED_GROUND
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _Adopted = tuple[Review, dict[str, float], list[DrawnPoint]]
@@ -43,16 +45,22 @@ _Adopted = tuple[Review, dict[str, float], list[DrawnPoint]]
 class Chances:
     """The map's chance of each name at each pixel. They add up to 1."""
 
-    def __init__(self, taught: TaughtMap, sharpness: float) -> None:
+    def __init__(self, taught: TaughtMap, sharpness: float, cover: Cover | None = None) -> None:
+        """Where the marks leave a place unnamed, it goes by any name that `cover` has there from tiles."""
         self._lattice, self._plant = taught.surface.lattice, chance(sharpness * taught.plant_odds)
         self.ground = (taught.area / taught.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
         self._layers: dict[bool, dict[str, Floats]] = {}
-        for is_plant, unnamed in ((True, UNNAMED_PLANT), (False, UNNAMED_GROUND)):
+        self._unknown: dict[bool, Floats] = {}  # what is left for a name that the map has yet to hear of
+        for is_plant, unnamed in zip((True, False), _UNNAMED, strict=True):
             named = taught.named[is_plant]
             sharper = named.chances**sharpness
             sharper /= sharper.sum(axis=0) + (1 - named.chances.sum(axis=0)).clip(0) ** sharpness
             layers = {name: own for name, own in zip(named.names, sharper, strict=True) if name and own.any()}
-            self._layers[is_plant] = layers | {unnamed: (1 - sum(layers.values(), 0 * taught.shares[True])).clip(0)}
+            left = (1 - sharper.sum(axis=0)).clip(0)
+            by_tiles = {name: _TRUST_IN_TILES * left * own for name, own in _from_tiles(cover, is_plant, taught)}
+            layers |= {name: own + layers.get(name, 0) for name, own in by_tiles.items()}
+            self._layers[is_plant] = layers | {unnamed: (1 - sum(layers.values(), 0 * left)).clip(0)}
+            self._unknown[is_plant] = left - sum(by_tiles.values())
 
     def means(self) -> dict[str, float]:
         means: dict[str, float] = {}
@@ -84,8 +92,10 @@ class Chances:
     def doubt(self, importance: Mapping[str, float]) -> Floats:
         """The error that the map expects of itself. A chance in step with it gives the least variance."""
         variance = np.zeros_like(self.ground)
-        for kind, layers in self._kinds():
+        for (kind, layers), unknown, unnamed in zip(self._kinds(), self._unknown.values(), _UNNAMED, strict=True):
             first, second = (sum(importance[name] * own**power for name, own in layers.items()) for power in (1, 2))
+            # However sure the map is that a place is unnamed, a person will give it a name.
+            second = second - importance[unnamed] * unknown**2
             variance += kind * (
                 self._lattice.to_pixels(np.asarray(first)) - kind * self._lattice.to_pixels(np.asarray(second))
             )
@@ -93,6 +103,18 @@ class Chances:
 
     def _kinds(self) -> list[tuple[Floats, dict[str, Floats]]]:
         return [(self._plant, self._layers[True]), (1 - self._plant, self._layers[False])]
+
+
+def _from_tiles(cover: Cover | None, is_plant: bool, taught: TaughtMap) -> Iterator[tuple[str, Floats]]:
+    """Each such name's share of each patch's plant, or of its ground."""
+    shares = cover.by_region() if cover else []
+    kind = "species" if is_plant else "background"
+    names = {one.name for one in shares if one.basis == "tiles" and one.kind == kind}
+    if cover and names and (pixels := cover.pixels()).shape == taught.area.shape:
+        means = taught.surface.lattice.to_patches
+        whole = means(np.array([False, *(one.is_plant == is_plant for one in cover.regions)])[pixels]).clip(1e-6)
+        for name in sorted(names):
+            yield name, means(np.array([False, *(one[:2] == (name, kind) for one in shares)])[pixels]) / whole
 
 
 def _rounded(chances: Mapping[str, float]) -> dict[str, float]:
@@ -217,7 +239,7 @@ class Drawer:
         except PhotoError:
             return None
         drawn_share = lessons.examples.drawn_share if lessons.examples else 0
-        return Chances(taught, 1 + _BOLDNESS * (1 - drawn_share)) if taught.area.any() else None
+        return Chances(taught, 1 + _BOLDNESS * (1 - drawn_share), review.latest.cover) if taught.area.any() else None
 
     def _importance(self, species: Sequence[str]) -> Mapping[str, float]:
         """One over the variance of a plain point, so that each name gains alike."""

@@ -52,7 +52,7 @@ def weigh(observation: Observation, lessons: Lessons, review: Review) -> Evidenc
     facts = replace(facts, boxes=np.array(boxes), vectors=vectors[0])
     scores = ensemble.scores(told(recipe.score, facts), vectors, lessons.lookless)
     if isinstance(recipe.score, Combined):
-        scores = recipe.score.lifted_where_split(scores)
+        scores = recipe.score.lifted_where_split(scores, ensemble.genera)
     scores = _with_priors(photo, lessons, scores)
     maps = [
         taught_map(observation, lessons, member, review) if _has_map(observation, lessons, member) else None

@@ -15,6 +15,7 @@ from retrieval.tiling.surface import Surface
 
 STAND_PATCHES = 8  # the side of a square that shows a place, which is that of a confirming tile
 _MOST_STANDS = 3
+_PALE = 4  # in steps from the ground's median to its upper quartile, which other petals don't move
 
 
 class OwnMark(NamedTuple):
@@ -81,10 +82,13 @@ class TaughtMap:
         weights *= (likeness - usual).clip(0) ** 2 + 1e-9
         return weights / _totals(weights)
 
-    def with_plants_at(self, patches: Floats) -> "TaughtMap":
-        """Where `patches` are 1, all is plant whatever its colour."""
-        changed = copy(self)
-        changed.is_plant = self.is_plant | (self.surface.lattice.to_pixels(patches) > 0.5)
+    def with_pale_plants_at(self, patches: Floats) -> "TaughtMap":
+        """Where `patches` are 1, what is far paler than the other ground is plant. Soil there stays soil."""
+        changed, light, is_there = copy(self), self.surface.colours[2], self.surface.lattice.to_pixels(patches) > 0
+        if len(ground := light[~(self.is_plant | is_there) & (self.area > 0)]):
+            middle, upper = np.quantile(ground, (0.5, 0.75))
+            is_there &= light > middle + _PALE * (upper - middle)
+        changed.is_plant = self.is_plant | (is_there & (self.plant_odds > -np.inf))
         changed.shares = changed._shares()
         return changed
 

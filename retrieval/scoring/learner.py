@@ -27,9 +27,9 @@ class Learning(Stage):
     purple: float = -0.28  # and from this one down, where petals and red leaves lie
     softness: PositiveFloat = 0.1  # the greenness that multiplies those odds by e; marks can outweigh it
     colour_weight: NonNegativeFloat = 0.67  # beside a patch's vector, in telling plant from ground
-    penalty: PositiveFloat = 0.3  # on the regressions' weights
+    penalty: PositiveFloat = 0.25  # on the regressions' weights
     point_ease: NonNegativeFloat = 4  # how much less it is for random points, which show the survey as it is
-    shift: Annotated[float, Field(ge=0, le=1)] = 0.4  # toward the names' shares of the survey, since marks are even
+    shift: Annotated[float, Field(ge=0, le=1)] = 0.5  # toward the names' shares of the survey, since marks are even
     trust: PositiveFloat = 11  # the number of marks at which they are half believed to show all there is
     style: Part = 0.25  # how much of its photo's mean is taken from each patch, for light and camera
     reach: PositiveFloat = 0.7  # of the smoothing, in patches
@@ -134,11 +134,13 @@ def fit(examples: Examples, crowd: Sequence[Look], settings: Learning) -> Learne
     np.nan_to_num(marked[:, -3:], copy=False)  # a colour that is not known counts as the usual one
     by_colour = settings.colour_odds(colours[:, 0])
 
-    # While one side lacks marks, places hold to their colour. Else marks of plants alone would turn all to plant.
+    # Places that are like no mark hold to their colour, and the more so while one side lacks marks. Else marks of
+    # plants alone would turn all to plant.
     anchors, sides = np.arange(0, len(places), len(crowd)), np.bincount(is_plant, minlength=2)
-    lacking = settings.trust * sides.max() * np.exp(-2 * sides.min()) / len(anchors)
+    unlike = 1 - (unit(places[anchors]) @ unit(marked).T).max(axis=1).clip(0, 1)
+    holds = settings.trust * (sides.max() * np.exp(-2 * sides.min()) + unlike**2) * unlike / len(anchors)
     targets = np.append(is_plant, chance(by_colour[anchors]))
-    counts = np.append(np.ones(len(marked)), np.full(len(anchors), lacking))
+    counts = np.append(np.ones(len(marked)), holds)
     prior = np.append(settings.colour_odds(examples.looks.colour[:, 0]), by_colour[anchors])
     weights, biases = regression(
         np.vstack([marked, places[anchors]]),

@@ -152,18 +152,19 @@ class Combined(Stage):
         others = others + absent * idw_weights(self.absent_rival * index.typical_cosine, self.power)
         return spread_out(weights / (weights.sum(axis=1, keepdims=True) + others), columns, len(index.species))
 
-    def lifted_where_split(self, scores: Floats) -> Floats:
+    def lifted_where_split(self, scores: Floats, genera: Ints) -> Floats:
         """Plants that differ from all their references are about as far from several, which split every tile.
 
-        So in a photo with no sure species, a tile's best is given some of what the others took.
+        So in a photo with no sure species, a tile's best is given some of what the others took. The rest of its
+        genus rises with it, so that a tie among those stays a tie.
         """
         if not scores.any():
             return scores
-        best, total = scores.max(axis=1, keepdims=True), scores.sum(axis=1, keepdims=True)
-        lifted = np.minimum(best * min(self.split_lift, 1 / best.max()), total)
-        shared = scores * (total - lifted) / np.maximum(total - best, 1e-9)
-        np.put_along_axis(shared, scores.argmax(axis=1)[:, None], lifted, axis=1)
-        return shared
+        kin = np.where(genera >= 0, genera, -1 - np.arange(len(genera)))
+        rises = kin == kin[scores.argmax(axis=1), None]
+        own, total = (scores * rises).sum(axis=1, keepdims=True), scores.sum(axis=1, keepdims=True)
+        lifted = np.minimum(own * min(self.split_lift, 1 / scores.max()), total)
+        return scores * np.where(rises, lifted / own.clip(1e-9), (total - lifted) / (total - own).clip(1e-9))
 
 
 class Prototypes(Stage):

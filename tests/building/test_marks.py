@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from retrieval import Index, RetrievalError
-from retrieval.building import mark_vectors
+from retrieval.building import marks as building_marks
 from retrieval.index.marks import stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.photos.identity import picture_identity
@@ -87,8 +87,8 @@ def test_an_index_of_nothing_but_marks(tmp_path, meadow, plot, run, embedded, mo
         "b;meadow.jpg;Soil;;;;;250;250;TRUE",
         "c;meadow.jpg;Soil;;;;;250;250;",
     )
-    decode, decoded = mark_vectors.decode, []
-    monkeypatch.setattr(mark_vectors, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
+    decode, decoded = building_marks.decode, []
+    monkeypatch.setattr(building_marks, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
     assert "4 marks added, 1 stored once" in run("build-index", "plots", "--marks", given, "--model", "colours").stdout
     index = Index.open()
     assert marks(index) == [(CALTHA, IN_CALTHA), (POA, (80,) * 4), ("Soil", (240,) * 4), ("Soil", (250,) * 4)]

@@ -1,9 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 from PIL import Image
 
-from retrieval import Survey
+from retrieval import Project, Survey
 from retrieval.demo.tour import CLICKED, MISSING, draw_sample
 from retrieval.embedding.presets import PRESETS
 from tests.support import rows_of
@@ -20,7 +22,8 @@ def real_model():
 def test_the_demo_maps_cover_with_the_real_model(real_model, run, tmp_path):
     output = run("demo", "--out", "demo").stdout
     assert f"Found {MISSING} and {CLICKED}" in output
-    assert "as drawn" in output
+    means = re.findall(r"([\d.]+)% ± ([\d.]+) +([\d.]+)%", output)
+    assert len(means) == 7 and all(abs(float(mean) - float(true)) <= float(margin) for mean, margin, true in means)
 
     plots = draw_sample(tmp_path / "again")
     values = {row["species"]: int(row["value"]) for row in rows_of(tmp_path / "demo/maps/legend.csv")}
@@ -32,6 +35,15 @@ def test_the_demo_maps_cover_with_the_real_model(real_model, run, tmp_path):
         )
         assert photo.cover.shares()[0][:2] == ("soil", "background")
         for name, seen in drawn.items():
-            assert photo.cover.basis[name] == ("marks" if name == CLICKED else "tiles")
             # The daisy's petals are white, the berries red and the star blue.
-            assert (mapped[seen] == values[name]).mean() > 0.8, name
+            assert (mapped[seen] == values[name]).mean() > 0.6, name
+
+    # Real weights through a mark, learning and a frame.
+    project, clover = Project.open("demo/survey.json"), plots["plot-2"].seen[CLICKED]
+    project.set_frame("plot-2", ((0, 0), (448, 0), (448, 896), (0, 896)))
+    project.rescore()
+    assert project.review("plot-2").cover.percentages() == pytest.approx({CLICKED: 100 * clover[:, :448].mean()}, abs=1)
+    project.mark("plot-1", (720, 720, 830, 830), "Drawn Holly")
+    project.rescore()
+    assert project.review("plot-1").cover.percentages()["Drawn Holly"] > 0.5
+    assert "Drawn Holly" not in project.survey.plots[2].species

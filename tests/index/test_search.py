@@ -89,7 +89,7 @@ def test_the_default_scorer(case, exact):
     pairs = [(group @ group.T)[np.triu_indices(len(group), 1)].mean() for group in groups if len(group) > 1]
     typical = np.mean(pairs + [0.5] * 5)
     weights = (1 - refined(unit(vectors @ whiten), labels, unit(queries @ whiten), lifts(labels, typical))) ** -8
-    others = (1 - 0.9 * typical) ** -8 + (20 - 12) * (1 - 0.92 * typical) ** -8
+    others = (1 - 0.9 * typical) ** -8 + (20 - 12) * (1 - 0.97 * typical) ** -8
     expected = weights / (weights.sum(axis=1, keepdims=True) + others)
     assert Combined(exact=exact)(index.search_index, queries) == pytest.approx(expected, abs=3e-3)
 

@@ -9,7 +9,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.outputs.map_files import write_maps
 from retrieval.outputs.maps import colour_of, colours, overlay_png
 from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover, Region, encoded_map
-from retrieval.survey.results import Photo
+from retrieval.survey.results import Finding, Photo
 from tests.support import rows_of
 
 COVER = Cover(
@@ -27,7 +27,13 @@ NAMES = [[OUTSIDE, "Poa annua", "Poa annua"], ["Festuca rubra", "soil", UNNAMED_
 
 
 def survey_of(covers):
-    photos = [Photo(quadrat_id=id, path="", width=30, height=20, cover=cover) for id, cover in covers.items()]
+    def findings(cover):
+        return [Finding(species=name, score=1) for name in cover.percentages()] if cover else []
+
+    photos = [
+        Photo(quadrat_id=id, path=id, status="ok", width=30, height=20, cover=cover, findings=findings(cover))
+        for id, cover in covers.items()
+    ]
     return Survey(index="", index_commit=1, model={}, recipe={}, plots=photos)
 
 

@@ -25,8 +25,9 @@ def test_the_report_stands_alone_and_keeps_no_position(index, run, tmp_path):
     assert '"latitude":43.5' in run("query", "p.jpg", "--report", "r.html", "--format", "json").stdout
     page = re.sub(r"base64,[\w+/=]+", "", Path("r.html").read_text())
     assert not re.search(r"<script|https?:|43\.5", page) and str(tmp_path) not in page
-    assert len(pictures("r.html")) == 3
-    assert not any(Image.open(io.BytesIO(data)).getexif() or b"secret" in data for data in pictures("r.html"))
+    photos = [data for data in pictures("r.html") if b"<svg" not in data]
+    assert len(photos) == 4 and not any(b"secret" in data or b"43.5" in data for data in pictures("r.html"))
+    assert not any(Image.open(io.BytesIO(data)).getexif() for data in photos)
 
 
 def test_a_reference_that_has_moved_shows_its_name_and_credit(tmp_path, plot, run):

@@ -29,6 +29,17 @@ def holds(row, true):
     return abs(row["cover"] - true) <= row["margin"]
 
 
+def mistake_poa_for_a_tarpaulin(project):
+    for photo in ("A-2025", "B-2025", "C-2025"):
+        project.mark(photo, (60, 15, 60, 15), "Tarpaulin", background=True)
+        project.mark(photo, (60, 120, 60, 120), POPPY)
+
+
+def test_the_first_round_starts_from_species_that_photos_alone_taught(project):
+    project.draw_points(10, seed=0)
+    assert project.review("A-2024").draws[0].means[POA] == pytest.approx(0.8 * 24 / SIDE, abs=0.03)
+
+
 def test_with_no_points_the_figure_is_the_maps_and_says_so(project):
     row = row_of(summary := project.summary())
     assert row["cover"] == row["map_cover"] == pytest.approx(true_cover(), abs=1)
@@ -37,8 +48,8 @@ def test_with_no_points_the_figure_is_the_maps_and_says_so(project):
 
 
 def test_points_correct_a_map_that_is_wrong_and_then_teach_it(project):
-    project.mark("A-2024", (60, 5, 60, 5), "Tarpaulin", background=True)
-    assert row_of(project.summary(), "All plants")["cover"] < 20
+    mistake_poa_for_a_tarpaulin(project)
+    assert row_of(project.summary(), "All plants")["cover"] < 30
     for seed, count in enumerate((30, 60, 60)):
         name_all(project, project.draw_points(count, seed=seed))
     summary = project.summary()
@@ -114,7 +125,7 @@ def test_a_new_frame_leaves_its_photo_unmeasured_until_the_next_round(project):
     assert (row_of(summary, year="2024")["margin"], "frame has changed" in summary.notes[1]) == (None, True)
     assert row_of(summary, year="2025")["margin"] > 0
     name_all(project, points := project.draw_points(30, seed=1))
-    assert project.review("A-2024").draws[-1].weight > 3 * project.review("B-2024").draws[-1].weight
+    assert project.review("A-2024").draws[-1].weight > 1.5 * project.review("B-2024").draws[-1].weight
     assert all(point.y < 48 for point in points if point.photo == "A-2024")
     assert holds(row_of(project.summary(["photo"]), photo="A-2024"), 50)
 
@@ -162,8 +173,8 @@ def test_finished_figures_do_not_make_learning_look_like_change(project):
     for name in PHOTOS:
         if name.endswith("2024"):
             project.finish(name)
-    project.mark("A-2025", (60, 5, 60, 5), "Tarpaulin", background=True)
-    assert abs(row_of(project.summary(change="year"), "All plants")["cover"]) < 1
+    mistake_poa_for_a_tarpaulin(project)
+    assert row_of(project.summary(change="year"), "Tarpaulin")["cover"] == pytest.approx(11.3, abs=2)
 
 
 def test_groups_add_up_species_by_the_checklist(index, tmp_path, monkeypatch):

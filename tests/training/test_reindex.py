@@ -15,7 +15,7 @@ from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, counts, geotag, pl
 from tests.survey.exported import records
 from tests.training.tiny import QUICK
 
-OTHER = replace(support.MODEL, name="other", image_size=20)
+OTHER = replace(support.MODEL, name="other", image_size=24)
 
 
 @pytest.fixture(autouse=True)

@@ -191,7 +191,7 @@ def test_the_map_a_frame_a_typed_cover_and_an_unknown_plant(page, client):
     expect(page.locator("dialog .problem")).to_contain_text("at most 100")
     page.locator("#answer").fill("2a")
     page.keyboard.press("Enter")
-    said(page, f"cover of {POA} in a set to class 2a")
+    said(page, f"cover of {POA} in a set to Braun-Blanquet class 2a")
 
     row(page, "Unknown plants").click()
     page.locator("#name-it").click()
