@@ -61,9 +61,7 @@ def from_the_cache(checkout, name, work, photos, count):
     seconds = command(checkout, work, "query", season, "--index", work / "index", "--out", season / "survey.json")
     shutil.rmtree(season)
     megabytes = sum(entry.stat().st_size for entry in (work / "cache" / "tiles").iterdir()) / 1e6
-    print(
-        f"{name}: {count} cached photos take {seconds[0]:.1f} s, and the cache holds {megabytes / len(photos):.2f} MB a photo."
-    )
+    print(f"{name}: {count} cached photos take {seconds[0]:.1f} s, and {megabytes / len(photos):.2f} MB a photo.")
 
 
 def main():

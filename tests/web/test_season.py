@@ -68,13 +68,12 @@ def test_from_a_checklist_to_a_reviewed_export_with_cover(tab, tmp_path):
         expect(page.locator("#changes")).to_be_visible()
         page.locator("#tab-photos").click()
         expect(row(page, GENTIAN)).to_contain_text("rejected")
-        for following in "bc":
-            look(page)
-            page.keyboard.press("f")
-            expect(page.locator("#photo-name")).to_have_text(following)
+        look(page)
+        page.keyboard.press("f")
+        expect(page.locator("#photo-name")).to_have_text("b")
 
         page.locator("#tab-accuracy").click()
-        page.locator("#draw").click()
+        page.locator("#draw").click()  # only c has not been seen
         page.locator("#list-next").click()
         expect(page.locator("#blind")).to_be_visible()
         assert POPPY not in page.locator("body").inner_text()
@@ -86,6 +85,9 @@ def test_from_a_checklist_to_a_reviewed_export_with_cover(tab, tmp_path):
         row(page, POPPY).click()
         page.keyboard.type("v60\n")
         said(page, "set to 60%")
+        look(page)
+        page.keyboard.press("f")
+        expect(page.locator("#photo-name")).to_have_text("b")
         look(page)
         page.keyboard.press("f")
         expect(page.locator("#finished")).to_have_text("3 of 3 visits finished")

@@ -3,11 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
+from retrieval import Index
 from tests.support import CALTHA, GENTIAN, POA, POPPY
 from tests.web.driving import YELLOW, drag, look, row, said
 
 
-def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, slow_scoring):
+def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder, slow_scoring):
     def export():
         with page.expect_download():
             page.locator("#download").click()
@@ -29,6 +30,7 @@ def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, slow_sc
     assert page.request.get(address).status == 200
     client.post("score")
     expect(page.locator("#download")).to_be_disabled()
+    Index.open(folder / "index" / "default").remove(GENTIAN)
     slow_scoring.open()
     expect(page.locator("#outdated")).to_be_visible()
     expect(page.locator("#files a")).to_have_count(0)
@@ -145,10 +147,10 @@ def test_every_screen_fits_a_phone(page):
     assert row(page, POA).locator(".name").bounding_box()["width"] > 180
     assert page.locator("#photo-name").bounding_box()["width"] > 150
     shown = {"species": "#accept", "references": "#audit", "accuracy": "#methods", "export": "#download"}
-    for screen, last in (shown | {"project": "#score"}).items():
+    for screen, last in (shown | {"project": "#score", "points": "#draw-points", "results": "#summary"}).items():
         page.locator(f"#tab-{screen}").click()
         expect(page.locator(last)).to_be_visible()
-        beyond = page.locator("main *").evaluate_all(
+        beyond = page.locator("main *:not(#summary, #summary *, #advice, #advice *)").evaluate_all(  # these scroll
             "all => all.filter((one) => one.getBoundingClientRect().right > 391).map((one) => one.outerHTML)"
         )
         assert beyond == []
