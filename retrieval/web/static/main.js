@@ -42,7 +42,10 @@ function followAddress() {
   const [screen, subject = ""] = location.hash.slice(1).split("/");
   if (!isAvailable(screen)) return go(state.status.survey ? "photos" : "project");
   // The map learns from named points once a person moves on, so that naming them never waits for it.
-  if (state.screen === "points") allSaved().then(() => post("heal")).then(syncNow, () => {});
+  if (state.screen === "points")
+    allSaved()
+      .then(() => post("heal"))
+      .then(syncNow, () => {});
   redraw({ screen, subject: decodeURIComponent(subject), message: withoutComplaint() });
   load(true);
 }

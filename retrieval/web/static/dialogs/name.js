@@ -123,7 +123,11 @@ function candidates(likely, backgrounds) {
   if (!backgrounds) return all.filter(({ source }) => source !== "background");
   const spellings = new Set(state.names.map(({ name }) => name.toLowerCase()));
   const usual = usualBackgrounds.filter(({ name }) => !spellings.has(name.toLowerCase()));
-  return [...all.filter(({ name }) => !usual.some((one) => one.name === name)), ...usual, { name: ANOTHER_PLANT, source: "another" }];
+  return [
+    ...all.filter(({ name }) => !usual.some((one) => one.name === name)),
+    ...usual,
+    { name: ANOTHER_PLANT, source: "another" },
+  ];
 }
 
 const newNames = (name, backgrounds) =>

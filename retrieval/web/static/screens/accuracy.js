@@ -171,7 +171,10 @@ export const view = () =>
             "form",
             { onsubmit: submitting(measure) },
             pathField(form, "table", "Table of field lists", "table", "A row for each plot and species."),
-            h("p.hint", "The lists can also teach how readily to report each species. No visit learns from its own list."),
+            h(
+              "p.hint",
+              "The lists can also teach how readily to report each species. No visit learns from its own list.",
+            ),
             h(".row.end", button("#teach-lists", "Learn from them", learn), h("button#measure.primary", "Compare")),
           ),
         problem(error),

@@ -165,7 +165,8 @@ function stage() {
       "p",
       "Name what lies exactly under the cross at each random point. The points correct the map's cover, give it a margin, and teach the map. You can stop at any point.",
     ),
-    state.status.survey.waiting > 0 && h("p.caution", "Photos that are not scored yet get their points in a later round."),
+    state.status.survey.waiting > 0 &&
+      h("p.caution", "Photos that are not scored yet get their points in a later round."),
     h(".row", button("#draw-points.primary", ["Draw points ", kbd("+")], draw)),
   );
 }
@@ -178,22 +179,32 @@ function moreNeeded({ margin, points }) {
 
 function marginTable() {
   if (!margins?.rows.length) return h("p.hint", "The margins appear here once some points are named.");
-  const rows = [...margins.rows].sort((first, second) => (second.species === form.species) - (first.species === form.species));
+  const rows = [...margins.rows].sort(
+    (first, second) => (second.species === form.species) - (first.species === form.species),
+  );
   const headings = ["", margins.isChange ? `Difference by ${form.by}` : "Cover", "Margin", "More points"];
   return h(
     "table#margins",
-    h("thead", h("tr", headings.map((heading) => h("th", heading)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", heading)),
+      ),
+    ),
     h(
       "tbody",
-      rows.slice(0, MOST_MARGINS).map((row) =>
-        h(
-          "tr",
-          h("td.name", row.species, margins.isChange && h(".hint", row[form.by])),
-          h("td", row.cover.toFixed(1)),
-          h("td", `± ${row.margin.toFixed(1)}`),
-          h("td", moreNeeded(row)),
+      rows
+        .slice(0, MOST_MARGINS)
+        .map((row) =>
+          h(
+            "tr",
+            h("td.name", row.species, margins.isChange && h(".hint", row[form.by])),
+            h("td", row.cover.toFixed(1)),
+            h("td", `± ${row.margin.toFixed(1)}`),
+            h("td", moreNeeded(row)),
+          ),
         ),
-      ),
     ),
   );
 }
@@ -235,10 +246,18 @@ export const view = () =>
       "aside.box",
       h("h3#named", `${counted((named ?? 0) + answered.size, "point")} named`, unsaved.size > 3 && " (saving)"),
       marginTable(),
-      field("Wanted margin, in points of cover", h("input.short", { ...bound(form, "wanted"), type: "number", min: 0.1, step: 0.1 })),
+      field(
+        "Wanted margin, in points of cover",
+        h("input.short", { ...bound(form, "wanted"), type: "number", min: 0.1, step: 0.1 }),
+      ),
       field(
         "The species that matters most",
-        select(form, "species", [["", "All alike"], ...[...answers.values()].map(({ name }) => [name, name])], focusChanged),
+        select(
+          form,
+          "species",
+          [["", "All alike"], ...[...answers.values()].map(({ name }) => [name, name])],
+          focusChanged,
+        ),
       ),
       field(
         "The comparison that matters most",
@@ -251,7 +270,13 @@ export const view = () =>
         h(
           "form",
           { onsubmit: submitting(readTable) },
-          pathField(form, "table", "File of points", "table", "From CoralNet or SamplePoint, or a folder of CPCe's files."),
+          pathField(
+            form,
+            "table",
+            "File of points",
+            "table",
+            "From CoralNet or SamplePoint, or a folder of CPCe's files.",
+          ),
           checkbox(form, "is_random", "It is another table, of points placed at random or on a grid"),
           h(".row.end", h("button#read-points", { disabled: isRunning("named") }, "Read them")),
           note && h("p.caution", note),

@@ -35,14 +35,19 @@ async function summarise() {
 const plotOf = ({ region, plot }) => [region, plot].filter(Boolean).join(" ");
 
 function revisited() {
-  const plots = Map.groupBy(state.visits.filter(({ plot }) => plot), plotOf);
+  const plots = Map.groupBy(
+    state.visits.filter(({ plot }) => plot),
+    plotOf,
+  );
   return [...plots].filter(([, own]) => own.length > 1);
 }
 
 async function loadVisits() {
   const own = revisited().find(([name]) => name === form.plot)?.[1] ?? [];
   const inOrder = own.toSorted((first, second) => (first.date ?? "").localeCompare(second.date ?? ""));
-  visits = await Promise.all(inOrder.map((visit) => get("latest", { id: visit.photos[0].id }).then((photo) => ({ visit, photo }))));
+  visits = await Promise.all(
+    inOrder.map((visit) => get("latest", { id: visit.photos[0].id }).then((photo) => ({ visit, photo }))),
+  );
   redraw();
 }
 
@@ -69,7 +74,13 @@ function table({ columns, rows, isChange }) {
     { tabindex: 0 },
     h(
       "table#summary",
-      h("thead", h("tr", headings.map((heading) => h("th", heading)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((heading) => h("th", heading)),
+        ),
+      ),
       h(
         "tbody",
         rows.map((row) =>
@@ -96,7 +107,9 @@ function downloads() {
   if (isRunning("scoring")) return h("p.caution", "The maps are being brought up to date. The downloads follow.");
   return h(
     "#downloads.row.wrap",
-    files.filter(Boolean).map(([name, label]) => h("a.chip", { href: `summary/${name}?${result.query}`, download: name }, `↓ ${label}`)),
+    files
+      .filter(Boolean)
+      .map(([name, label]) => h("a.chip", { href: `summary/${name}?${result.query}`, download: name }, `↓ ${label}`)),
   );
 }
 
@@ -110,7 +123,8 @@ function visitCard({ visit, photo }) {
         "svg",
         { viewBox: `0 0 ${photo.width} ${photo.height}`, role: "img", "aria-label": `The photo ${photo.id}` },
         h("image", { href: photoUrl(photo), ...size }),
-        photo.shares && h("image.tint", { href: `map?${new URLSearchParams({ id: photo.id, offered: 1, at: loaded })}`, ...size }),
+        photo.shares &&
+          h("image.tint", { href: `map?${new URLSearchParams({ id: photo.id, offered: 1, at: loaded })}`, ...size }),
       ),
     photo.shares?.map(([name, share]) => h(".hint", `${name} ${percent(share)}`)),
   );
@@ -118,17 +132,40 @@ function visitCard({ visit, photo }) {
 
 function adviceBox() {
   const headings = ["Name", "Marks and points", "Photos", "Named rightly", "What would help"];
-  const cells = ({ name, marks, photos, right, text }) => [name, number(marks), number(photos), right == null ? "" : `${Math.round(100 * right)}%`, text];
+  const cells = ({ name, marks, photos, right, text }) => [
+    name,
+    number(marks),
+    number(photos),
+    right == null ? "" : `${Math.round(100 * right)}%`,
+    text,
+  ];
   return h(
     "section.box",
     h("h3", "How well each name is taught"),
-    h("p.hint", "Each mark is named by what was learned from other photos. Drawn points are hard ones, so they lower this."),
+    h(
+      "p.hint",
+      "Each mark is named by what was learned from other photos. Drawn points are hard ones, so they lower this.",
+    ),
     h(
       ".scrolls",
       h(
         "table#advice",
-        h("thead", h("tr", headings.map((heading) => h("th", heading)))),
-        h("tbody", advice.map((one) => h("tr", cells(one).map((cell) => h("td", cell))))),
+        h(
+          "thead",
+          h(
+            "tr",
+            headings.map((heading) => h("th", heading)),
+          ),
+        ),
+        h(
+          "tbody",
+          advice.map((one) =>
+            h(
+              "tr",
+              cells(one).map((cell) => h("td", cell)),
+            ),
+          ),
+        ),
       ),
     ),
   );
@@ -145,7 +182,11 @@ export const view = () =>
       choices &&
         h(
           "section.box",
-          h("#by.row.wrap", h("span.label", "One mean for each"), choices.columns.map((name) => checkbox(by, name, name, summarise))),
+          h(
+            "#by.row.wrap",
+            h("span.label", "One mean for each"),
+            choices.columns.map((name) => checkbox(by, name, name, summarise)),
+          ),
           h(
             ".fields",
             field("Give the change along", select(form, "change", options("Nothing", choices.columns), summarise)),
@@ -165,7 +206,18 @@ export const view = () =>
       revisited().length > 0 &&
         h(
           "section.box",
-          field("A plot's visits, side by side", select(form, "plot", options("Choose a plot…", revisited().map(([name]) => name)), loadVisits)),
+          field(
+            "A plot's visits, side by side",
+            select(
+              form,
+              "plot",
+              options(
+                "Choose a plot…",
+                revisited().map(([name]) => name),
+              ),
+              loadVisits,
+            ),
+          ),
           h("#visits", visits?.map(visitCard)),
         ),
       result &&
