@@ -184,9 +184,11 @@ def _namer(examples: Examples, crowd: Floats, photos: int, shares: Floats, lengt
         # At full length the mean of many marks is like too much, and at its own length like too little.
         stretch = max(float(np.linalg.norm(look)), 1e-6) ** -0.5
         looks.append(look * stretch)
-        # Only where other names contend for a place is it safe to lower the bar to what the marks show.
+        # The bar comes down to what the marks show only where other names contend for a place. Random points would
+        # have met any other name, so they bring it down further.
         held_out = _held_out_likeness(vectors[own], examples.photos[own]) * stretch
-        least = held_out.mean() - held_out.std() if len(held_out) and len(names) > 1 else np.inf
+        spreads = (len(names) > 1) + 3 * settings.trust_in(int(examples.is_drawn[own].sum()))
+        least = held_out.mean() - spreads * held_out.std() if len(held_out) and spreads else np.inf
         bars.append(min(usual_bar, (least - settings.style * mean @ looks[-1]) / (1 - settings.style)))
     # With few marks the regression alone is too unsure to tell many names apart.
     pull = settings.likeness_weight * np.array(looks) / (room := max(1 - usual_bar, 1e-3))

@@ -182,6 +182,8 @@ class Summariser:
         cover, half = photos @ covers, _half_interval([plots @ covers for plots in sets])
         # Nobody knows what a skipped point showed, so all of them may have been any one name.
         margin = self.sample.estimate(photos)[1] + skipped if covers is not self.mapped else cover * np.nan
+        # Few plots with few points may agree by chance, but no mean is surer than its measuring.
+        half = np.maximum(half, np.nan_to_num(margin))
         ends = np.array([cover, cover - half, cover + half])
         ends = ends if is_change else ends.clip(0, 1)
         shared = {"plots": sum(map(len, sets)), "points": int(self._points[photos != 0].sum())}
@@ -214,8 +216,8 @@ class Summariser:
             f"Points that no longer count, since their frame has changed: {tally.void:,}.": tally.void,
             f'Points answered with "can\'t tell": {tally.untold:,}. The figures take them to be like the others. If '
             "they all hid one species, its cover is higher by up to the ground that they stand for.": tally.untold,
-            f"Points that were skipped: {tally.skipped:,}. The margins are widened by the ground that they stand for, "
-            'but low and high are not. Name them, or answer "can\'t tell".': tally.skipped,
+            f"Points that were skipped: {tally.skipped:,}. The margins are widened by the ground that they stand for. "
+            'Name them, or answer "can\'t tell".': tally.skipped,
             f"Photos left out, as they are not scored, have no map or await a blind list: "
             f"{len(self._all) - len(self.reviews):,}.": len(self._all) - len(self.reviews),
             "Cover that a person typed is not used here, so that all plots are measured alike.": any(

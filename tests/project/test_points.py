@@ -284,3 +284,10 @@ def test_exports_hold_the_ground_and_the_plots_as_points(project):
     assert first["properties"][POA] == pytest.approx(true_cover(["A-2024"]), abs=1)
     export("survey.json", "report.html")
     assert all(words in Path("report.html").read_text() for words in ("Mean cover", "side by side", "unmeasured"))
+
+
+def test_no_interval_is_narrower_than_its_margin_and_points_name_all_the_ground(project):
+    name_all(project, project.draw_points(40, seed=0))
+    rows = project.summary(change="year").rows
+    assert all(row["high"] - row["cover"] >= row["margin"] - 0.002 for row in rows)
+    assert row_of(project.summary(), "Soil")["map_cover"] == pytest.approx(87.5 - true_cover(), abs=6)

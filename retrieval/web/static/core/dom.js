@@ -12,6 +12,8 @@ export function h(selector, ...rest) {
   const [tag, id] = head.split("#");
   properties.id ??= id;
   properties.class = [...classes, properties.class].filter(Boolean).join(" ") || null;
+  if (rest.flat(Infinity).some((child) => child?.constructor === Object && !child.tag))
+    throw new Error(`The properties of ${selector} must come first.`);
   // A child that is left out keeps its place, so that the fields after it keep their focus.
   const children = rest.flat(Infinity).map((child) => (child?.tag ? child : child || child === 0 ? String(child) : ""));
   return { tag: tag || "div", properties, children };

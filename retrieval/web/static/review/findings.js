@@ -86,9 +86,9 @@ export function findings() {
   } = current;
   return h(
     ".findings",
+    { key: id },
     current.photo.conflicts.map((text) => h("p.notice.conflict", text)),
     offerNote(),
-    { key: id },
     h(
       "ol#items.rows",
       { "data-photo": id },

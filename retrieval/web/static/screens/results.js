@@ -63,7 +63,7 @@ export async function load() {
   redraw();
 }
 
-const figure = (value) => value?.toFixed(1) ?? "";
+const figure = (value) => value?.toFixed(1).replace("-0.0", "0.0") ?? "";
 const options = (none, names) => [["", none], ...names.map((name) => [name, name])];
 
 function table({ columns, rows, isChange }) {
