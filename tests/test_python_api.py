@@ -27,7 +27,7 @@ def test_the_manuals_examples_run(tmp_path, capsys):
     blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs" / "python.md").read_text(), re.S)
     exec("\n".join(blocks).replace("dinov2-small", "colours"), names := {})
     printed = capsys.readouterr().out
-    assert "8 0.4 1.0" in printed and "smoothing gains 0.0 [0.0, 0.0]" in printed
+    assert "8 0.4 1.0" in printed and "change in F1 0.0 [0.0, 0.0]" in printed
     assert set(names["survey"].plots[0].species) == {POA, GENTIAN}
     assert Path("submission.csv").read_text().splitlines()[2] == f'"P02","[{IDS[POA]}]"'
 
@@ -119,7 +119,10 @@ def test_a_submission_says_which_rows_are_empty_and_can_be_filled(tmp_path, capl
     assert len(index.query(bare, at_least=2).plots[0].species) == 2
     export(index.query(bare, out="survey.json"), "empty.csv", format="plantclef-2024")
     assert Path("empty.csv").read_text().endswith("bare;[]\n") and "Rows with no species" in caplog.text
-    run("export", "survey.json", "--format", "plantclef-2024", "--at-least", 2, "--out", "two.csv")
+    index.query(bare, at_least=2, out="survey.json")
+    run("export", "survey.json", "--format", "plantclef-2024", "--out", "two.csv")
+    with pytest.raises(RetrievalError, match="only by id"):
+        evaluate("two.csv", {"bare": [POA]})
     assert re.search(r"bare;\[\d+, \d+\]", Path("two.csv").read_text())
 
 
@@ -138,3 +141,20 @@ def test_two_runs_are_compared_pair_by_pair(run):
         Path(f"{name}.csv").write_text("\n".join(["quadrat_id,species", *(f"{row}bies alba" for row in rows.split())]))
     output = run("evaluate", "new.csv", "truth.csv", "--against", "old.csv").output
     assert "+0.250 (95% interval -0.656 to +1.156). Of 4 visits, 2 are better and 1 worse" in output
+
+
+def test_runs_are_compared_only_on_the_photos_that_both_have(index, tmp_path):
+    photos = [save(plot_image(POA, seed=number), tmp_path / f"{number}.png") for number in range(3)]
+    truth = {photo.stem: [POA] for photo in photos}
+    difference = evaluate(index.query(photos), truth, against=index.query(photos[:2]))["difference"]
+    assert (difference["mean"], difference["pairs"]) == (0, 2)
+
+
+def test_a_stage_with_the_wrong_parameters_is_named(index, plot):
+    with pytest.raises(RetrievalError, match="`pool` stage, <lambda>, must take one array"):
+        index.query(plot, recipe={"extends": "default", "pool": lambda photo, scores: scores})
+
+
+def test_only_a_recipe_with_no_pass_has_no_maps_and_then_says_so(index, plot, run):
+    assert index.query(plot, recipe={"extends": "default", "pool": {"method": "mean"}}).plots[0].cover
+    assert "No photo has a cover map" in run("query", plot, "--grid", 2, "--maps", "maps", status=1).stderr

@@ -36,7 +36,6 @@ from retrieval.cli.common import PATH
 @click.option("--contact", metavar="TEXT", help='Who answers for the archive, as "Your Name <you@example.org>".')
 @click.option("--licence", "--license", type=click.Choice(["CC0", "CC-BY", "CC-BY-NC"]), help="The archive's licence.")
 @click.option("--date", metavar="DATE", help="A year, a day or a range for the archive's visits that have no date.")
-@click.option("--at-least", type=click.IntRange(0), default=0, metavar="K", help="Species in each row of a submission.")
 @common.force_option
 def export(survey: Path, out: Path, **options: Any) -> None:
     """Export a survey with its review decisions applied.

@@ -45,7 +45,7 @@ def _grid(context: click.Context, parameter: click.Parameter, text: str | None) 
     "--threshold", type=click.FloatRange(0), metavar="X", help="The lowest score to report, in place of the recipe's."
 )
 @click.option(
-    "--at-least", type=click.IntRange(1), metavar="K", help="Make up each photo's species to K with the next best."
+    "--at-least", type=click.IntRange(1), metavar="K", help="Add the next best species until each photo has K."
 )
 @common.checklist_option("Report only these species.")
 @click.option("--checklist-report", type=PATH, metavar="FILE.csv", help="Write how each name on the checklist matched.")

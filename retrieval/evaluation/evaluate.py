@@ -63,9 +63,16 @@ def _scored(
         true = read_truth(truth, found)
     comparison = Comparison(found, true, path, by)
     if not (pairs := [pair for pair in comparison.pairs if not pair.gave_references]):
-        raise RetrievalError("Every labelled plot gave references to the index, so none can test it.")
+        raise RetrievalError(
+            "Every labelled plot gave references or points that taught the machine, so none can test it."
+        )
     named = {pair.name: comparison.names(found, pair.predictions) for pair in pairs}
     known = {pair.name: comparison.names(true, pair.truths) for pair in pairs}
+    kinds = [{name.isdecimal() for own in side.values() for name in own} for side in (named, known)]
+    if sorted(map(tuple, kinds)) == [(False,), (True,)]:
+        raise RetrievalError(
+            "One side gives species only by id, and the other only by name. Give the truth both, or score a survey."
+        )
     if found.ranked:
         metrics = ranking_metrics(named, single := _single_species(known, path))
         scores = {name: (name, float(named[name][:1] == [species])) for name, species in single.items()}
@@ -83,7 +90,8 @@ def _scored(
         "without_truth": comparison.without_truth,
         "left_out": len(comparison.pairs) - len(pairs),
     }
-    return _Scored(metrics, {tuple(sorted(pair.truths)): scores[pair.name] for pair in pairs if pair.name in scores})
+    run = (pair for pair in pairs if pair.name in scores and pair.predictions)
+    return _Scored(metrics, {tuple(sorted(pair.truths)): scores[pair.name] for pair in run})
 
 
 def _plot(pair: Pair, found: Labels) -> str:

@@ -136,10 +136,10 @@ def _about(survey: Survey, source: Source = "table") -> Labels:
     return Labels(by_photo=True, source=source, synonyms=synonyms, taught={one.name for one in taxonomy.species})
 
 
-def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review | None = None) -> None:
+def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review) -> None:
     labels.items[photo.quadrat_id] = species
     labels.keys[photo.quadrat_id] = {photo.hash, photo.identity} - {""}
-    if photo.gave_references or (review and review.marks):
+    if photo.gave_references or review.marks or (review.points and not review.sampled):
         labels.gave_references.add(photo.quadrat_id)
 
 
@@ -149,7 +149,8 @@ def _findings(survey: Survey) -> Labels:
     for visit in survey.visits:
         for photo in visit.photos:
             id = photo.quadrat_id
-            _enter(labels, photo, [Label(found.species, found.species_id) for found in photo.findings if found.species])
+            species = [Label(found.species, found.species_id) for found in photo.findings if found.species]
+            _enter(labels, photo, species, reviews[photo])
             labels.visit_ids[id] = visit.id
             levels = levels_in(photo.sheet_columns)
             labels.places[id] = Place(photo.plot or "", photo.date or "", photo.region or "", levels)

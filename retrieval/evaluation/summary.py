@@ -24,7 +24,7 @@ _METRIC_NAMES = {
 _CAVEATS = {
     "not_predicted": "In the truth only, and scored as nothing found",
     "without_truth": "Not scored, as they are not labelled or not finished in review",
-    "left_out": "Not scored, as they gave references",
+    "left_out": "Not scored, as they gave references or points",
 }
 
 
@@ -49,8 +49,8 @@ def metrics_text(metrics: dict[str, Any], by_species: bool = False) -> str:
     if one := metrics.get("difference"):
         interval = " (95% interval {:+.3f} to {:+.3f})".format(*one["interval"]) if one["interval"] else ""
         lines.append(
-            f"{_METRIC_NAMES[one['of']]} less that of the other run: {one['mean']:+.3f}{interval}. Of {one['pairs']:,} "
-            f"{unit}, {one['better']:,} are better and {one['worse']:,} worse."
+            f"{_METRIC_NAMES[one['of']]}, change from the other run: {one['mean']:+.3f}{interval}. Of {one['pairs']:,} "
+            f"{unit} in both, {one['better']:,} are better and {one['worse']:,} worse."
         )
     for key, label in (("most_missed", "Most often missed"), ("most_wrong", "Most often wrong")):
         if metrics[key]:

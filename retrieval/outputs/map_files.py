@@ -43,6 +43,8 @@ def write_maps(survey: "Survey", folder: Path, force: bool = False) -> list[Path
     """
     reviews = survey.reviews()
     covers = [(photo, cover) for photo in survey.plots if (cover := reviews[photo].cover)]
+    if not covers:
+        raise RetrievalError("No photo has a cover map to write. A recipe of few tiles and no pass makes none.")
     check_maps_folder(folder, [photo.quadrat_id for photo, _ in covers], force)
     all_names = [[OUTSIDE, *(share.name for share in cover.by_region())] for _, cover in covers]
     named = sorted({name for names in all_names for name in names})

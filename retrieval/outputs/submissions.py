@@ -10,7 +10,7 @@ from pathlib import Path
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
 from retrieval.inputs.tables import SPREADSHEETS, open_text
-from retrieval.survey.results import Identifications, Photo
+from retrieval.survey.results import Identifications
 from retrieval.survey.survey import Survey
 
 _ROW_2022 = re.compile(r"([^;]+);(\d+);([\d.eE+-]+);(\d+)")
@@ -26,7 +26,7 @@ def quadrat_submission(species_ids: Mapping[str, Sequence[str]], year: int) -> b
     return text.getvalue().encode()
 
 
-def survey_submission(survey: Survey, year: int, at_least: int = 0) -> bytes:
+def survey_submission(survey: Survey, year: int) -> bytes:
     """A row for every quadrat: also for photos that failed, and for rows of the plot sheet with no photo."""
     _warn_of_missing_ids(
         {f.species for plot in survey.plots for f in plot.findings if f.species and not f.species_id.isdecimal()}
@@ -34,24 +34,15 @@ def survey_submission(survey: Survey, year: int, at_least: int = 0) -> bytes:
     # A submission knows no folders, so an id that gained one can't be scored.
     if doubled := [plot.quadrat_id for plot in survey.plots if "/" in plot.quadrat_id]:
         raise RetrievalError(f"A submission needs photos with distinct names, and {doubled[0]} shares its name.")
-    rows = {photo.quadrat_id: _ids(photo, at_least) for photo in survey.plots}
+    rows = {
+        photo.quadrat_id: [one.species_id for one in photo.findings if one.species_id.isdecimal()]
+        for photo in survey.plots
+    }
     rows |= {re.sub(r"(?i)\.jpe?g$", "", id): [] for id in survey.without_photo}
-    if short := [id for id, own in rows.items() if len(own) < max(at_least, 1)]:
-        count = f"fewer than {at_least} species" if at_least > 1 else "no species, which score 0"
-        advice = "A query with --at-least fills every photo that can be read."
-        log.warning(Advised(f"Rows with {count}: {len(short):,}, such as {short[0]}.", terminal_advice=advice))
+    if empty := [id for id, own in rows.items() if not own]:
+        warning = f"Rows with no species, which score 0: {len(empty):,}, such as {empty[0]}."
+        log.warning(Advised(warning, terminal_advice="A query with --at-least fills every photo that can be read."))
     return quadrat_submission(rows, year)
-
-
-def _ids(photo: Photo, at_least: int) -> list[str]:
-    """A saved survey knows only a few candidates beyond its findings."""
-    ids = [found.species_id for found in photo.findings if found.species_id.isdecimal()]
-    candidates = [(found.score, found.species_id) for found in photo.unsure]
-    candidates += [
-        (one.score, one.species_id) for found in photo.findings for at in found.tiles for one in at.runners_up
-    ]
-    rest = dict.fromkeys(id for _, id in sorted(candidates, reverse=True) if id.isdecimal() and id not in ids)
-    return ids + list(rest)[: max(at_least - len(ids), 0)]
 
 
 def submission_2022(identifications: Identifications) -> bytes:

@@ -52,12 +52,11 @@ def export(
     contact: str | None = None,
     licence: str | None = None,
     date: str | None = None,
-    at_least: int = 0,
     force: bool = False,
 ) -> list[Path]:
     """Apply the decisions stored beside a saved survey, and return the files written.
 
-    A PlantCLEF submission holds the machine's own findings, made up to `at_least` species where it can be.
+    A PlantCLEF submission holds the machine's own findings, with no decisions.
     """
     out = Path(out)
     format = _checked_format(format, out)
@@ -69,11 +68,11 @@ def export(
     reviews = loaded.reviews()
     if format.startswith("plantclef"):
         if not any(one.species_id.isdecimal() for photo in loaded.plots for one in (*photo.findings, *photo.unsure)):
-            raise RetrievalError("A submission needs numeric species ids, and this survey has none.")
-        output.write(survey_submission(loaded.without_hidden(reviews), int(format[-4:]), at_least))
+            raise RetrievalError(
+                "A submission needs numeric species ids. Give the index's species ids, and query again."
+            )
+        output.write(survey_submission(loaded.without_hidden(reviews), int(format[-4:])))
         return [out]
-    if at_least:
-        raise RetrievalError("Only a submission is made up to a number of species.")
     if not any(photo in reviews for photo in loaded.plots):
         log.warning(
             "No photo of this survey has a review decision, so everything in this export is the machine's word."
@@ -131,8 +130,9 @@ def _warn_of_open_work(survey: Survey, reviews: Reviews) -> None:
 def _checked_format(format: str | None, out: Path) -> str:
     fitting = [name for name, (suffix, _) in _FORMATS.items() if suffix == out.suffix.lower()]
     if not fitting or format not in (None, *fitting):
+        cause = f"{out} does not fit the format." if format in (None, *_FORMATS) else f"There is no format {format}."
         choices = ", ".join(f"{name} ({suffix})" for name, (suffix, _) in _FORMATS.items())
-        raise RetrievalError(f"{out} does not fit the format. The formats and their endings: {choices}.")
+        raise RetrievalError(f"{cause} The formats and their endings: {choices}.")
     return format or fitting[0]
 
 

@@ -98,11 +98,9 @@ def _confirming(
 
 def _has_map(observation: Observation, lessons: Lessons, member: int) -> bool:
     """In an ensemble, cover is the first index's work. The others' marks still find species."""
-    tiles = lessons.recipe.tiling
-    is_cheap = (
-        tiles.confirm or lessons.recipe.boxes or len(observation.sources(tiles)[0].boxes) >= _FEWEST_TILES_FOR_COVER
-    )
-    return bool(lessons.learners[member] or (is_cheap and not member))
+    recipe, tiles = lessons.recipe, len(observation.sources(lessons.recipe.tiling)[0].boxes)
+    is_wanted = recipe.tiles.confirm or recipe.boxes or tiles >= _FEWEST_TILES_FOR_COVER
+    return bool(lessons.learners[member] or (is_wanted and not member))
 
 
 def taught_map(observation: Observation, lessons: Lessons, member: int, review: Review) -> TaughtMap:

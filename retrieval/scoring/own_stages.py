@@ -1,10 +1,10 @@
 """Stages that a program brings as functions or objects. A file can hold only their names, and so can run nothing."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import PrivateAttr, field_serializer, field_validator
@@ -37,6 +37,8 @@ class StagePhoto:
 class _Own(Stage):
     method: Literal["own"] = "own"
     function: Callable[..., Any]
+    key: ClassVar[str]  # in a recipe
+    takes: ClassVar[str] = "one array"
     _photo: StagePhoto | None = PrivateAttr(None)
 
     @field_validator("function", mode="before")
@@ -57,7 +59,19 @@ class _Own(Stage):
         return False
 
     def _called(self, *given: object) -> Any:
-        return np.asarray(self.function(*given, **({"photo": self._photo} if self.wants_photo else {})))
+        named = {"photo": self._photo} if self.wants_photo else {}
+        try:
+            with suppress(ValueError):
+                inspect.signature(self.function).bind(*given, **named)
+        except TypeError as error:
+            raise RetrievalError(f"{self._title} must take {self.takes}, and may then take `photo`.") from error
+        if (result := self.function(*given, **named)) is None:
+            raise self._fault("a result, and gave None")
+        return np.asarray(list(result) if isinstance(result, Iterator) else result)
+
+    @property
+    def _title(self) -> str:
+        return f"Your `{self.key}` stage, {self._name(self.function)},"
 
     def _result(self, given: Floats, shape: tuple[int, ...]) -> Any:
         if (result := self._called(given)).shape != shape:
@@ -71,7 +85,7 @@ class _Own(Stage):
         return scores
 
     def _fault(self, wanted: str) -> RetrievalError:
-        return RetrievalError(f"{self._name(self.function)} must give {wanted}.")
+        return RetrievalError(f"{self._title} must give {wanted}.")
 
 
 def told(stage: AnyStage, photo: StagePhoto) -> AnyStage:
@@ -84,6 +98,9 @@ def told(stage: AnyStage, photo: StagePhoto) -> AnyStage:
 
 class OwnTiling(_Own):
     """From a photo's width and height to the boxes that take the place of the grid."""
+
+    key = "tiles"
+    takes = "a width and a height"
 
     def __call__(self, width: int, height: int) -> list[Square]:
         boxes = self._called(width, height)
@@ -98,12 +115,16 @@ class OwnTiling(_Own):
 class OwnScorer(_Own):
     """From tiles by dimensions to tiles by species."""
 
+    key = "score"
+
     def __call__(self, index: "SearchIndex", vectors: Floats) -> Floats:
         return self._scores(vectors, (len(vectors), len(index.species)))
 
 
 class OwnPooling(_Own):
     """From tiles by species to one score a species."""
+
+    key = "pool"
 
     def __call__(self, scores: Floats) -> Floats:
         return self._scores(scores, scores.shape[1:])
@@ -112,12 +133,16 @@ class OwnPooling(_Own):
 class OwnVisits(_Own):
     """From a plot's photos by species, this photo's first, to one score a species."""
 
+    key = "visits"
+
     def __call__(self, visits: Floats) -> Floats:
         return self._scores(visits, visits.shape[1:])
 
 
 class OwnStep(_Own):
     """From one score a species to whether each is kept."""
+
+    key = "select"
 
     def __call__(self, chosen: Ints, scores: Any) -> Ints:
         if (is_kept := self._result(scores.pooled, scores.pooled.shape)).dtype != bool:

@@ -99,6 +99,8 @@ def load_recipe(name: str | Path | Mapping[str, Any], has_head: bool = False) ->
     """By name, by path or as its settings. For an index with a head, `NAME-head` is taken where it is shipped."""
     if isinstance(name, Mapping):
         fields = {"boxes" if key == "tiles" and callable(one) else key: as_stage(one) for key, one in name.items()}
+        if callable(name.get("select")):
+            fields["select"] = [fields["select"]]
         return validated(_completed(fields, Path(), has_head, _MOST_NESTING), "The recipe")
     return validated(_fields(str(name), Path(), has_head, _MOST_NESTING), f"The recipe {name}")
 

@@ -291,3 +291,9 @@ def test_no_interval_is_narrower_than_its_margin_and_points_name_all_the_ground(
     rows = project.summary(change="year").rows
     assert all(row["high"] - row["cover"] >= row["margin"] - 0.002 for row in rows)
     assert row_of(project.summary(), "Soil")["map_cover"] == pytest.approx(87.5 - true_cover(), abs=6)
+
+
+def test_points_that_taught_are_no_test(project):
+    project.read_points(file := coralnet(["A-2024"]))
+    with pytest.raises(RetrievalError, match="none can test it"):
+        evaluate("survey.json", file)

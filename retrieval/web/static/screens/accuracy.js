@@ -14,7 +14,7 @@ const TRUTHS = [
   ["review", "My review", "Gives agreement only, not accuracy."],
 ];
 const LEFT_OUT = {
-  left_out: "left out, since they taught the index",
+  left_out: "left out, since their marks or points taught the machine",
   not_predicted: "in the lists only, and scored as nothing found",
 };
 const form = { count: 30, truth: "blind", table: "" };
