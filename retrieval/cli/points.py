@@ -66,7 +66,7 @@ def points(
     if output:
         waiting = project.draw_points(draw, species=species, by=_columns(by)) if draw else project.waiting_points()
         output.write(points_table(waiting, project.files.survey.plots))
-        common.say(f"Wrote {len(waiting):,} points to {out}.")
+        common.say(f"Wrote {len(waiting):,} points to {out}.{'' if waiting else ' Give --draw for a new round.'}")
     common.finish(reading.skipped if reading else [])
 
 
@@ -132,11 +132,15 @@ def teach(survey: Path, lists: Path | None, reviewer: str) -> None:
 
     project = Project.open(survey, reviewer)
     if lists:
+        before = {(photo.quadrat_id, name) for photo in project.survey.plots for name in photo.species}
         common.say(f"Saved {project.teach_lists(lists).description}.")
         project.rescore()
+        after = {(photo.quadrat_id, name) for photo in project.survey.plots for name in photo.species}
+        common.say(f"Findings that are new: {len(after - before):,}. That are gone: {len(before - after):,}.")
     rows = [
         (one.name, one.marks, one.photos, "" if one.right is None else f"{one.right:.0%}", one.text)
         for one in project.advice()
     ]
     headings = ("name", "marks and points", "photos", "named rightly", "advice")
-    common.say(text_table(rows, headings) if rows else "Nothing has been marked yet.")
+    if rows or not lists:
+        common.say(text_table(rows, headings) if rows else "Nothing has been marked yet.")

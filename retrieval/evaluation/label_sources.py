@@ -70,7 +70,7 @@ def read_truth(truth: Truth, predictions: Labels) -> Labels:
         return Labels(items, source="folders")
     if path.suffix.lower() == ".json":
         return _finished_reviews(Survey.load(path))
-    if not predictions.ranked and (counted := _counted_points(path)):
+    if not predictions.ranked and (counted := _counted_points(path, predictions)):
         return counted
     keys = ("observation", "photo") if predictions.by_observation else ("photo", "observation")
     known = set(map(name_key, predictions.names))
@@ -101,7 +101,7 @@ def _given(truth: Mapping[str, str | Iterable[str] | Mapping[str, float]]) -> La
     return labels
 
 
-def _counted_points(path: Path) -> Labels | None:
+def _counted_points(path: Path, predictions: Labels) -> Labels | None:
     """A name's cover is its share of a photo's points. None for a table that holds no points."""
     try:
         file = read_points(path)
@@ -117,9 +117,11 @@ def _counted_points(path: Path) -> Labels | None:
             terminal_advice="`retrieval points --named` takes them in, and `retrieval summary` uses them.",
         )
     counts: dict[str, Counter[str]] = defaultdict(Counter)
+    folders = {PureWindowsPath(id).parent.name for id in predictions.items}  # any others are another computer's
     for point in file.points:
         if point.name:
-            counts[PureWindowsPath(point.photo).name][point.name] += 1
+            photo = PureWindowsPath(point.photo)
+            counts[photo.as_posix() if photo.parent.name in folders else photo.name][point.name] += 1
     log.warning("%s's points were counted as cover. They miss small plants, so precision will seem low.", file.program)
     labels = _given({photo: {name: 100 * n / own.total() for name, n in own.items()} for photo, own in counts.items()})
     grounds = {point.name for point in file.points if point.background or is_another_plant(point.name or "")}

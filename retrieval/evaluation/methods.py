@@ -26,6 +26,13 @@ def methods_paragraph(survey: Survey, metrics: dict[str, Any] | None = None) -> 
         f"{survey.model['image_size']} pixels (weights {survey.model['weights_hash'][:8]}).",
         _references(survey),
     ]
+    if taught := sum(
+        any(reviews[one].field_list or reviews[one].finished_list for one in visit.photos) for visit in survey.visits
+    ):
+        sentences.append(
+            f"Each species' scores were then shifted as learned from the species lists of {counted(taught, 'visit')}, "
+            "always without a visit's own list, so that any comparison with those lists is a cross-validation."
+        )
     if survey.checklist:
         sentences.append("Results were limited to a local checklist, and to other species that a person confirmed.")
     if any(photo.cover for photo in scored):
@@ -87,7 +94,7 @@ def _references(survey: Survey) -> str:
     marks = sum(int(segment.is_mark.sum()) for segment in snapshot.segments())
     photos = sum(segment.entry.rows for segment in snapshot.segments()) - marks
     sources = [counted(photos, "reference photograph")] if photos else []
-    sources += [f"{counted(marks, 'mark')} drawn on quadrat photographs"] if marks else []
+    sources += [f"{counted(marks, 'mark')} on quadrat photographs"] if marks else []
     sources += ["the model's own classifier"] if HEAD in snapshot.manifest.learned else []
     threshold = f", reporting species from a score of {recipe.threshold}" if recipe.threshold is not None else ""
     return (
@@ -99,7 +106,7 @@ def _references(survey: Survey) -> str:
 def _error_rates(metrics: dict[str, Any] | None, drawn_among: int, visits: int) -> list[str]:
     if metrics is None or metrics["truth"] == "review":
         return ["The accuracy of the automatic identifications was not measured independently."]
-    lists = f"independent species lists for {counted(metrics['plots'], 'visit')}"
+    lists = f"species lists made without the machine for {counted(metrics['plots'], 'visit')}"
     if metrics["truth"] == "blind":
         among = f" from the {drawn_among:,} whose results nobody had seen" if drawn_among < visits else ""
         lists = (

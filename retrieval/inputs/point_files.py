@@ -10,6 +10,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.inputs import tables
 from retrieval.inputs.cells import Numbers, plain_number
 from retrieval.inputs.headings import heading_key
+from retrieval.inputs.names import ANOTHER_PLANT
 
 _COLUMNS = {
     "file": ("file", *tables.PHOTO_HEADINGS, "name"),
@@ -24,7 +25,7 @@ _COLUMNS = {
 _NEEDS = [("file", "species", "x", "y"), ("file", "first point")]
 _MACHINES = ("robot", "alleviate")  # CoralNet's names for labels that no person looked at
 _MOST_PIXELS = 100_000
-_NO_ANSWER = re.compile(r"\?+|can.?t tell|cannot tell|unknown|unclear|unsure|shad(ow|e)?|tape|wand")
+_NO_ANSWER = re.compile(r"[?\-\u2013]+|can.?t tell|cannot tell|unknown|unclear|unsure|shad(ow|e)?|tape|wand")
 _GROUND = re.compile(
     r"((bare|open|leaf|plant|dead) )?"
     r"(ground|soil|earth|bare|rock|stone|gravel|sand|mud|litter|thatch|water|dung|wood)s?"
@@ -62,6 +63,7 @@ def read_points(path: Path) -> PointFile:
 
 
 def _point(where: str, photo: str, place: tuple[float, float] | None, name: str, background: str = "") -> GivenPoint:
+    name = ANOTHER_PLANT if name == "." else name  # as in the app
     words, said = " ".join(name.casefold().split()), background.casefold()
     if said not in ("", "yes", "y", "true", "1", "x", "no", "n", "false", "0"):
         raise RetrievalError(f"{where}: write yes or no under background, not {background!r}.")

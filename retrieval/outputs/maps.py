@@ -14,7 +14,7 @@ FIXED_COLOURS = {OUTSIDE: "#000000", UNNAMED_GROUND: "#4d4038", UNNAMED_PLANT: "
 # No green and no brown, so that each stands out on a quadrat.
 _SPECIES_COLOURS = (
     *("#ff2d95", "#1e78ff", "#ff8c00", "#9d3cff", "#00e0e8", "#ffe100"),
-    *("#f01e1e", "#ffb0d8", "#9cc4ff", "#2a1fb8", "#ffcf9e", "#99105c"),
+    *("#f01e1e", "#ffb0d8", "#9cc4ff", "#2a1fb8", "#ffcf9e", "#00747f"),
 )
 _BACKGROUND_COLOURS = ("#c9a66b", "#8d99a6", "#7a4a2b", "#e8e0d0")
 _OPACITY = {"species": 140, "background": 120, "unnamed plant": 70, "unnamed ground": 120}

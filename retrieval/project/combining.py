@@ -22,12 +22,18 @@ class Combined:
     steps: dict[str, int]  # how many of each reviewer's were new
     elsewhere: int  # of these, about photos that this survey lacks; they are kept for when it has them
     conflicts: list[str]  # the photos on which people now disagree
+    points: int  # the new answers to points
+    disputed_points: int
 
     @classmethod
-    def of(cls, new: Sequence[Entry], here: Iterable[Entry], conflicts: list[str]) -> "Combined":
+    def of(cls, new: Sequence[Entry], here: Iterable[Entry], conflicts: list[str], disputed_points: int) -> "Combined":
         own = {entry.step for entry in here}
         steps = Counter(entry.decision.reviewer for entry in new)
-        return cls(dict(sorted(steps.items())), sum(entry.step not in own for entry in new), conflicts)
+        elsewhere, points = (
+            sum(entry.step not in own for entry in new),
+            sum(one.decision.kind == "named" for one in new),
+        )
+        return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points)
 
     def summary(self) -> str:
         by = " and ".join(
@@ -40,6 +46,12 @@ class Combined:
             sentences.append(
                 f"People disagree on {counted(len(self.conflicts), 'photo')}, such as {self.conflicts[0]}. "
                 "Both sides are kept, and review shows them."
+            )
+        if self.points:
+            sentences.append(f"Answers to points: {self.points:,}.")
+        if self.disputed_points:
+            sentences.append(
+                f"Points that were named differently, and wait for a new answer: {self.disputed_points:,}."
             )
         return " ".join(sentences)
 

@@ -89,6 +89,7 @@ class Reading:
     placed_elsewhere: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))  # blank ones too
     chosen: int = 0  # places that nobody drew, which teach and don't measure
     without_place: int = 0
+    unanswered: set[str] = field(default_factory=set)
     new_names: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
@@ -98,6 +99,11 @@ class Reading:
             lines.append(
                 f"{counted(self.chosen, 'point')} had not been drawn here, and will teach the map but not measure it. "
                 "If points were placed at random or on a grid, say so when you first read them."
+            )
+        if blank := sum(one.hash in self.unanswered for own in self.placed_elsewhere.values() for one in own):
+            lines.append(
+                f"{counted(blank, 'point')} had no person's answer. They may be the hard ones or the easy ones, so "
+                "they widen the margins. Name them in that program, and read its file again."
             )
         if self.without_place:
             lines.append(f"{counted(self.without_place, 'point')} had no place, and will measure but not teach.")
@@ -135,7 +141,9 @@ def sort_out(file: PointFile, photos: Sequence[Photo], reviews: Reviews, is_rand
                 point = Point(id, place and (*place, *place), name, background, is_drawn)
                 if id not in drawn and is_drawn:
                     reading.placed_elsewhere[photo.quadrat_id].append(point)
-                if given.name is not None and before.get(id) != name:
+                if given.name is None:
+                    reading.unanswered.add(id)
+                elif before.get(id) != name:
                     reading.answers[photo.quadrat_id].append(point)
                     reading.chosen += not is_drawn
                     reading.without_place += not place

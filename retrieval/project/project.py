@@ -379,7 +379,8 @@ class Project:
             self.score(self.behind)
         with files.lock:
             conflicts = [photo.quadrat_id for photo in files.survey.plots if files.reviews[photo].conflicts]
-            return Combined.of(new, self._entries(), conflicts)
+            disputed = sum(files.reviews[photo].disputed_points for photo in files.survey.plots)
+            return Combined.of(new, self._entries(), conflicts, disputed)
 
     def behind(self, but_for_lists: bool = False) -> list[str]:
         """The photos whose results are from before the latest marks, points or lists of species, or their frame."""

@@ -76,7 +76,9 @@ class Analyst:
         use_cache: bool = True,
         is_quick_look: bool = False,
     ) -> None:
-        """For a quick look, the listed photos keep the scores that they had before the latest marks."""
+        """A quick look embeds no new photo, and leaves the listed ones the scores from before the latest marks."""
+        if is_quick_look:
+            survey = survey.with_photos([photo for photo in survey.plots if photo.is_scored])
         self._reviews, self.observer = reviews, Observer(ensemble.embedders, survey.plots, use_cache)
         learned = (learn(ensemble, one, survey, reviews, self.observer) for one in recipe.union or [recipe])
         fused = (self._with_other_visits(lessons, survey.plots) for lessons in learned)

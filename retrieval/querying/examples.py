@@ -77,7 +77,10 @@ class Gatherer:
     def _decided(self, review: Review, more: Sequence[Point]) -> Iterator[tuple[str, _Example]]:
         """A photo that measures the machine must not teach it."""
         marks = [Point(one.hash, one.box, one.name, one.background, is_drawn=False) for one in review.marks]
-        points = [one for one in (*marks, *(() if review.sampled else (*review.points, *more))) if one.name]
+        marked = {one.box for one in marks}  # a new species' first point is a mark too
+        points = marks + [
+            one for one in (*review.points, *more) if one.name and one.box not in marked and not review.sampled
+        ]
         places = {one.hash: (one.box, self._is_plant(one.name, one.background)) for one in points if one.box}
         unstored = [hash for hash in places if not self._has_look(hash)]
         looks = dict(zip(unstored, self._looks_on(review.latest, [places[hash] for hash in unstored]), strict=False))

@@ -190,19 +190,24 @@ class Review:
 
     @cached_property
     def points(self) -> list[Point]:
-        """Where people who worked apart gave different answers, nobody can tell."""
+        """One on which people who worked apart disagree has no answer, and so waits to be named again."""
         drawn = {point.id for draw in self.draws for point in draw.points}
         return [
             Point(
                 id,
                 self._box(last) if "box" in last.value else None,
-                last.name if is_agreed else "",
+                last.name,
                 last.value["background"],
                 id in drawn,
             )
             for id, standing in self._replay.answers.items()
-            for last, is_agreed in [(standing[-1].decision, all(one.key == standing[0].key for one in standing))]
+            if all(one.key == standing[0].key for one in standing)
+            for last in [standing[-1].decision]
         ]
+
+    @property
+    def disputed_points(self) -> int:
+        return len(self._replay.answers) - len(self.points)
 
     @property
     def draws(self) -> list[Draw]:

@@ -14,7 +14,7 @@ from retrieval.evaluation.methods import methods_paragraph
 from retrieval.survey.summary import FIGURES, UNMEASURED
 from tests.project import trial
 from tests.project.trial import PHOTOS, SIDE, name_all, name_at, row_of, true_cover
-from tests.support import POA, POPPY, rows_of
+from tests.support import POA, POPPY, plot_image, rows_of, save
 
 GRID = [(x, y) for x in range(8, SIDE, 28) for y in range(3, SIDE, 8)]
 
@@ -297,3 +297,26 @@ def test_points_that_taught_are_no_test(project):
     project.read_points(file := coralnet(["A-2024"]))
     with pytest.raises(RetrievalError, match="none can test it"):
         evaluate("survey.json", file)
+
+
+def test_a_point_that_colleagues_named_differently_waits_again(project, tmp_path):
+    first, second = project.draw_points(2, seed=0)
+    Path("copy").mkdir()
+    for name in ("survey.json", "review-decisions.sqlite"):
+        shutil.copy(name, "copy")
+    name_all(project, [first, second])
+    name_all(theirs := Project.open("copy/survey.json", "B"), [second])
+    theirs.name_point(first.photo, first.id, "Litter", background=True)
+    assert "wait for a new answer: 1." in project.combine("copy").summary()
+    assert project.waiting_points() == [first]
+    name_all(project, [first])
+    assert (project.waiting_points(), row_of(project.summary())["points"]) == ([], 2)
+
+
+def test_points_find_photos_of_one_name_by_their_folders(index, tmp_path):
+    for year, plant in (("2024", POA), ("2025", POPPY)):
+        save(plot_image(*[plant] * 4), tmp_path / "photos" / year / "P1.jpg")
+    Path("a.csv").write_text(
+        f"Name,Row,Column,Label\nD:\\2024\\P1.jpg,5,5,{POA}\n2025/P1.jpg,5,5,{POPPY}\n2025/P1.jpg,9,9,-"
+    )
+    assert evaluate(index.query("photos"), "a.csv")["f1_by_plot"] == 1

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from retrieval import Project, evaluate
+from retrieval.evaluation.methods import methods_paragraph
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, patch_of, plot_image, save
 
 TOP_LEFT = (0, 0, 160, 160)
@@ -191,5 +192,15 @@ def test_field_lists_teach_other_visits_and_never_their_own(index, lookalikes):
     project.rescore()
     assert found(project.survey)["like2"] == [POA]
     project.teach_lists({"like1": [], "like3": [], "true": [POA]})
-    assert project.is_behind
+    assert project.is_behind and "species lists of 4 visits" in methods_paragraph(project.survey)
     assert found(Project.open("survey.json").survey).items() >= {"like2": [], "true": [POA]}.items()
+
+
+def test_the_redraw_after_a_mark_waits_for_no_new_photo(index, tmp_path, embedded):
+    season(index, tmp_path, a=plot_image(CALTHA))
+    save(plot_image(POA), tmp_path / "season" / "new.png")
+    index.query("season", out="survey.json", score=False)
+    (project := Project.open("survey.json")).mark("a", TOP_LEFT, CALTHA)
+    embedded()
+    project.score(lambda: ["a"], heal=False)
+    assert (embedded(), list(project.survey.plots[0].cover.percentages())) == (0, [CALTHA])
