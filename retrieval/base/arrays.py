@@ -1,5 +1,6 @@
 """Array types and the few operations that every stage shares."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,18 @@ Mask = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """NumPy's own threads spin between small products, on cores that other photos could use."""
+    from threadpoolctl import ThreadpoolController
+
+    limited: AbstractContextManager[object] = ThreadpoolController().select(prefix="libscipy_openblas").limit(limits=1)
+    return limited
+
+
 def unit(vectors: Floats) -> Floats:
     """Rows scaled to length 1, as float32. A row of zeros stays zeros."""
     vectors = np.asarray(vectors, dtype=np.float32)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[..., None], 1e-12)
 
 
 def split_norms(vectors: Floats) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ class Tuning:
     is_agreement: bool  # with a review that started from the machine's list, which makes the figures too high
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        if 'method = "own"' in self.recipe.toml():
+        if self.recipe.has_own_stage:
             raise RetrievalError(f"A file can't hold your own stage. Query with threshold={self.recipe.threshold}.")
         Output(Path(path), TUNED_RECIPE, force).write(self.recipe.toml().encode())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from retrieval.base.arrays import Floats
+from retrieval.base.arrays import Floats, one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.querying.cover import cover_of
 from retrieval.querying.ensemble import Ensemble
@@ -86,15 +86,22 @@ class Analyst:
 
     def each(self, photos: Sequence[Photo]) -> Iterator[tuple[Photo, Analysis | PhotoError, bool]]:
         """Each photo, what became of it, and whether it was within reach."""
-        for photo, found in self.observer.each(photos, self.lessons[0].recipe.tiling):
-            if isinstance(found, PhotoError):
-                yield photo, found, False
-                continue
+        tiles = self.lessons[0].recipe.tiling
+        # A program's own stages are called in order, and from its own thread.
+        has_own = any(lessons.recipe.has_own_stage for lessons in self.lessons)
+
+        def analysed(found: Observation) -> Analysis | PhotoError:
             try:
-                result: Analysis | PhotoError = analyse(found, self.lessons, self._reviews[found.photo])
+                return analyse(found, self.lessons, self._reviews[found.photo])
             except PhotoError as error:
-                result = error
-            yield photo, result, found.is_in_reach
+                return error
+
+        with one_blas_thread():
+            for photo, found, early in self.observer.each_with(photos, tiles, None if has_own else analysed):
+                if isinstance(found, PhotoError):
+                    yield photo, found, False
+                else:
+                    yield photo, early or analysed(found), found.is_in_reach
 
     def _with_other_visits(self, lessons: Lessons, photos: Sequence[Photo]) -> Lessons:
         if lessons.recipe.visits is None:
@@ -111,7 +118,7 @@ class Analyst:
         ensemble, recipe, visits = lessons.ensemble, lessons.recipe, survey.visits
         if not 0 < (threshold := recipe.threshold or 0) < 1 or not self._reviews.log.by_photo:
             return lessons
-        columns = hash((settings := recipe.model_dump_json(), *ensemble.names))
+        columns = hash((recipe.model_dump_json(), *ensemble.names))
         learned = [learner and learner.directions().tobytes() for learner in lessons.learners]
         version = (
             None if is_quick_look else hash((*learned, *(one.snapshot.manifest.commit for one in ensemble.indexes)))
@@ -124,7 +131,7 @@ class Analyst:
 
             key = (photo.path, photo.hash, self._reviews[photo].frame, columns)
             # These stages may depend on more than the photo.
-            is_fickle = recipe.visits or recipe.cluster_prior or '"method":"own"' in settings
+            is_fickle = recipe.visits or recipe.cluster_prior or recipe.has_own_stage
             return weighed() if is_fickle else ensemble.memory.get(key, weighed, version)
 
         if not (lists := list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))):

@@ -15,7 +15,7 @@ from retrieval.inputs.name_lookup import NameLookup
 from retrieval.inputs.names import is_another_plant
 from retrieval.scoring.own_stages import OwnScorer
 from retrieval.scoring.scorers import Combined, Scorer
-from retrieval.survey.results import Photo
+from retrieval.survey.results import Photo, Reference
 from retrieval.survey.review import PlacedMark, placed
 
 
@@ -24,6 +24,7 @@ class Ensemble:
 
     def __init__(self, members: Sequence[tuple[SearchIndex, Embedder]], memory: Memory | None = None) -> None:
         self.memory = memory or Memory()
+        self.references_read: dict[int, Reference] = {}  # by row of the first index
         self._known_columns: dict[str, int | None] = {}
         self.indexes = [index for index, _ in members]
         self.embedders = [embedder for _, embedder in members]

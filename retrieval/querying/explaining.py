@@ -22,7 +22,7 @@ def guess(ensemble: Ensemble, column: int, score: float | np.floating) -> Guess:
 class Explainer:
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble = ensemble
-        self._by_row: dict[int, Reference] = {}
+        self._by_row = ensemble.references_read
         self.references: dict[str, Reference] = {}  # every one that a tile so far points to, by hash
 
     def tiles(self, evidence: Evidence, own: Floats, columns: Ints, threshold: float | None) -> list[Tile]:
@@ -75,5 +75,5 @@ class Explainer:
     def _read(self, rows: set[int]) -> None:
         index, new = self._ensemble.index, sorted(rows - self._by_row.keys())
         for row, record in zip(new, index.records(np.array(new, int)), strict=True):
-            reference = Reference.from_record(record, index.snapshot.species[record["species"]].name)
-            self._by_row[row] = self.references[reference.hash] = reference
+            self._by_row[row] = Reference.from_record(record, index.snapshot.species[record["species"]].name)
+        self.references |= {self._by_row[row].hash: self._by_row[row] for row in sorted(rows)}

@@ -1,9 +1,10 @@
 """The first step: a photo as the model sees it. Only what is not cached is embedded."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from retrieval.base.errors import Advised, PhotoError
 from retrieval.base.progress import duration, log, progress_bar
@@ -20,6 +21,7 @@ from retrieval.tiling.surface import Surface
 _LONG_RUN_SECONDS = 120
 _MOST_AHEAD = 8
 _FAST_GRID_TILES = 9
+Result = TypeVar("Result")
 
 
 class Observation:
@@ -77,30 +79,43 @@ class Observer:
         return self.recall(photo) if photo.hash and photo.width else self.observe(photo)
 
     def each(self, photos: Sequence[Photo], tiles: Tiles) -> Iterator[tuple[Photo, Observation | PhotoError]]:
-        """Threads read the next photos and keep the model busy while the caller works on one."""
+        return ((photo, found) for photo, found, _ in self.each_with(photos, tiles, None))
 
-        def read(photo: Photo) -> Observation | PhotoError:
+    def each_with(
+        self, photos: Sequence[Photo], tiles: Tiles, work: Callable[[Observation], Result] | None
+    ) -> Iterator[tuple[Photo, Observation | PhotoError, Result | None]]:
+        """Threads read the next photos and keep the model busy while the caller works on one.
+
+        A photo that is cached leaves them idle, so they do the caller's `work` on it too.
+        """
+
+        def read(photo: Photo) -> tuple[Observation | PhotoError, Result | None]:
             try:
                 observation = self.observe(photo)
             except PhotoError as error:
-                return error
+                return error, None
             with suppress(PhotoError):  # whoever uses it meets the same error
+                if work and all(source.is_cached for source in observation.sources(tiles)):
+                    return observation, work(observation)
                 for source in observation.sources(tiles):
                     source.prepare()
-            return observation
+            return observation, None
 
-        def passed_over(found: Observation | PhotoError) -> Observation | PhotoError:
+        def passed_over(
+            seen: tuple[Observation | PhotoError, Result | None],
+        ) -> tuple[Observation | PhotoError, Result | None]:
+            found = seen[0]
             # Long work, such as compiling the model, stays where Ctrl-C can stop it.
             if isinstance(found, Observation) and tiles.confirm and all(one.runtime for one in self._embedders):
                 with suppress(PhotoError):
                     for source in found.sources(tiles):
                         source.grid()
-            return found
+            return seen
 
         forecast, ahead = _Forecast(), map_ahead(passed_over, map_ahead(read, photos, min(cores(), _MOST_AHEAD)), 1)
         with progress_bar(len(photos), "Querying", "photos") as bar:
-            for done, (photo, found) in enumerate(zip(photos, ahead, strict=True), 1):
-                yield photo, found
+            for done, (photo, (found, result)) in enumerate(zip(photos, ahead, strict=True), 1):
+                yield photo, found, result
                 if isinstance(found, Observation):
                     with suppress(PhotoError):
                         forecast.note(found.sources(tiles)[0], len(photos) - done)

@@ -77,7 +77,9 @@ class TaughtMap:
         They are what was recognised in it. `vectors` are in the patches' space.
         """
         weights = np.stack([self.surface.lattice.under(box) for box in boxes]) * shares
-        likeness = self.surface.along(vectors)
+        likeness = np.zeros_like(weights)
+        for own, is_under, vector in zip(likeness, weights > 0, vectors, strict=True):
+            own[is_under] = self.surface.vectors[is_under] @ vector
         usual = (likeness * weights).sum(axis=(1, 2), keepdims=True) / _totals(weights)
         weights *= (likeness - usual).clip(0) ** 2 + 1e-9
         return weights / _totals(weights)
@@ -85,7 +87,7 @@ class TaughtMap:
     def with_pale_plants_at(self, patches: Floats) -> "TaughtMap":
         """Where `patches` are 1, what is far paler than the other ground is plant. Soil there stays soil."""
         changed, light, is_there = copy(self), self.surface.colours[2], self.surface.lattice.to_pixels(patches) > 0
-        if len(ground := light[~(self.is_plant | is_there) & (self.area > 0)]):
+        if len(ground := light[::3, ::3][(~(self.is_plant | is_there) & (self.area > 0))[::3, ::3]]):
             middle, upper = np.quantile(ground, (0.5, 0.75))
             is_there &= light > middle + _PALE * (upper - middle)
         changed.is_plant = self.is_plant | (is_there & (self.plant_odds > -np.inf))

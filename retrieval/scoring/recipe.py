@@ -63,6 +63,10 @@ class Recipe(Stage):
     def threshold(self) -> float | None:
         return max((step.at for step in self.select if isinstance(step, Threshold)), default=None)
 
+    @property
+    def has_own_stage(self) -> bool:
+        return '"method":"own"' in self.model_dump_json()
+
     def toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -112,5 +113,5 @@ def encoded_map(pixels: Pixels) -> str:
     image, content = Image.fromarray(pixels), io.BytesIO()
     # With a palette of 16 entries or fewer, PNG packs several pixels into a byte.
     image.putpalette([level for level in range(int(pixels.max()) + 1) for _ in range(3)])
-    image.save(content, "PNG", compress_level=3)
+    image.save(content, "PNG", compress_type=zlib.Z_RLE)
     return base64.b64encode(content.getvalue()).decode()
