@@ -18,6 +18,11 @@ faiss.omp_set_num_threads(1 if sys.platform == "darwin" else min(faiss.omp_get_m
 _CHUNK = 8192
 
 
+def search_on_this_thread_alone() -> None:
+    """For a thread that is one of a pool, whose other threads need the cores."""
+    faiss.omp_set_num_threads(1)
+
+
 def build_lists(segment: Segment, transform: Callable[[Floats], Floats], left_out: Mask) -> memoryview:
     stored = segment.arrays()["vectors"]
     dimensions, lists = stored.shape[1], len(segment.species)

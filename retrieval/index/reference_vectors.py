@@ -13,6 +13,7 @@ from retrieval.index.inverted_lists import InvertedLists, build_lists
 from retrieval.index.segments import Segment
 from retrieval.index.storage import damage_reported
 
+_FEW, _KEPT_SPECIES = 128, 256
 _CHUNK = 256  # rows that stay in the processor's cache
 
 
@@ -62,6 +63,7 @@ class ReferenceVectors:
             self.sums[columns] += lists.sums()
             self.counts[columns] += np.add.reduceat(~is_left_out, segment.starts[:-1], dtype=int)
             first_row += segment.entry.rows
+        self._kept_photos: dict[tuple[int, int], list[tuple[Ints, Floats]]] = {}
         self.lengths = np.sqrt(np.einsum("ij,ij->i", self.sums, self.sums))
 
     def move_to_gpu(self, owner: card.Owner) -> bool:
@@ -117,14 +119,23 @@ class ReferenceVectors:
         for column in np.unique(columns).tolist():
             askers, places = np.nonzero(columns == column)
             asked = queries[askers]
-            means = np.zeros_like(asked)
-            for rows, photos in self._photos(column, max(1, self.counts[column] // sample) if sample else 1):
+            means, step = np.zeros_like(asked), max(1, int(self.counts[column]) // sample) if sample else 1
+            photos_of = self._few_photos if self.counts[column] // step <= _FEW else self._photos
+            for rows, photos in photos_of(column, step):
                 weights = np.exp(focus * (asked @ photos.T))
                 if without is not None:
                     weights[without[askers, None] == rows] = 0
                 means += weights @ photos
             cosines[askers, places] = np.where(means.any(axis=1), (unit(means) * asked).sum(axis=1), -np.inf)
         return cosines
+
+    def _few_photos(self, column: int, step: int) -> list[tuple[Ints, Floats]]:
+        """A survey asks for the same species again and again."""
+        if (kept := self._kept_photos.get((column, step))) is None:
+            if len(self._kept_photos) >= _KEPT_SPECIES:
+                self._kept_photos.clear()
+            kept = self._kept_photos[column, step] = list(self._photos(column, step))
+        return kept
 
     def _photos(self, column: int, step: int) -> Iterator[tuple[Ints, Floats]]:
         """Every `step`th of a species' vectors, a bounded number at a time, with their rows."""

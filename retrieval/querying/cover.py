@@ -19,7 +19,7 @@ from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
 
 # These change what is pointed out, and no figure.
-_MOST_UNNAMED, _TRIES, _LEAST_UNNAMED = 4, 8, 0.003
+_MOST_UNNAMED, _TRIES, _LEAST_UNNAMED = 4, 5, 0.003
 _MOST_NAMES = 120  # of species, and of backgrounds, so that a pixel of the map stays one byte
 
 

@@ -10,6 +10,7 @@ from retrieval.base.errors import Advised, PhotoError
 from retrieval.base.progress import duration, log, progress_bar
 from retrieval.base.streams import cores, map_ahead
 from retrieval.embedding.embedder import Embedder
+from retrieval.index.inverted_lists import search_on_this_thread_alone
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.survey.results import Photo, PhotoFacts
 from retrieval.tiling.cache import TileCache
@@ -96,6 +97,7 @@ class Observer:
                 return error, None
             with suppress(PhotoError):  # whoever uses it meets the same error
                 if work and all(source.is_cached for source in observation.sources(tiles)):
+                    search_on_this_thread_alone()
                     return observation, work(observation)
                 for source in observation.sources(tiles):
                     source.prepare()
