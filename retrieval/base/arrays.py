@@ -1,6 +1,8 @@
 """Array types and the few operations that every stage shares."""
 
+import sys
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,16 @@ Pixels = NDArray[np.uint8]
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """NumPy's own threads spin between small products, on cores that other photos could use."""
+    limited: AbstractContextManager[object] = _blas_libraries("scipy.linalg" in sys.modules).limit(limits=1)
+    return limited
+
+
+@cache
+def _blas_libraries(has_scipy: bool) -> Any:
+    """SciPy brings a copy of its own. Looking for them is slow."""
     from threadpoolctl import ThreadpoolController
 
-    limited: AbstractContextManager[object] = ThreadpoolController().select(prefix="libscipy_openblas").limit(limits=1)
-    return limited
+    return ThreadpoolController().select(prefix="libscipy_openblas")
 
 
 def unit(vectors: Floats) -> Floats:

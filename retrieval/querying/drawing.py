@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from retrieval.base.arrays import Floats
+from retrieval.base.arrays import Floats, one_blas_thread
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.progress import progress_bar
 from retrieval.base.streams import cores, map_ahead
@@ -111,10 +111,17 @@ def _from_tiles(cover: Cover | None, is_plant: bool, taught: TaughtMap) -> Itera
     kind = "species" if is_plant else "background"
     names = {one.name for one in shares if one.basis == "tiles" and one.kind == kind}
     if cover and names and (pixels := cover.pixels()).shape == taught.area.shape:
-        means = taught.surface.lattice.to_patches
-        whole = means(np.array([False, *(one.is_plant == is_plant for one in cover.regions)])[pixels]).clip(1e-6)
-        for name in sorted(names):
-            yield name, means(np.array([False, *(one[:2] == (name, kind) for one in shares)])[pixels]) / whole
+        lattice, numbers = taught.surface.lattice, {name: at for at, name in enumerate(sorted(names), 1)}
+        # 0 is the other kind, and the last number is this kind under any other name.
+        codes = [
+            0 if region.is_plant != is_plant else numbers.get(one.name, len(names) + 1)
+            for region, one in zip(cover.regions, shares, strict=True)
+        ]
+        rows, columns = taught.shares[True].shape
+        patches = (lattice.patch_rows[::2, None] * columns + lattice.patch_columns[::2]).ravel()
+        keys = np.array([0, *codes])[pixels[::2, ::2].ravel()] * rows * columns + patches
+        counts = np.bincount(keys, minlength=(len(names) + 2) * rows * columns).reshape(-1, rows, columns)
+        yield from zip(numbers, (counts[1:-1] / counts[1:].sum(axis=0).clip(1)).astype(np.float32), strict=True)
 
 
 def _rounded(chances: Mapping[str, float]) -> dict[str, float]:
@@ -255,7 +262,7 @@ class Drawer:
 
     @staticmethod
     def _each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        with progress_bar(len(items), "Placing points", "photos") as bar:
+        with one_blas_thread(), progress_bar(len(items), "Placing points", "photos") as bar:
             for result in map_ahead(work, items, cores()):
                 yield result
                 bar.update(1)

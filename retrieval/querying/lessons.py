@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Mask
+from retrieval.base.arrays import Floats, Mask, one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import log
 from retrieval.inputs.admission import Admission
@@ -68,7 +68,8 @@ def learn(ensemble: Ensemble, recipe: Recipe, survey: Survey, reviews: Reviews, 
 
 def fitted(gatherer: Gatherer, examples: Examples | None, photos: Sequence[Photo], recipe: Recipe) -> Learner | None:
     crowd = gatherer.crowd(photos, recipe.learn.photos) if examples else []
-    return fit(examples, crowd, recipe.learn) if examples and crowd else None
+    with one_blas_thread():
+        return fit(examples, crowd, recipe.learn) if examples and crowd else None
 
 
 def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:

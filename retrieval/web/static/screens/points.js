@@ -9,7 +9,7 @@ import { pathField } from "../dialogs/files.js";
 import { ANOTHER_PLANT, askName } from "../dialogs/name.js";
 
 const PICTURES_AHEAD = 8;
-const FEW_LEFT = 20; // the next round is drawn from here on, so that it is there in time
+const FEW_LEFT = 20; // the next round is drawn from here on, or sooner if drawing is slow
 const MARGINS_PAUSE = 2000;
 const MOST_MARGINS = 12;
 const FREE_KEYS = [..."abcdefghijklmopqrstvwxz1234567890"]; // N, U and Y have their own uses
@@ -20,6 +20,7 @@ const answered = new Map(); // the points that the server may not have heard of 
 let waiting, named, columns, margins, error, note;
 let isDrawing = false;
 let loads = 0;
+let drawSeconds = 0;
 let marginsAt = -Infinity;
 let marginsTimer;
 
@@ -85,7 +86,9 @@ async function draw() {
   [isDrawing, error] = [true, ""];
   redraw();
   try {
+    const start = performance.now();
     await runJob("points", { species: [form.species].filter(Boolean), by: [form.by].filter(Boolean) });
+    drawSeconds = (performance.now() - start) / 1000;
     await load(true);
   } catch ({ message }) {
     error = message;
@@ -111,7 +114,8 @@ function answer({ name, background = false }, point = shown()) {
   });
   loadPictures();
   redraw();
-  if (left().length < FEW_LEFT && !error) allSaved().then(draw);
+  // A quick person names a point a second, and drawing slows down while they do.
+  if (left().length < Math.min(Math.max(FEW_LEFT, 3 * drawSeconds), 3 * FEW_LEFT) && !error) allSaved().then(draw);
 }
 
 async function answerByName() {
