@@ -21,6 +21,7 @@ from retrieval.survey.review import Reviews
 from retrieval.survey.tally import Tally
 
 ROUNDS = (40, 60, 100, 100, 100)
+FIRST_SEED = 1002  # the margin's form was chosen on earlier ones
 MAPS = {"as learned": lambda photo: False, "bad": lambda photo: True, "bad in one group": lambda photo: photo % 2}
 
 
@@ -65,8 +66,7 @@ class Runs:
             entries = (Entry(clock, str(clock), line, (), photo.key, one) for line, (photo, one) in enumerate(decided))
             reviews = reviews.after(reviews.log.plus(entries))
         tally = Tally([reviews[photo] for photo in survey.plots])
-        columns = sorted({*tally.names(), *self.plants})
-        return tally.sample(columns).summed(np.array(columns)[:, None] == np.array(self.plants)), reviews
+        return tally.sample(list(dict.fromkeys([*self.plants, *tally.names()]))), reviews
 
     def overlap(self, seed, reviews):
         survey = self.surveys[seed % 3].with_photos(self.surveys[seed % 3].plots)
@@ -77,7 +77,7 @@ class Runs:
         """The two groups are the odd photos and the even ones."""
         mean = np.full(len(self.masks), 1 / len(self.masks))
         found = [
-            np.array([one.estimate(photos) for one in samples])
+            np.array([np.array(one.estimate(photos))[:, : len(self.plants)] for one in samples])
             for photos in (mean, 2 * mean * (-1) ** np.arange(len(mean)))
         ]
         true = mean @ self.truth, 2 * mean * (-1) ** np.arange(len(mean)) @ self.truth
@@ -107,10 +107,10 @@ if __name__ == "__main__":
         runs = Runs(Benchmark(options.data, options.work, "dinov2-small"), name)
         for kind in options.maps:
             samples, overlaps = [], []
-            for seed in range(options.runs):
+            for seed in range(FIRST_SEED, FIRST_SEED + options.runs):
                 sample, reviews = runs.run(seed, MAPS[kind])
                 samples.append(sample)
-                overlaps += [runs.overlap(seed, reviews)] if seed < 6 else []
+                overlaps += [runs.overlap(seed, reviews)] if len(samples) <= 6 else []
             (options.work / f"{name}-{kind}.pickle").write_bytes(pickle.dumps((samples, runs.truth)))
             print(f"{name}, with a map that is {kind}. IoU after the points: {np.mean(overlaps):.3f}")
             show(runs.rows(samples), ["", "Cover", "Bias", "Margin", "Worth", "Held", "Held for a difference"])

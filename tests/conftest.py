@@ -1,4 +1,5 @@
 import logging
+import os
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +9,8 @@ from retrieval.base.progress import log
 from retrieval.cli import main
 from tests import support
 
+# Each test process has a core. Those that it starts inherit this.
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -47,7 +47,8 @@ class Sample:
         count = np.count_nonzero(own)
         variance = (count * seen.clip(0) + _POOLED_POINTS * pooled) / (count + _POOLED_POINTS)
         # A name's error may lie in a few large misses that no point has hit yet, so half of one is allowed for.
-        unseen = reach / len(errors) / 2
+        # Where the map is sure and wrong they are larger still, which the misses of all names together show.
+        unseen = (reach / len(errors) + (terms**4).sum() / ((terms**2).sum() + 1e-300)) / 2
         # Where a few points make most of the variance, it is itself unsure.
         freedom = 2 * (unseen + (terms**2).sum(axis=0)) ** 2 / (unseen**2 + (terms**4).sum(axis=0) + 1e-300)
         return photos @ self.means + terms.sum(axis=0), stdtrit(freedom.clip(4), 0.975) * np.sqrt(variance + unseen)

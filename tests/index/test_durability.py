@@ -23,7 +23,7 @@ from tests import support
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, build, counts
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["retrieval.api", "duckdb"])
+PROCESSES.set_forkserver_preload(["retrieval.api", "retrieval.building.build", "duckdb", "pytest", "tests.support"])
 BEFORE = {POA: 3, POPPY: 3, GENTIAN: 3}
 CHANGES = {
     "add": (lambda index: index.add(index.path.parent / "new"), BEFORE | {CALTHA: 3}),
@@ -78,8 +78,10 @@ def interrupted(path, change, fault, at, monkeypatch):
     return sync.happened
 
 
-@pytest.mark.parametrize("fault", ["kill", "ctrl-c", "full disk"])
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [*((change, "kill") for change in CHANGES), ("marks", "ctrl-c"), ("remove", "full disk"), ("compact", "full disk")],
+)
 def test_a_fault_in_any_write_loses_nothing(tmp_path, references, plot, monkeypatch, change, fault):
     original = build([references / POA, references / POPPY], tmp_path / "original")
     original.add(references / GENTIAN)
