@@ -9,8 +9,6 @@ from retrieval.base.progress import log
 from retrieval.cli import main
 from tests import support
 
-# Each test process has a core. Those that it starts inherit this.
-os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -22,6 +20,7 @@ def isolated(tmp_path, monkeypatch):
     for name in ("RETRIEVAL_INDEX", "RETRIEVAL_WEIGHTS", "RETRIEVAL_CACHE_MB"):
         monkeypatch.delenv(name, raising=False)
     support.use_colour_model(monkeypatch.setattr)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # no test cuts the power
     yield
     # A command takes over the logger, which would hide later tests' warnings from caplog.
     log.handlers, log.propagate = [], True

@@ -140,7 +140,7 @@ def test_two_runs_are_compared_pair_by_pair(run):
     for name, rows in {"truth": "a,A b,A c,A d,A", "new": "a,A b,A c,A d,A d,B", "old": "a,B b,A b,B c,A d,A"}.items():
         Path(f"{name}.csv").write_text("\n".join(["quadrat_id,species", *(f"{row}bies alba" for row in rows.split())]))
     output = run("evaluate", "new.csv", "truth.csv", "--against", "old.csv").output
-    assert "+0.250 (95% interval -0.656 to +1.156). Of 4 visits, 2 are better and 1 worse" in output
+    assert "+0.250 (95% interval -0.656 to +1.156). Of 4 visits in both, 2 are better and 1 worse" in output
 
 
 def test_runs_are_compared_only_on_the_photos_that_both_have(index, tmp_path):

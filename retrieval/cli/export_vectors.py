@@ -35,7 +35,12 @@ def export_vectors(out: Path, index: Path, force: bool) -> None:
 @common.runtime_options
 @common.index_option
 def export_tiles(photos: tuple[Path, ...], out: Path, index: Path, device: str, precision: str, **options: Any) -> None:
-    """Write an HDF5 file with a group for each photo: its tiles, windows and patches, with their places."""
+    """Write an HDF5 file with a group for each photo: its tiles, windows and patches, with their places.
+
+    \b
+    Example:
+      retrieval export-tiles quadrats/ --out tiles.h5
+    """
     from retrieval.api import Index
 
     common.check_suffix(out, (".h5", ".hdf5"))

@@ -116,8 +116,11 @@ def test_an_offset_is_added_to_the_log_odds():
 
 def test_split_tiles_are_lifted_only_in_a_photo_with_no_sure_species():
     split, alone, sure = [0.35, 0.3, 0.25], [0.35, 0, 0], [1, 0, 0]
-    assert Combined().lifted_where_split(np.array([split, alone]))[:, 0] == pytest.approx([0.49, 0.35])
-    assert Combined().lifted_where_split(np.array([split, sure]))[0] == pytest.approx(split)
+    apart = np.full(3, -1)
+    assert Combined().lifted_where_split(np.array([split, alone]), apart)[:, 0] == pytest.approx([0.49, 0.35])
+    assert Combined().lifted_where_split(np.array([split, sure]), apart)[0] == pytest.approx(split)
+    one_genus = Combined().lifted_where_split(np.array([split]), np.array([0, 0, -1]))[0]
+    assert one_genus[0] / one_genus[1] == pytest.approx(0.35 / 0.3)
 
 
 def test_a_recipe_of_the_last_release_still_opens():

@@ -115,7 +115,7 @@ def test_a_region_takes_its_dominant_cluster():
 
 def test_fusing_visits():
     visits = [np.array([0.8, 0.0]), np.array([0.2, 0.4])]
-    assert priors.Visits()(visits[0], priors.Visits().fuse(visits)) == pytest.approx([0.65, 0.1])
+    assert priors.Visits()(np.stack(visits)) == pytest.approx([0.65, 0.1])
 
 
 def test_triplet_loss():
