@@ -29,17 +29,20 @@ def test_the_demo_maps_cover_with_the_real_model(real_model, run, tmp_path):
     values = {row["species"]: int(row["value"]) for row in rows_of(tmp_path / "demo/maps/legend.csv")}
     for photo in Survey.load(tmp_path / "demo/survey.json").plots:
         drawn, mapped = plots[photo.quadrat_id].seen, np.asarray(Image.open(f"demo/maps/{photo.quadrat_id}.png"))
-        assert set(photo.species) == set(drawn)
-        assert photo.cover.percentages() == pytest.approx(
-            {name: 100 * seen.mean() for name, seen in drawn.items()}, abs=1
-        )
+        true = {name: 100 * seen.mean() for name, seen in drawn.items()}
+        assert photo.cover.percentages() == pytest.approx(dict.fromkeys(photo.species, 0) | true, abs=1)
         assert photo.cover.shares()[0][:2] == ("soil", "background")
         for name, seen in drawn.items():
             # The daisy's petals are white, the berries red and the star blue.
             assert (mapped[seen] == values[name]).mean() > 0.6, name
 
-    # Real weights through a mark, learning and a frame.
+    # Round berries pass for the clover's round leaves, unless a random point fell on them. One click settles it.
     project, clover = Project.open("demo/survey.json"), plots["plot-2"].seen[CLICKED]
+    project.mark("plot-1", (777, 772, 777, 772), "Drawn Berry")
+    project.rescore()
+    assert [set(photo.species) for photo in project.survey.plots] == [set(plot.seen) for plot in plots.values()]
+
+    # Real weights through a frame and a new species.
     project.set_frame("plot-2", ((0, 0), (448, 0), (448, 896), (0, 896)))
     project.rescore()
     assert project.review("plot-2").cover.percentages() == pytest.approx({CLICKED: 100 * clover[:, :448].mean()}, abs=1)

@@ -73,9 +73,12 @@ def test_the_overlay_shows_decisions_in_lasting_colours():
     assert (alone[..., 3] == 0).tolist() == [[False, True, True], [False] * 3]
 
 
-def test_twelve_species_on_one_map_get_twelve_colours():
-    regions = [Region(names=[f"Species {number}"], is_plant=True, percent=number) for number in range(12)]
-    chosen = colours(COVER.model_copy(update={"regions": regions}))
+def test_twelve_species_on_one_map_get_twelve_colours(tmp_path):
+    regions = [Region(names=[f"Species {number}"], is_plant=True, percent=number + 1) for number in range(12)]
+    basis = {region.names[0]: "marks" for region in regions}
+    cover = Cover(regions=regions, basis=basis, map=encoded_map(np.arange(1, 13, dtype=np.uint8).reshape(3, 4)))
+    assert len(Image.open(*write_maps(survey_of({"a": cover}), tmp_path)).convert("RGB").getcolors()) == 12
+    chosen = colours(cover)
     assert len(set(chosen.values())) == len(chosen)
     assert chosen["Species 11"] == colour_of("Species 11")
 

@@ -106,6 +106,7 @@ def test_an_open_clip_model_trains_and_its_two_projections_become_one(tmp_path, 
 
 
 def test_a_killed_run_resumes_to_the_very_same_weights(resnet_index, run):
+    torch.set_num_threads(1)  # as in the child, whatever a library has set since: sums differ with the threads
     killed = launch("--objective", "taxonomy", "--out", "resumed", KILL_AT="4")
     killed.communicate()
     assert killed.returncode not in (0, 1)
