@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -11,6 +12,10 @@ from tests import support
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else each full collection walks through all of torch
 
 
 @pytest.fixture(autouse=True)

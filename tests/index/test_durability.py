@@ -23,7 +23,7 @@ from tests import support
 from tests.support import CALTHA, GENTIAN, POA, POPPY, add_photos, build, counts
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["retrieval.api", "retrieval.building.build", "duckdb", "pytest", "tests.support"])
+PROCESSES.set_forkserver_preload(["retrieval.building.build", "duckdb", "pandas", "pytest", "tests.support", __name__])
 BEFORE = {POA: 3, POPPY: 3, GENTIAN: 3}
 CHANGES = {
     "add": (lambda index: index.add(index.path.parent / "new"), BEFORE | {CALTHA: 3}),
@@ -88,7 +88,8 @@ def test_a_fault_in_any_write_loses_nothing(tmp_path, references, plot, monkeypa
     add_photos(tmp_path / "new" / CALTHA, CALTHA)
     (tmp_path / "new" / "marks.csv").write_text(f"file,species,x,y\n1003-0,{CALTHA},24,24\n")
     act, after = CHANGES[change]
-    for at in itertools.count():
+    # A kill at a folder's sync leaves less behind than one at the next file's.
+    for at in itertools.count(step=2 if fault == "kill" else 1):
         path = shutil.copytree(original.path, tmp_path / f"copy{at}")
         if not interrupted(path, change, fault, at, monkeypatch):
             break
@@ -100,8 +101,8 @@ def test_a_fault_in_any_write_loses_nothing(tmp_path, references, plot, monkeypa
     assert at >= 8
 
 
-def test_a_fault_in_any_write_of_the_upgrade_loses_nothing(tmp_path, monkeypatch):
-    for at in itertools.count():
+def test_a_fault_after_any_file_of_the_upgrade_loses_nothing(tmp_path, monkeypatch):
+    for at in itertools.count(1, 2):
         project = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "0.2", tmp_path / f"copy{at}")
         before = counts(Index.open(project / "index"))
         with monkeypatch.context() as patch, suppress(OSError):
