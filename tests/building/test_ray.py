@@ -1,16 +1,16 @@
 import os
 import shutil
 import signal
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
-from retrieval import Index, RetrievalError
+from retrieval import RetrievalError
 from retrieval.building import distributed
 from retrieval.references import embed
-from tests.checkpoints import write_zenodo_layout
-from tests.support import POA, POPPY, build, make_references, patch_of, save
+from tests.support import POA, POPPY, build, make_references, patch_of, save, use_colour_model
 
 
 @pytest.fixture(autouse=True)
@@ -79,8 +79,7 @@ def test_a_ray_build_equals_a_local_one_though_workers_are_killed(tmp_path, monk
     shutil.copy(references / POA / "1000-0.jpg", references / POA / "copy.jpg")
     shutil.copy(references / POA / "1000-1.jpg", references / POPPY / "conflict.jpg")
     (references / POPPY / "empty.jpg").touch()
-    options = {"model": write_zenodo_layout(tmp_path / "model"), "image_size": 56, "precision": "fp32", "device": "cpu"}
-    local = Index.build(references, tmp_path / "local", **options)
+    local = build(references, tmp_path / "local", device="cpu")
     pids, deadly = tmp_path / "pids", save(patch_of(POA, 99), references / POA / "deadly.jpg")
     read_file = embed.read_file
 
@@ -91,6 +90,7 @@ def test_a_ray_build_equals_a_local_one_though_workers_are_killed(tmp_path, monk
 
     class Dies(distributed.SegmentWorker):
         def __call__(self, inputs):
+            use_colour_model()
             embed.read_file = read_or_die
             outcome = super().__call__(inputs)
             with pids.open("a") as file:
@@ -100,7 +100,8 @@ def test_a_ray_build_equals_a_local_one_though_workers_are_killed(tmp_path, monk
             return outcome
 
     monkeypatch.setattr(distributed, "SegmentWorker", Dies)
-    spread = Index.build(references, tmp_path / "spread", ray="local", **options)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    spread = build(references, tmp_path / "spread", ray="local", device="cpu")
     assert len(set(pids.read_text().split())) >= 2
     assert contents(spread)[0] == contents(local)[0]
     assert contents(spread)[1] == pytest.approx(contents(local)[1], abs=2e-3)
