@@ -1,11 +1,13 @@
 import gc
 import logging
 import os
+import shutil
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from retrieval import Index
 from retrieval.base.progress import log
 from retrieval.cli import main
 from tests import support
@@ -38,9 +40,29 @@ def references(tmp_path):
 
 
 @pytest.fixture
-def index(tmp_path, references):
+def copy_of(tmp_path, tmp_path_factory):
+    """Call it with a function that fills a folder. That runs once, and each test gets a copy of what it made."""
+
+    def copy_of(make):
+        if not (made := tmp_path_factory.getbasetemp() / make.__name__).exists():
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("RETRIEVAL_CACHE", str((making := tmp_path_factory.mktemp("making")) / ".cache"))
+                make(making)
+            making.rename(made)
+        shutil.copytree(made, tmp_path, dirs_exist_ok=True)
+
+    return copy_of
+
+
+def three_species(folder):
+    support.build(support.make_references(folder / "references"), folder / "index" / "default")
+
+
+@pytest.fixture
+def index(tmp_path, references, copy_of):
     """Three species, at the default place."""
-    return support.build(references, tmp_path / "index" / "default")
+    copy_of(three_species)
+    return Index.open(tmp_path / "index" / "default")
 
 
 @pytest.fixture

@@ -96,8 +96,8 @@ def test_a_project_moves_as_one(tmp_path, monkeypatch, carry, packed):
         assert index.remove(photos=deleted) == 1
 
 
-def test_an_index_that_moves_alone_keeps_its_photos(index, references, tmp_path):
-    before = sources(index)
+def test_an_index_that_moves_alone_keeps_its_photos(references, tmp_path):
+    before = sources(build(references, tmp_path / "index" / "default"))
     (tmp_path / "a" / "b" / "references" / POA).mkdir(parents=True)
     assert sources(Index.open(shutil.move(tmp_path / "index", tmp_path / "a" / "b") + "/default")) == before
 

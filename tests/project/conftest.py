@@ -5,6 +5,6 @@ from tests.project.meadow import make_meadow
 
 
 @pytest.fixture
-def project(tmp_path, monkeypatch):
-    make_meadow(tmp_path / "meadow", monkeypatch)
+def project(copy_of):
+    copy_of(make_meadow)
     return Project.open("meadow/survey.json", reviewer="A")

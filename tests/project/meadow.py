@@ -16,7 +16,8 @@ YELLOW = QUARTERS[3]  # in photo a
 LEFT_HALF = (0, 0), (78, 0), (78, 128), (0, 128)
 
 
-def make_meadow(folder, monkeypatch):
+def make_meadow(parent):
+    folder = parent / "meadow"
     index = build(make_references(folder / "references"), folder / "index")
     for seed, (name, plants) in enumerate(PHOTOS.items()):
         (exif := Image.Exif())[274] = 1

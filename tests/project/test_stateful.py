@@ -193,9 +193,8 @@ class Season(RuleBasedStateMachine):
                 )
 
 
-def test_any_season_of_two_reviewers(tmp_path, monkeypatch):
-    make_meadow(tmp_path / "meadow", monkeypatch)
-    monkeypatch.setattr(files, "_sync", lambda path, flags: None)  # no test can cut the power
+def test_any_season_of_two_reviewers(tmp_path):
+    make_meadow(tmp_path)
     examples = int(os.environ.get("RETRIEVAL_TEST_SEASONS", "6"))
     chosen = settings(max_examples=examples, stateful_step_count=14, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(Season, settings=chosen)

@@ -19,11 +19,8 @@ SHEET = "file,plot,date\na,North,2025-06-30\nb,North,2025-06-30\nc,South,2025-06
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch, caplog):
-    """A project. Photos a and b are one visit, and hold a yellow plant that the index lacks. Photo e is broken."""
-    caplog.set_level(logging.INFO, "retrieval")
-    folder = tmp_path / "meadow"
+def scored_meadow(parent):
+    folder = parent / "meadow"
     index = build(make_references(folder / "references"), folder / "index" / "default")
     for seed, (name, plants) in enumerate(PHOTOS.items()):
         save(plot_image(*plants, seed=101 + seed), folder / "photos" / f"{name}.jpg")
@@ -32,7 +29,14 @@ def folder(tmp_path, monkeypatch, caplog):
     (folder / "list.txt").write_text("\n".join([POA, POPPY, GENTIAN, VIOLA, "Trifolium repens", "Purple deadnettle"]))
     tables = {"plots": folder / "sheet.csv", "checklist": folder / "list.txt"}
     index.query(folder / "photos", recipe="fast", out=folder / "survey.json", **tables)
-    return folder
+
+
+@pytest.fixture
+def folder(tmp_path, copy_of, caplog):
+    """A project. Photos a and b are one visit, and hold a yellow plant that the index lacks. Photo e is broken."""
+    caplog.set_level(logging.INFO, "retrieval")
+    copy_of(scored_meadow)
+    return tmp_path / "meadow"
 
 
 @pytest.fixture
