@@ -184,7 +184,8 @@ def page_timings(url, species):
         yield "Marks", reviewer.seconds
         for number, job in enumerate(["While new photos are embedded", "While all are scored again"]):
             reviewer = Reviewer(page, species)
-            page.goto(f"{url}#photos/{FINISHED + 3 * ROUNDS * number}")
+            page.goto(f"{url}#photos/{(first := FINISHED + 3 * ROUNDS * number)}")
+            reviewer.wait(f"{text('#photo-name')} === '{first}'")
             reviewer.review()
             yield job, reviewer.seconds
             if not number:

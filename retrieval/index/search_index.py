@@ -209,9 +209,13 @@ class SearchIndex:
         cosines, rows = found[0].reshape(len(vectors), -1), found[1].reshape(len(vectors), -1)
         cosines[np.isin(rows, self.mark_rows)] = -np.inf
         marks = np.flatnonzero(np.isin(self.row_columns[self.mark_rows], columns))
-        to_marks = queries @ self.whitened.transform(self.mark_vectors[marks]).T
+        to_marks = queries @ self._whitened_marks[marks].T
         cosines, rows = best_of(count, (cosines, to_marks), (rows, np.tile(self.mark_rows[marks], (len(vectors), 1))))
         return cosines, np.where(np.isfinite(cosines), rows, -1)
+
+    @cached_property
+    def _whitened_marks(self) -> Floats:
+        return self.whitened.transform(self.mark_vectors)
 
     def records(self, rows: Ints) -> list[dict[str, Any]]:
         """The catalogue's rows. Only the row groups that hold them are read."""

@@ -132,9 +132,9 @@ def _with_stands(evidence: Evidence, taught: TaughtMap, lessons: Lessons) -> Evi
     threshold = USUAL_THRESHOLD if lessons.recipe.threshold is None else lessons.recipe.threshold
     scale = (-1, 0, 1), (0, threshold, 1 if threshold < 1 else 2 * threshold)
     pooled, stands = evidence.pooled.astype(float), dict(evidence.stands)
-    for number, name in enumerate(taught.named[True].names):
-        if (column := lessons.ensemble.column_of(name)) is not None:
-            found = [(box, float(np.interp(margin, *scale))) for box, margin in taught.stands(number)]
-            if found[0][1] > pooled[column]:
-                pooled[column], stands[column] = found[0][1], found
+    bests = np.interp(taught.named[True].margins.max(axis=(1, 2)), *scale)
+    for number, (name, best) in enumerate(zip(taught.named[True].names, bests, strict=True)):
+        if (column := lessons.ensemble.column_of(name)) is not None and best > pooled[column]:
+            pooled[column] = best
+            stands[column] = [(box, float(np.interp(margin, *scale))) for box, margin in taught.stands(number)]
     return replace(evidence, pooled=pooled, stands=stands)

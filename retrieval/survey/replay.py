@@ -31,7 +31,7 @@ class Said:
     def key(self) -> str:
         return self.decision.taxon.key
 
-    @property
+    @cached_property
     def corrects(self) -> str:
         return name_key(self.decision.instead_of)
 
@@ -63,6 +63,8 @@ class Replay:
         self.noted: dict[str, Said] = {}
         self.sample: dict[str, Said] = {}  # the first of each kind
         self._stood_for: dict[str, str] = {}  # a correction that was itself rejected, and the name that it corrected
+        self._marks_met: set[str] = set()
+        self._has_corrections = False
         waiting = list(renames)
         for said in self._live(entries):
             while waiting and waiting[0].clock < said.clock:
@@ -107,7 +109,12 @@ class Replay:
                 corrected = self._stood_for.get(said.corrects, decision.instead_of)
                 said = said.changed(instead_of="" if name_key(corrected) == key else corrected)
                 self._stood_for.pop(key, None)
-                self.present = [*overruling(self.present, lambda one: _gives_way(one, said)), said]
+                # Each mark brings a verdict of its own, so a photo may have thousands.
+                if decision.reference in self._marks_met or self._has_corrections:
+                    self.present = overruling(self.present, lambda one: _gives_way(one, said))
+                self.present.append(said)
+                self._marks_met.add(decision.reference)
+                self._has_corrections |= bool(said.corrects)
             case "cover":
                 self.covers[key] = [[*overruling([one for part in self.covers[key] for one in part]), said]]
             case "reference" | "unmarked" | "withdrawn" | "removed":

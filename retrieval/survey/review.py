@@ -373,6 +373,7 @@ class _Kept(NamedTuple):
     photo: Photo
     entries: tuple[Entry, ...]
     replay: Replay
+    figures: Figures | None
     review: Review
 
 
@@ -387,11 +388,11 @@ class Reviews:
         self._kept: dict[str, _Kept] = {}
 
     def after(self, log: Log) -> "Reviews":
-        """Under a later log. Only the photos whose entries have changed are worked out again."""
+        """Under a later log. The two share what either works out, for photos whose entries are the same."""
         if log.renames != self.log.renames:
             return Reviews(self.taxonomy, log, self._figures)
         later = copy(self)
-        later.log, later._kept = log, dict(self._kept)
+        later.log = log
         return later
 
     def __contains__(self, photo: Photo) -> bool:
@@ -399,14 +400,17 @@ class Reviews:
 
     def __getitem__(self, photo: Photo) -> Review:
         entries, kept = self.log.of(photo), self._kept.get(photo.quadrat_id)
-        if kept is None or kept.entries is not entries or kept.photo is not photo:
-            replay = kept.replay if kept and kept.entries is entries else Replay(entries, self._renames, self.taxonomy)
+        if kept is None or kept.entries is not entries:
+            replay = Replay(entries, self._renames, self.taxonomy)
             id = replay.finishes[-1].decision.value.get("figures") if replay.finishes else None
             figures = Figures.model_validate_json(self._figures(id)) if id else None
-            kept = self._kept[photo.quadrat_id] = _Kept(
-                photo, entries, replay, Review(photo, replay, self.taxonomy, figures)
-            )
-        return kept.review
+        elif kept.photo is photo:
+            return kept.review
+        else:
+            replay, figures = kept.replay, kept.figures
+        review = Review(photo, replay, self.taxonomy, figures)
+        self._kept[photo.quadrat_id] = _Kept(photo, entries, replay, figures, review)
+        return review
 
     def stamps(self, photos: Sequence[Photo], indexed: Iterable[str]) -> dict[str, Stamp]:
         """By photo. Only the marks that are `indexed` count, since no others teach."""
