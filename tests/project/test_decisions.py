@@ -1,9 +1,11 @@
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from retrieval import Project, RetrievalError
+from retrieval.survey import replay
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, geotag, plot_image, save
 from tests.survey.exported import records, species
 
@@ -134,3 +136,19 @@ def test_a_survey_that_is_cut_short_says_so_and_is_made_anew(season, run):
     assert "cut short" in run("export", "survey.json", "--out", "x.csv", status=1).stderr
     season()
     assert species("B") == set() and species("A") == {POA, POPPY, GENTIAN}
+
+
+def test_a_new_mark_replays_only_its_own_photo_and_searches_no_earlier_marks(season):
+    project = opened(season)
+    project.accept("a1", CALTHA)
+    for x in range(20, 30):
+        project.mark("b", (x, 20, x, 20), POPPY)
+    project.rescore()
+    with (
+        patch.object(replay, "undone_steps", wraps=replay.undone_steps) as replays,
+        patch.object(replay, "_gives_way", wraps=replay._gives_way) as comparisons,
+    ):
+        project.mark("b", (40, 40, 40, 40), POPPY)
+        project.score(lambda: ["b"], heal=False)
+    assert (replays.call_count, comparisons.call_count) == (1, 0)
+    assert len(project.marks("b")) == 11
