@@ -1,4 +1,4 @@
-"""The table of docs/recipes.md: every shipped recipe on the composite test plots."""
+"""Every shipped recipe on the composite test plots."""
 
 import shutil
 
