@@ -51,7 +51,6 @@ class Replay:
     """Each list holds what stands, oldest first. Names are today's."""
 
     def __init__(self, entries: Sequence[Entry], renames: Sequence[Rename], taxonomy: Taxonomy) -> None:
-        self.present: list[Said] = []
         self.rejected: list[Said] = []
         self.covers: dict[str, list[list[Said]]] = defaultdict(list)  # by species, a list for each that was merged in
         self.marks: dict[str, list[Said]] = defaultdict(list)  # by hash, with their removals
@@ -63,17 +62,23 @@ class Replay:
         self.noted: dict[str, Said] = {}
         self.sample: dict[str, Said] = {}  # the first of each kind
         self._stood_for: dict[str, str] = {}  # a correction that was itself rejected, and the name that it corrected
-        self._marks_met: set[str] = set()
-        self._has_corrections = False
+        self._present: dict[int, Said] = {}  # by place in the replay
+        # Each mark brings a verdict, so a photo may have thousands. These are their places by the mark that they
+        # rest on, and under "" those of corrections and of verdicts on no mark.
+        self._places: dict[str, list[int]] = defaultdict(list)
         waiting = list(renames)
-        for said in self._live(entries):
+        for place, said in enumerate(self._live(entries)):
             while waiting and waiting[0].clock < said.clock:
                 _, old, new, _ = waiting.pop(0)
                 self._rename(name_key(old), Taxon(new))
-            self._apply(said)
+            self._apply(said, place)
         for taxon in dict.fromkeys(self._taxa()):
             if (now := taxonomy.current(taxon)) != taxon:
                 self._rename(taxon.key, now)
+
+    @property
+    def present(self) -> list[Said]:
+        return list(self._present.values())
 
     def _live(self, entries: Sequence[Entry]) -> list[Said]:
         undone, bits, sights = undone_steps(entries), dict[str, int](), dict[str, int]()
@@ -94,7 +99,7 @@ class Replay:
                 live.append(said)
         return live
 
-    def _apply(self, said: Said) -> None:
+    def _apply(self, said: Said, place: int) -> None:
         def overruling(standing: list[Said], applies: Callable[[Said], bool] = lambda _: True) -> list[Said]:
             return [one for one in standing if not (applies(one) and said.has_seen(one))]
 
@@ -103,18 +108,16 @@ class Replay:
             case "rejected":
                 if wrong := [one.decision.instead_of for one in self.present if one.key == key and one.corrects]:
                     self._stood_for[key] = wrong[-1]
-                self.present = overruling(self.present, lambda one: one.key == key)
+                self._overrule_present(said, list(self._present), lambda one: one.key == key)
                 self.rejected = [*overruling(self.rejected, lambda one: one.key == key), said]
             case "accepted" | "added":
                 corrected = self._stood_for.get(said.corrects, decision.instead_of)
                 said = said.changed(instead_of="" if name_key(corrected) == key else corrected)
                 self._stood_for.pop(key, None)
-                # Each mark brings a verdict of its own, so a photo may have thousands.
-                if decision.reference in self._marks_met or self._has_corrections:
-                    self.present = overruling(self.present, lambda one: _gives_way(one, said))
-                self.present.append(said)
-                self._marks_met.add(decision.reference)
-                self._has_corrections |= bool(said.corrects)
+                rivals = [*self._places[""], *self._places[decision.reference]]
+                self._overrule_present(said, rivals, lambda one: _gives_way(one, said))
+                self._present[place] = said
+                self._places["" if said.corrects else decision.reference].append(place)
             case "cover":
                 self.covers[key] = [[*overruling([one for part in self.covers[key] for one in part]), said]]
             case "reference" | "unmarked" | "withdrawn" | "removed":
@@ -135,6 +138,11 @@ class Replay:
                 self.noted.pop(key, None)
             case "sampled" | "listed" | "unsampled":
                 self.sample.setdefault(decision.kind, said)
+
+    def _overrule_present(self, said: Said, places: Iterable[int], applies: Callable[[Said], bool]) -> None:
+        for place in places:
+            if (one := self._present.get(place)) and applies(one) and said.has_seen(one):
+                del self._present[place]
 
     def _taxa(self) -> Iterator[Taxon]:
         covers = (one for parts in self.covers.values() for part in parts for one in part)
@@ -161,7 +169,8 @@ class Replay:
             self._merge_rejections(old, new.key)
             if old in self.covers:
                 self.covers[new.key] += self.covers.pop(old)
-        self.present, self.rejected = list(map(renamed, self.present)), list(map(renamed, self.rejected))
+        self._present = {place: renamed(one) for place, one in self._present.items()}
+        self.rejected = list(map(renamed, self.rejected))
         self.noted = {one.key: one for one in map(renamed, self.noted.values())}
         for standing in (*self.marks.values(), *self.answers.values()):
             if any(one.key == old for one in standing):

@@ -152,3 +152,14 @@ def test_a_new_mark_replays_only_its_own_photo_and_searches_no_earlier_marks(sea
         project.score(lambda: ["b"], heal=False)
     assert (replays.call_count, comparisons.call_count) == (1, 0)
     assert len(project.marks("b")) == 11
+
+
+def test_after_a_correction_each_mark_is_compared_with_that_alone(season):
+    project = opened(season)
+    project.correct("b", POPPY, CALTHA)
+    for x in range(20, 30):
+        project.mark("b", (x, 20, x, 20), POA)
+    with patch.object(replay, "_gives_way", wraps=replay._gives_way) as comparisons:
+        project.mark("b", (40, 40, 40, 40), POA)
+    assert {call.args[0].decision.name for call in comparisons.call_args_list} == {CALTHA}
+    assert species("B") == {CALTHA, POA}
