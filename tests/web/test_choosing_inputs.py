@@ -27,6 +27,28 @@ def test_a_pasted_path_needs_no_enter_and_a_wrong_one_is_refused(fresh, folder, 
     expect(page.locator("input[name=sheet]")).to_have_value("sheet.csv")
 
 
+@pytest.mark.parametrize("before", ["", "photos"])
+@pytest.mark.parametrize("is_listed_first", [True, False])
+def test_a_pasted_path_is_taken_whole_whenever_the_folder_is_listed(fresh, folder, show, before, is_listed_first):
+    def paste():
+        page.keyboard.insert_text(str(folder / "references" / POA))
+
+    page, held = show(fresh), []
+    page.locator("input[name=photos]").fill(before)
+    page.route("**/api/folder", lambda route: held.append(route))
+    page.locator("#browse-photos").click()
+    expect(page.locator("dialog input")).to_be_focused()
+    if not is_listed_first:
+        paste()
+    page.unroute("**/api/folder")
+    if is_listed_first:
+        expect(page.locator("dialog input")).to_have_value(str(folder / before))
+        paste()
+    expect(page.locator("dialog input")).to_have_value(str(folder / "references" / POA))
+    page.locator("#confirm").click()
+    expect(page.locator("input[name=photos]")).to_have_value(f"references/{POA}")
+
+
 @pytest.mark.parametrize("job", ["check", "setup"])
 def test_the_indexes_references_are_never_taken_for_quadrats(client, job):
     assert "taken for quadrat photos" in client.run(job, references="index", photos=".")["error"]

@@ -59,7 +59,7 @@ function setProperties(node, before, now) {
     const value = now[name];
     if (name === "key" || name === "mounted") continue;
     if (PROPERTIES.has(name) && node.matches("input, select")) {
-      if (node[name] !== value) node[name] = value ?? "";
+      if (node[name] !== value) keepingSelection(node, () => (node[name] = value ?? ""));
     } else if (name.startsWith("on")) {
       node[name] = value || null;
     } else if (name === "style") {
@@ -70,6 +70,13 @@ function setProperties(node, before, now) {
       else node.setAttribute(name, isFlag ? "" : value);
     }
   }
+}
+
+/** A late reply can rewrite the field that a person is about to type over. What they type must still replace it all. */
+function keepingSelection(field, rewrite) {
+  const isAllSelected = field.selectionStart === 0 && field.selectionEnd === field.value.length;
+  rewrite();
+  if (isAllSelected && field === document.activeElement) field.select();
 }
 
 /** A view that is drawn again only when its arguments change. */
