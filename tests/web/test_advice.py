@@ -101,6 +101,7 @@ def test_a_removed_species_is_brought_back(page, client, folder):
     page.locator("#restore").click()
     said(page, f"{POA} is back in the index, with 3 references.")
     page.get_by_role("link", name=POPPY).click()
+    expect(page.locator(".gallery h2")).to_have_text(POPPY)
     page.locator("#restore").click()
     page.locator("#restore-from").click()
     page.get_by_role("button", name="elsewhere").click()

@@ -29,6 +29,7 @@ def test_no_action_waits_for_scoring(page, client, slow_scoring):
     page.get_by_role("button", name=f"Remove this mark of {POA}").click()
     expect(page.locator("#mark-list .name")).to_contain_text([POPPY, CALTHA])
     page.keyboard.press("ArrowRight")
+    expect(page.locator("#photo-name")).to_have_text("b")
     row(page, POA).click()
     page.keyboard.press("a")
     said(page, f"Saved: {POA} accepted in b.")

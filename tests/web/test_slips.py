@@ -99,6 +99,36 @@ def test_keys_do_not_fall_on_the_species_before(page, client):
     assert client.states("a")[GENTIAN] == "pending"
 
 
+def test_an_older_reply_never_comes_after_a_newer_one(page):
+    order = page.evaluate("""async () => {
+        const { get, pause } = await import("./static/core/server.js");
+        const [plainFetch, order] = [fetch, []];
+        let release;
+        const newerIsBack = new Promise((resolve) => (release = resolve));
+        window.fetch = async (url, options) => {
+            const response = await plainFetch(url, options);
+            if (url.endsWith("older")) await newerIsBack.then(() => pause(100));
+            if (url.endsWith("newer")) release();
+            return response;
+        };
+        await Promise.all(["older", "newer"].map((age) => get("index", { age }).then(() => order.push(age))));
+        return order;
+    }""")
+    assert order == ["older", "newer"]
+
+
+def test_a_complaint_and_its_remedy_outlast_a_change_elsewhere(page, client, folder):
+    client.run("remove", species=POPPY)
+    (folder / "references" / POPPY).rename(folder / "elsewhere")
+    page.locator("#tab-references").click()
+    page.get_by_role("link", name=POPPY).click()
+    page.locator("#restore").click()
+    expect(page.locator("#restore-from")).to_be_visible()
+    client.run("rename", name=POA, to="Meadow grass")
+    expect(page.locator("#species")).to_contain_text("Meadow grass")
+    assert page.locator("#restore-from").is_visible()
+
+
 @pytest.mark.parametrize("target", ["#picture", "#add"])
 def test_a_double_click_leaves_the_keyboard_in_the_dialog(page, target):
     box = page.locator(target).bounding_box()

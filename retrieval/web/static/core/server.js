@@ -27,7 +27,16 @@ async function call(path, options = {}) {
   return JSON.parse(text);
 }
 
-export const get = (path, query) => call(query ? `${path}?${new URLSearchParams(query)}` : path);
+const lastAsked = new Map();
+
+/** Replies from one path come in the order of asking, so that an older one never replaces a newer one on screen. */
+export function get(path, query) {
+  const reply = call(query ? `${path}?${new URLSearchParams(query)}` : path);
+  const inTurn = Promise.allSettled([lastAsked.get(path), reply]).then(() => reply);
+  lastAsked.set(path, inTurn);
+  return inTurn;
+}
+
 export const post = (path, body = {}) =>
   call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 

@@ -39,7 +39,7 @@ export async function load() {
   ]);
   if (state.subject !== name) return;
   if (name !== shown.name || page !== shown.page) chosen.clear();
-  [auditError, unfound] = ["", null];
+  if (name !== shown.name) [auditError, unfound] = ["", null];
   [species, removedSpecies, shown, loaded] = [all, gaps.removed, { name, page, references }, wanted];
   redraw();
 }

@@ -43,11 +43,13 @@ function revisited() {
 }
 
 async function loadVisits() {
-  const own = revisited().find(([name]) => name === form.plot)?.[1] ?? [];
+  const { plot } = form;
+  const own = revisited().find(([name]) => name === plot)?.[1] ?? [];
   const inOrder = own.toSorted((first, second) => (first.date ?? "").localeCompare(second.date ?? ""));
-  visits = await Promise.all(
+  const found = await Promise.all(
     inOrder.map((visit) => get("latest", { id: visit.photos[0].id }).then((photo) => ({ visit, photo }))),
   );
+  if (plot === form.plot) visits = found;
   redraw();
 }
 
