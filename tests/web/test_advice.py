@@ -128,11 +128,16 @@ def test_a_failed_download_offers_the_other_choices_and_goes_with_its_cause(fres
     page = show(fresh)
     page.get_by_text("The built-in species").click()
     page.locator("#check").click()
+    expect(page.locator("#start")).to_be_visible()
+    held = []
+    page.route("**/api/status", lambda route: held.append(route))  # the page's status can lag behind a quick job
     page.locator("#start").click()
     expect(page.locator(".problem")).to_have_text("The model plantclef could not be downloaded or read. No network.")
     page.locator("#other-choices").get_by_role("button", name="My own photos").click()
     expect(page.locator("input[name=folder]")).to_be_visible()
-    expect(page.locator(".problem")).to_have_count(0)
+    page.unroute("**/api/status")
+    page.evaluate("""async () => (await import("./static/core/sync.js")).sync()""")
+    assert page.locator(".problem").count() == 0
 
 
 def test_the_built_in_species_are_not_offered_for_a_model_with_no_head(page, client):

@@ -55,7 +55,7 @@ export async function keepInSync(reload) {
 }
 
 /** Its `options` are those that the terminal would advise. A screen offers its own control for those that it has. */
-export const failureOf = ({ error, options }) => Object.assign(new Error(error), { options });
+export const failureOf = ({ error, options, number }) => Object.assign(new Error(error), { options, number });
 
 /** Starts a job, and resolves to it once it is over. It is null if it was stopped, or another took its place. */
 export async function runJob(kind, body) {

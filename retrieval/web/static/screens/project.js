@@ -22,7 +22,7 @@ const MODELS = [
   ["", "Another…"],
 ];
 let project, gaps, settings, checked, error, isEditing;
-let outdated; // the last set-up whose inputs have been changed since
+let outdated = 0; // the number of the last job whose inputs have been changed since
 const choice = { model: "", force: false };
 
 export async function load(isNew) {
@@ -35,13 +35,19 @@ export async function load(isNew) {
   redraw();
 }
 
+/** The status may not have heard of the job that failed yet, and must not bring its failure back. */
+function forgetFailure() {
+  outdated = Math.max(outdated, error?.number ?? 0, state.status.jobs.setup?.number ?? 0);
+  error = null;
+}
+
 function changed() {
-  checked = error = null;
-  [outdated, choice.force] = [state.status.jobs.setup?.number, false];
+  forgetFailure();
+  [checked, choice.force] = [null, false];
 }
 
 async function attempt(work) {
-  [error, outdated] = [null, state.status.jobs.setup?.number];
+  forgetFailure();
   await work().catch((failure) => (error = failure));
   redraw();
 }
@@ -232,7 +238,7 @@ function form() {
 function readiness() {
   const job = state.status.jobs.setup;
   const isSettingUp = isRunning("setup");
-  const failure = error ?? (job?.state === "failed" && job.number !== outdated ? failureOf(job) : null);
+  const failure = error ?? (job?.state === "failed" && job.number > outdated ? failureOf(job) : null);
   return h(
     "section#understood.box",
     h("h3", h("span.step", 3), "What was understood"),
