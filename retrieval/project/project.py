@@ -3,26 +3,24 @@
 import os
 import random
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from retrieval.api import Index, PathLike
-from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
 from retrieval.evaluation.evaluate import lists_by_photo
 from retrieval.evaluation.label_sources import Truth
-from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
+from retrieval.inputs.names import tidy_name
 from retrieval.inputs.point_files import read_points
 from retrieval.photos.decode import Box
-from retrieval.photos.identity import picture_identity
 from retrieval.project import points, steps
 from retrieval.project.combining import Combined, other_copy, rename_in_index
 from retrieval.project.files import ProjectFiles
+from retrieval.project.marking import answered, marks_on, new_mark
 from retrieval.project.summarising import summarise
 from retrieval.project.wording import Step, describe
 from retrieval.querying.advice import Advice, advise
@@ -32,14 +30,12 @@ from retrieval.querying.healing import differences
 from retrieval.querying.lessons import learn
 from retrieval.querying.observing import Observer
 from retrieval.querying.query import score_survey
-from retrieval.references.marks import box_within, mark_hash
 from retrieval.survey.copies import copies_beside, take_in
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry
 from retrieval.survey.figures import Figures
 from retrieval.survey.points import Point
 from retrieval.survey.records import Change, offered_changes
-from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo
 from retrieval.survey.review import PlacedMark, Review
 from retrieval.survey.summary import Summary
@@ -110,9 +106,7 @@ class Project:
 
     def marks(self, photo: str) -> list[PlacedMark]:
         """Those from a table of marks too, which only the index knows."""
-        review = self._review(photo)
-        stored = self.files.contents.marks_on(review.latest)
-        return [*(mark for mark in stored if mark.hash not in review.mark_history), *review.marks]
+        return marks_on(self.files, self._review(photo))
 
     def offers(self) -> dict[str, list[Change]]:
         """For each finished photo that later teaching would change, those changes."""
@@ -130,11 +124,11 @@ class Project:
 
     def reject(self, photos: Photos, name: str) -> Step:
         """It also removes the species' marks on these photos."""
-        return self.decide(photos, lambda review: steps.rejection(review, name, self._marks_of(review)))
+        return self.decide(photos, lambda review: steps.rejection(review, name, marks_on(self.files, review)))
 
     def correct(self, photos: Photos, name: str, to: str) -> Step:
         """Give a finding another name, with its area, its marks and any typed cover."""
-        return self.decide(photos, lambda review: steps.correction(review, name, to, self._marks_of(review)))
+        return self.decide(photos, lambda review: steps.correction(review, name, to, marks_on(self.files, review)))
 
     def set_cover(self, photo: str, name: str, cover: float | TypedCover | None) -> Step:
         """A percentage of your own, or None to go back to the machine's."""
@@ -143,13 +137,16 @@ class Project:
 
     def mark(self, photo: str, box: Box, name: str, *, background: bool = False) -> Step:
         """Name a box, as left, top, right and bottom, or a point, as `(x, y, x, y)`."""
-        return self.decide(photo, lambda review: steps.marking(review, self._new_mark(review, box, name, background)))
+        return self.decide(
+            photo,
+            lambda review: steps.marking(review, new_mark(self.files, review, box, name, background, self.reviewer)),
+        )
 
     def unmark(self, photo: str, mark: str) -> Step:
         """Take back the mark with this hash, and with it the verdict that it made."""
 
         def decisions(review: Review) -> list[Decision]:
-            if not (found := [one for one in self._marks_of(review) if one.hash == mark]):
+            if not (found := [one for one in marks_on(self.files, review) if one.hash == mark]):
                 raise RetrievalError("That mark has been removed already.")
             return [steps.about_mark("unmarked", review, found[0])]
 
@@ -304,7 +301,9 @@ class Project:
             if (place := points.drawn_places(self._review(photo)).get(point)) is None:
                 raise RetrievalError(f"{photo} has no point {point}.")
             answer = points.Namer(self.files.reviews, self.files.survey.plots)(name, background)
-            return self._answered({photo: [Point(point, (*place, *place), *answer, is_drawn=True)]})
+            return answered(
+                self.files, {photo: [Point(point, (*place, *place), *answer, is_drawn=True)]}, self.reviewer
+            )
 
         return self._record(decided)
 
@@ -320,7 +319,7 @@ class Project:
         draws = self._drawer().adopt(reading.placed_elsewhere) if reading.placed_elsewhere else []
         if reading.answers or draws:
             drawn = [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws]
-            self._record(lambda: [*self._answered(reading.answers), *drawn])
+            self._record(lambda: [*answered(self.files, reading.answers, self.reviewer), *drawn])
         return reading
 
     def teach_lists(self, lists: Truth) -> Step:
@@ -477,23 +476,6 @@ class Project:
             raise RetrievalError("Points are drawn on scored photos, and there are none yet.")
         return drawer
 
-    def _answered(self, answers: Mapping[str, Sequence[Point]]) -> Decided:
-        """The first point of a new species is a mark too, by which the index comes to know it."""
-        reviews = {id: self._review(id) for id in answers}
-        known = {one.name for one in self.files.contents.species.present()}
-        known |= {mark.name for photo in self.files.survey.plots for mark in self.files.reviews[photo].marks}
-        for id, own in answers.items():
-            review, changed = reviews[id], {one.box: one.name for one in own}
-            yield from ((review.latest, points.answer(review, one)) for one in own)
-            mistaken = (mark for mark in review.marks if changed.get(mark.box, mark.name) != mark.name)
-            yield from ((review.latest, steps.about_mark("unmarked", review, mark)) for mark in mistaken)
-        for id, point in points.first_of_new_species(answers, reviews, known):
-            with suppress(RetrievalError):  # a later point will serve
-                mark = self._new_mark(
-                    reviews[id], point.box or (0, 0, 0, 0), point.name, background=False, may_replace=True
-                )
-                yield from ((reviews[id].latest, one) for one in steps.marking(reviews[id], mark))
-
     def _turn_back(self, is_undo: bool) -> Step:
         with self.files.deciding():
             history, verb = self.history(), "undo" if is_undo else "redo"
@@ -520,9 +502,6 @@ class Project:
         with self.files.lock:
             return self.files.reviews[self.files.photo(photo)]
 
-    def _marks_of(self, review: Review) -> list[PlacedMark]:
-        return self.marks(review.latest.quadrat_id)
-
     def _scored(self, id: str, may_be_hidden: bool = False) -> Photo:
         if not (photo := self.files.photo(id)).is_scored:
             raise RetrievalError(f"{id} has not been scored, so nothing can be decided about it.")
@@ -542,35 +521,6 @@ class Project:
         figures = Figures.of(review.photo, review.shown_frame)
         value = {"figures": self.files.decisions.keep_figures(figures.model_dump_json()), "digest": figures.digest}
         return Decision("finished", value=value | ({"is_update": True} if is_update else {}))
-
-    def _new_mark(self, review: Review, box: Box, name: str, background: bool, may_replace: bool = False) -> PlacedMark:
-        photo, contents = review.latest, self.files.contents
-        if contents.snapshot is None:
-            raise RetrievalError("A mark goes into the index, which is out of reach. Find that again first.")
-        if review.sampled:
-            raise RetrievalError("This photo is in the sample that measures the machine, so it must not teach it.")
-        try:
-            square = box_within(box, photo.width, photo.height)
-            Path(photo.path).stat()
-            identity = bytes.fromhex(photo.identity) or picture_identity(content_of(photo))
-        except (PhotoError, OSError) as error:
-            reason = "its photo is out of reach" if isinstance(error, OSError) else error
-            raise RetrievalError(f"The mark was not saved: {reason}.") from error
-        if earlier := next((mark for mark in self._marks_of(review) if mark.box == square and not may_replace), None):
-            raise RetrievalError(f"That place is marked already, as {earlier.name}. Remove that mark first.")
-        mark = PlacedMark(
-            mark_hash(identity, square, photo.upright).hex(), tidy_name(name), square, background, self.reviewer
-        )
-        if is_another_plant(name):
-            return replace(mark, name=ANOTHER_PLANT, background=True)
-        if (known := contents.species.find(name)) and known.present:
-            return replace(mark, name=known.name, background=known.background)
-        # The index may not have heard yet of the marks that made this name a background or a species.
-        key, reviews = review.taxonomy.key(name), self.files.reviews
-        marks = (one for other in self.files.survey.plots for one in reviews[other].marks)
-        if namesake := next((one for one in marks if review.taxonomy.key(one.name) == key), None):
-            return replace(mark, name=namesake.name, background=namesake.background)
-        return replace(mark, name=mark.name or ("Background" if background else ""))
 
 
 def _each(given: str | Iterable[str]) -> list[str]:

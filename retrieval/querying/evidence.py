@@ -105,10 +105,9 @@ def _has_map(observation: Observation, lessons: Lessons, member: int) -> bool:
 
 def taught_map(observation: Observation, lessons: Lessons, member: int, review: Review) -> TaughtMap:
     tiles, learner, ensemble = lessons.recipe.tiling, lessons.learners[member], lessons.ensemble
-    stored = [mark for mark in ensemble.marks_on(observation.photo, member) if mark.hash not in review.mark_history]
     marks = [
         OwnMark(ensemble.map_name(one.name), ensemble.is_plant_on_map(one.name, one.background), one.box)
-        for one in (*stored, *review.marks)
+        for one in review.marks_with(ensemble.marks_on(observation.photo, member))
     ]
     return TaughtMap(observation.surface(tiles, member), learner, lessons.recipe.learn, marks, review.frame)
 

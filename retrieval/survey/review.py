@@ -188,6 +188,10 @@ class Review:
             if one.kind == "reference" and "box" in one.value
         ]
 
+    def marks_with(self, stored: Iterable[PlacedMark]) -> list[PlacedMark]:
+        """Its own, after those of an index's marks on this photo that no decision knows of."""
+        return [*(mark for mark in stored if mark.hash not in self.mark_history), *self.marks]
+
     @cached_property
     def points(self) -> list[Point]:
         """One on which people who worked apart disagree has no answer, and so waits to be named again."""

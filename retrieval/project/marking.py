@@ -1,0 +1,79 @@
+"""The marks and answers that a click or a named point comes to, given the whole project. Nothing here is stored."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
+from retrieval.photos.decode import Box
+from retrieval.photos.identity import picture_identity
+from retrieval.project import points, steps
+from retrieval.project.files import ProjectFiles
+from retrieval.references.marks import box_within, mark_hash
+from retrieval.survey.decisions import Decision
+from retrieval.survey.points import Point
+from retrieval.survey.relinking import content_of
+from retrieval.survey.results import Photo
+from retrieval.survey.review import PlacedMark, Review
+
+
+def marks_on(files: ProjectFiles, review: Review) -> list[PlacedMark]:
+    return review.marks_with(files.contents.marks_on(review.latest))
+
+
+def new_mark(
+    files: ProjectFiles, review: Review, box: Box, name: str, background: bool, reviewer: str, may_replace: bool = False
+) -> PlacedMark:
+    photo, contents = review.latest, files.contents
+    if contents.snapshot is None:
+        raise RetrievalError("A mark goes into the index, which is out of reach. Find that again first.")
+    if review.sampled:
+        raise RetrievalError("This photo is in the sample that measures the machine, so it must not teach it.")
+    try:
+        square = box_within(box, photo.width, photo.height)
+        Path(photo.path).stat()
+        identity = bytes.fromhex(photo.identity) or picture_identity(content_of(photo))
+    except (PhotoError, OSError) as error:
+        reason = "its photo is out of reach" if isinstance(error, OSError) else error
+        raise RetrievalError(f"The mark was not saved: {reason}.") from error
+    if earlier := next((mark for mark in marks_on(files, review) if mark.box == square and not may_replace), None):
+        raise RetrievalError(f"That place is marked already, as {earlier.name}. Remove that mark first.")
+    mark = PlacedMark(mark_hash(identity, square, photo.upright).hex(), tidy_name(name), square, background, reviewer)
+    if is_another_plant(name):
+        return replace(mark, name=ANOTHER_PLANT, background=True)
+    if (known := contents.species.find(name)) and known.present:
+        return replace(mark, name=known.name, background=known.background)
+    # The index may not have heard yet of the marks that made this name a background or a species.
+    key, reviews = review.taxonomy.key(name), files.reviews
+    marks = (one for other in files.survey.plots for one in reviews[other].marks)
+    if namesake := next((one for one in marks if review.taxonomy.key(one.name) == key), None):
+        return replace(mark, name=namesake.name, background=namesake.background)
+    return replace(mark, name=mark.name or ("Background" if background else ""))
+
+
+def answered(
+    files: ProjectFiles, answers: Mapping[str, Sequence[Point]], reviewer: str
+) -> Iterator[tuple[Photo, Decision]]:
+    """The first point of a new species is a mark too, by which the index comes to know it."""
+    reviews = {id: files.reviews[files.photo(id)] for id in answers}
+    known = {one.name for one in files.contents.species.present()}
+    known |= {mark.name for photo in files.survey.plots for mark in files.reviews[photo].marks}
+    for id, own in answers.items():
+        review, changed = reviews[id], {one.box: one.name for one in own}
+        yield from ((review.latest, points.answer(review, one)) for one in own)
+        mistaken = (mark for mark in review.marks if changed.get(mark.box, mark.name) != mark.name)
+        yield from ((review.latest, steps.about_mark("unmarked", review, mark)) for mark in mistaken)
+    for id, point in points.first_of_new_species(answers, reviews, known):
+        with suppress(RetrievalError):  # a later point will serve
+            mark = new_mark(
+                files,
+                reviews[id],
+                point.box or (0, 0, 0, 0),
+                point.name,
+                background=False,
+                reviewer=reviewer,
+                may_replace=True,
+            )
+            yield from ((reviews[id].latest, one) for one in steps.marking(reviews[id], mark))
