@@ -122,8 +122,9 @@ def point_routes(app: App) -> Blueprint:
     @routes.get("/api/summary")
     def results() -> Json:
         app.open.scoring.heal()  # named points teach the map only now, so that naming them never waits
-        found, survey = summary(), app.files.snapshot()
+        scoring, found, survey = app.jobs.latest.get("scoring"), summary(), app.files.snapshot()
         return {
+            "scoring": scoring.number if scoring else 0,
             "columns": found.columns,
             "rows": found.rows[:_SHOWN_ROWS],
             "isCut": len(found.rows) > _SHOWN_ROWS,

@@ -48,13 +48,14 @@ class BackgroundScoring:
         self.on_screen = ""  # the id of the photo that was opened last
         self._turns = threading.Condition(project.files.lock)
         self._is_wanted = self._is_running = self._is_taken = self._is_warm = False
-        self._wants_everything = self._wants_redraw = False
+        self._wants_everything = self._wants_redraw = self._wants_healing = False
         self._pauses = 0
         self.heal()
 
     def heal(self) -> None:
         """Catch up with marks and frames that came from another program, or that a crash cut short."""
         with self._turns:
+            self._wants_healing = self._is_running  # a scoring that is under way may have begun too early for them
             if not (self._is_running or self._pauses) and self._project.is_behind:
                 self.request()
 
@@ -160,8 +161,8 @@ class BackgroundScoring:
         with self._turns:
             self._turns.wait_for(lambda: not self._pauses)
             self._wants_everything &= self._is_wanted
-            self._is_running = self._is_taken = self._is_wanted
-            self._is_wanted = False
+            self._is_running = self._is_taken = self._is_wanted or (self._wants_healing and self._project.is_behind)
+            self._is_wanted = self._wants_healing = False
             return self._is_running
 
     def _end_turn(self) -> None:

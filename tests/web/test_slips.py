@@ -4,8 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from retrieval import Index
+from retrieval.web.scoring import BackgroundScoring
 from tests.support import CALTHA, GENTIAN, POA, POPPY
-from tests.web.driving import YELLOW, drag, look, row, said
+from tests.web.driving import YELLOW, Gate, drag, look, row, said
 
 
 def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder, slow_scoring):
@@ -35,6 +36,43 @@ def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder,
     expect(page.locator("#outdated")).to_be_visible()
     expect(page.locator("#files a")).to_have_count(0)
     assert page.request.get(address).status == 410
+
+
+def test_results_offer_no_download_during_a_scoring_that_the_page_has_not_heard_of(page, client, slow_scoring):
+    held = []
+    page.route("**/api/status", lambda route: held.append(route))
+    client.decide("mark", "a", name=CALTHA, box=YELLOW)
+    page.locator("#tab-results").click()
+    expect(page.locator("#summary")).to_be_visible()
+    assert page.locator("#downloads").count() == 0
+    page.unroute("**/api/status")
+    slow_scoring.open()
+    expect(page.locator("#downloads")).to_be_visible()
+
+
+def test_results_are_read_again_when_a_scoring_ends_with_no_further_change(page, client, monkeypatch):
+    page.locator("#tab-results").click()
+    expect(page.locator("#downloads")).to_be_visible()
+    with Gate(monkeypatch, BackgroundScoring, "_end_turn") as ending:
+        client.decide("mark", "a", name=CALTHA, box=YELLOW)
+        assert ending.reached.wait(60)
+        page.evaluate("""async () => {
+            const { sync, syncNow } = await import("./static/core/sync.js");
+            syncNow();
+            await sync();
+        }""")
+        with page.expect_request("**/api/summary?*"):
+            ending.open()
+
+
+def test_a_scoring_does_not_end_behind_what_it_was_asked_to_catch_up_with(client, monkeypatch):
+    with Gate(monkeypatch, BackgroundScoring, "_end_turn") as ending:
+        client.post("score")
+        assert ending.reached.wait(60)
+        client.app.open.project.mark("a", YELLOW, CALTHA)  # which, like a named point, asks for no scoring
+        client.post("heal")
+    client.settle()
+    assert not client.app.open.project.is_behind
 
 
 def test_the_scale_of_cover_outlives_the_server(page, client, folder, open_project, show):

@@ -37,8 +37,9 @@ export async function sync() {
     listed.revision = revision;
   }
   redraw({ status, offline: "" });
-  if (revision !== shown || wantsLists) await onChange(wantsLists);
-  shown = revision;
+  const now = `${revision} ${isRunning("scoring")}`; // some screens wait for the end of a scoring
+  if (now !== shown || wantsLists) await onChange(wantsLists);
+  shown = now;
 }
 
 export async function keepInSync(reload) {

@@ -106,7 +106,9 @@ function downloads() {
     ["summary.xlsx", "Workbook"],
     ["chart.svg", "Chart"],
   ];
-  if (isRunning("scoring")) return h("p.caution", "The maps are being brought up to date. The downloads follow.");
+  // Asking for the results can start a scoring, of which the status hears only later.
+  if (isRunning("scoring") || result.scoring > (state.status.jobs.scoring?.number ?? 0))
+    return h("p.caution", "The maps are being brought up to date. The downloads follow.");
   return h(
     "#downloads.row.wrap",
     files
