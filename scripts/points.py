@@ -12,9 +12,8 @@ import numpy as np
 from benchmark import Benchmark, lessons_of, map_figures, mask_of, mask_values
 from common import parser, show
 
-from retrieval.querying import drawing
-from retrieval.querying.lessons import learn
-from retrieval.querying.observing import Observation, Observer
+from retrieval.querying import drawing, point_maps
+from retrieval.querying.observing import Observation
 from retrieval.querying.query import score_survey
 from retrieval.survey.decisions import Decision, Entry, Log
 from retrieval.survey.review import Reviews
@@ -39,11 +38,11 @@ class Runs:
     def run(self, seed, is_spoilt):
         """The sample that 400 points give, and the decisions that hold them."""
         ensemble, survey = self.indexes[seed % 3].ensemble(), self.surveys[seed % 3]
-        reviews, observer = Reviews(survey.taxonomy(), Log()), Observer(ensemble.embedders, survey.plots)
+        reviews = Reviews(survey.taxonomy(), Log())
         random, numbers = np.random.default_rng(seed), {photo.quadrat_id: at for at, photo in enumerate(survey.plots)}
         names = {value: name for name, value in self.values.items()} | {self.values.get("Other"): "Another plant"}
 
-        def spoilt(observation, *others, real=drawing.taught_map):
+        def spoilt(observation, *others, real=point_maps.taught_map):
             """A bad map is upside down, and as sure of itself as the right one."""
             taught = real(observation, *others)
             if is_spoilt(numbers[observation.photo.quadrat_id]):
@@ -52,11 +51,9 @@ class Runs:
             return taught
 
         for clock, count in enumerate(ROUNDS):
-            lessons, decided = learn(ensemble, survey.checked_recipe(), survey, reviews, observer), []
-            with patch.object(drawing, "taught_map", spoilt):
-                draws = drawing.Drawer(lessons, survey.plots, reviews, observer).draw(
-                    count, np.ones(len(numbers)), (), random
-                )
+            maps, decided = point_maps.PointMaps(ensemble, survey, reviews), []
+            with patch.object(point_maps, "taught_map", spoilt):
+                draws = drawing.Drawer(maps, survey.plots, reviews).draw(count, np.ones(len(numbers)), (), random)
             for photo, draw in draws:
                 decided.append((photo, Decision("drawn", value=draw.model_dump())))
                 for point in draw.points:

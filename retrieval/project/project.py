@@ -27,8 +27,8 @@ from retrieval.querying.advice import Advice, advise
 from retrieval.querying.drawing import Drawer
 from retrieval.querying.examples import Gatherer
 from retrieval.querying.healing import differences
-from retrieval.querying.lessons import learn
 from retrieval.querying.observing import Observer
+from retrieval.querying.point_maps import PointMaps
 from retrieval.querying.query import score_survey
 from retrieval.survey.copies import copies_beside, take_in
 from retrieval.survey.cover_scale import TypedCover
@@ -470,9 +470,7 @@ class Project:
     def _drawer(self) -> Drawer:
         self.files.catch_up()
         survey, reviews, ensemble = self.files.snapshot(), self.files.reviews_now(), self.index().ensemble()
-        recipe, observer = survey.checked_recipe(), Observer(ensemble.embedders, survey.plots)
-        lessons = learn(ensemble, (recipe.union or [recipe])[-1], survey, reviews, observer)
-        if not (drawer := Drawer(lessons, survey.plots, reviews, observer)).reviews:
+        if not (drawer := Drawer(PointMaps(ensemble, survey, reviews), survey.plots, reviews)).reviews:
             raise RetrievalError("Points are drawn on scored photos, and there are none yet.")
         return drawer
 
