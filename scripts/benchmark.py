@@ -1,7 +1,4 @@
-"""Every figure of docs/accuracy.md for real plots and composite ones, through the product and for three models.
-
-`--choose` picks the learner's settings with one set left out in turn, and reports on the one left out.
-"""
+"""Every figure of docs/accuracy.md for real plots and composite ones, through the product and for three models."""
 
 import csv
 import logging
@@ -20,12 +17,23 @@ from retrieval import Index, Project, evaluate
 from retrieval.tiling.layouts import grid_boxes
 
 MODELS = ("dinov2-small", "dinov2-base", "vit_small_patch16_224.augreg_in21k_ft_in1k")
-PARTS = ("potato", "crop_weed", "another_plant", "pasture", "finding", "white_balance", "paddy", "herbs", "small")
+PARTS = (
+    "potato",
+    "crop_weed",
+    "another_plant",
+    "pasture",
+    "finding",
+    "white_balance",
+    "turned",
+    "paddy",
+    "herbs",
+    "many_names",
+    "single_marks",
+    "small",
+)
 SIDES = ("left", "top", "right", "bottom")
-CHOICES = [
-    dict(zip(("penalty", "shift", "style"), one, strict=True)) for one in product((0.1, 0.3, 1), (0.25, 0.5), (0, 0.25))
-]
-FINISHED, DRAWS = 8, 3
+FINISHED, DRAWS = (1, 4, 8), 3
+MARK_COUNTS, SINGLE_MARKS = (1, 10, 40, 170), 20
 
 
 def rows_of(path):
@@ -38,6 +46,29 @@ def write_rows(path, rows):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def truth_of(photos):
+    truth = defaultdict(set)
+    for row in rows_of(photos.with_suffix(".csv")):
+        truth[row["quadrat_id"]].add(row["species"])
+    return truth
+
+
+def records_of(survey):
+    return {(photo.quadrat_id, name) for photo in survey.plots for name in photo.species}
+
+
+def f1_of(survey, truth):
+    return evaluate(survey, truth)["f1_by_plot"]
+
+
+def share_with_cover(survey):
+    return np.mean([name in photo.cover.percentages() for photo in survey.plots for name in photo.species])
+
+
+def figures_of(values, digits):
+    return ", ".join(f"{value:.{digits}f}" for value in values)
 
 
 def lessons_of(folder, kind):
@@ -200,38 +231,108 @@ class Benchmark:
 
     def project(self, index, photos):
         (folder := self.fresh("project")).mkdir()
-        index.query(photos, out=folder / "survey.json")
+        index.query(photos, recipe=self.recipe, out=folder / "survey.json")
         return Project.open(folder / "survey.json")
 
-    def finishing(self, name, photos, table):
-        """Untaught on all photos, and then on the rest before and after some are finished by the truth."""
-        index, truth, rest = self.references(name), defaultdict(set), []
-        for row in rows_of(table):
-            truth[row["quadrat_id"]].add(row["species"])
-        for seed in range(DRAWS):
-            project = self.project(index, photos)
-            before, chosen = project.survey, np.random.default_rng(seed).permutation(sorted(truth))[:FINISHED]
-            for id in chosen.tolist():
-                for item in project.review(id).items:
-                    if item.state == "pending" and item.name not in truth[id]:
-                        project.reject(id, item.name)
-                for species in truth[id]:
-                    project.accept(id, species)
-                project.finish(id)
-            project.rescore()
-            others = {id: names for id, names in truth.items() if id not in chosen}
-            rest.append([evaluate(survey, others)["f1_by_plot"] for survey in (before, project.survey)])
-        yield f"{name}: F1", f"{evaluate(before, truth)['f1_by_plot']:.3f}"
-        yield (
-            f"{name}: F1 of the rest before and after {FINISHED} are finished",
-            "{:.3f}, {:.3f}".format(*np.mean(rest, 0)),
-        )
+    def finished(self, index, photos, truth, count, seed):
+        """The F1 and recall of the other photos, before and after `count` are finished by the truth."""
+        project = self.project(index, photos)
+        before, chosen = project.survey, np.random.default_rng(seed).permutation(sorted(truth))[:count]
+        for id in chosen.tolist():
+            for item in project.review(id).items:
+                if item.state == "pending" and item.name not in truth[id]:
+                    project.reject(id, item.name)
+            for species in sorted(truth[id]):
+                project.accept(id, species)
+            project.finish(id)
+        project.rescore()
+        others = {id: names for id, names in truth.items() if id not in chosen}
+        results = [evaluate(survey, others) for survey in (before, project.survey)]
+        return [result[figure] for figure in ("f1_by_plot", "recall") for result in results]
+
+    def finishing(self, name, photos):
+        index, truth = self.references(name), truth_of(photos)
+        survey = index.query(photos, recipe=self.recipe)
+        yield f"{name}: F1", f"{f1_of(survey, truth):.3f}"
+        yield f"{name}: share of records with a cover figure", f"{share_with_cover(survey):.2f}"
+        losses = []
+        for count in FINISHED:
+            figures = np.array([self.finished(index, photos, truth, count, seed) for seed in range(DRAWS)])
+            losses += (figures[:, 2] - figures[:, 3]).tolist()
+            yield f"{name}: F1 of the rest before and after {count} are finished", figures_of(figures[:, :2].mean(0), 3)
+        yield f"{name}: most recall that finishing costs the rest", f"{max(losses):.3f}"
 
     def paddy(self):
-        yield from self.finishing("paddy", self.data / "paddy/plots", self.data / "paddy/plots.csv")
+        yield from self.finishing("paddy", self.data / "paddy/plots")
 
     def herbs(self):
-        yield from self.finishing("herbs", self.data / "herbs/test", self.data / "herbs/test.csv")
+        yield from self.finishing("herbs", self.data / "herbs/test")
+
+    def herb_marks(self, kind):
+        """A click at the middle of each plant of the tuning plots, or a box of 0.65 of its square's side."""
+        marks = []
+        for row in rows_of(self.data / "herbs/tune.csv"):
+            size = int(row["size"])
+            x, y = int(row["left"]) + size // 2, int(row["top"]) + size // 2
+            half = round(0.325 * size) if kind == "boxes" else 0
+            box = dict(zip(SIDES, (x - half, y - half, x + half, y + half), strict=True))
+            marks.append({"file": f"{row['quadrat_id']}.jpg", "species": row["species"]} | box)
+        return marks
+
+    def with_references(self, name, marks):
+        """The herbs' references and these marks, kept for the next run."""
+        if not (path := self.work / "taught" / name).exists():
+            shutil.copytree(self.references("herbs").path, path)
+        return self.taught(name, self.data / "herbs/tune", marks)
+
+    def many_names(self):
+        photos = self.data / "herbs/test"
+        truth = truth_of(photos)
+        for kind in ("clicks", "boxes"):
+            marks = self.herb_marks(kind)
+            indexes = [self.with_references(f"herbs-{count}-{kind}", marks[:count]) for count in MARK_COUNTS]
+            surveys = [index.query(photos, recipe=self.recipe) for index in indexes]
+            counts = ", ".join(map(str, MARK_COUNTS))
+            yield f"herbs, {counts} {kind}: F1", figures_of([f1_of(survey, truth) for survey in surveys], 3)
+            yield f"herbs, all {kind}: share of records with a cover figure", f"{share_with_cover(surveys[-1]):.2f}"
+            alone = self.taught(f"herbs-alone-{kind}", self.data / "herbs/tune", marks)
+            yield f"herbs, all {kind} alone: F1", f"{f1_of(alone.query(photos, recipe=self.recipe), truth):.3f}"
+            added = self.new_records(indexes[-1], self.data / "pasture/photos")
+            yield f"pasture, the herbs' {kind}: names added to a photo", f"{len(added) / len(self.quadrats):.2f}"
+
+    def new_records(self, index, photos):
+        """Those that the herbs' references do not give alone."""
+        before, after = (records_of(one.query(photos, recipe=self.recipe)) for one in (self.references("herbs"), index))
+        return after - before
+
+    def single_marks(self):
+        photos, false_records = self.data / "herbs/test", []
+        true = {(id, name) for id, names in truth_of(photos).items() for name in names}
+        for number in range(SINGLE_MARKS):
+            mark = self.herb_marks("boxes" if number % 2 else "clicks")[8 * number]
+            index = self.with_references(f"herbs-single-{number}", [mark])
+            false_records.append(len(self.new_records(index, photos) - true))
+        yield f"herbs, {SINGLE_MARKS} single marks: most false records that one adds", str(max(false_records))
+
+    def turned(self):
+        """The real quadrats and some of the pasture, as they are and then turned and 15% darker."""
+        photos = [*sorted((self.data / "quadrats").iterdir()), *sorted((self.data / "pasture/photos").iterdir())[::6]]
+        (folder := self.work.parent / "turned").mkdir(exist_ok=True)
+        for path in photos:
+            if not (copy := folder / path.name).exists():
+                darker = Image.open(path).convert("RGB").point(lambda level: round(0.85 * level))
+                darker.transpose(Image.Transpose.ROTATE_90).save(copy, quality=95)
+        _, marks = next(iter(lessons_of(self.data / "pasture", ["all-5"]).items()))
+        if not (path := self.work / "taught" / "herbs-and-pasture").exists():
+            shutil.copytree(self.references("herbs").path, path)
+        index = self.taught(path.name, self.data / "pasture/photos", marks)
+        before, after = (
+            index.query(given, recipe=self.recipe) for given in (photos, [folder / p.name for p in photos])
+        )
+        totals = [np.mean([photo.cover.total_cover for photo in survey.plots]) for survey in (before, after)]
+        changed = records_of(before) ^ records_of(after)
+        yield "turned and darker: change of mean total cover", f"{totals[1] - totals[0]:.1f}"
+        yield "turned and darker: records gained or lost", f"{len(changed)} of {len(records_of(before))}"
 
     def small(self):
         """Only the index's own species count."""
@@ -252,30 +353,14 @@ class Benchmark:
         yield "five herbs: mean precision, mean recall", f"{precisions.mean():.2f}, {recalls.mean():.2f}"
         yield "five herbs: draws of ten with precision 0.6", str((precisions >= 0.6).sum())
 
-    def choose(self):
-        """The other sets' figures count by their ratio to their best."""
-        sets = {
-            "potato, 20 clicks: IoU": lambda: self.clicked("potato", 20)[0],
-            "crop-weed, 5 clicks: IoU": lambda: self.clicked("crop-weed", 5)[0],
-            "pasture, 5 boxes: r²": lambda: self.clover_fits()[0],
-        }
-        figures = []
-        for settings in CHOICES:
-            self.recipe = {"extends": "default", "learn": settings}
-            figures.append([figure() for figure in sets.values()])
-        for left_out, name in enumerate(sets):
-            best = np.delete(figures / np.max(figures, axis=0), left_out, axis=1).mean(axis=1).argmax()
-            yield f"{name}, with the other sets' choice", f"{figures[best][left_out]:.3f} {CHOICES[best]}"
-
 
 if __name__ == "__main__":
     arguments = parser(__doc__, herbs=False)
     arguments.add_argument("data", type=Path, help="the folder of the sets, laid out as data/README.md says")
     arguments.add_argument("--models", nargs="+", default=MODELS)
     arguments.add_argument("--parts", choices=PARTS, nargs="+", default=PARTS)
-    arguments.add_argument("--choose", action="store_true")
     options = arguments.parse_args()
     logging.basicConfig(level=logging.ERROR)
-    for part in ["choose"] if options.choose else options.parts:
+    for part in options.parts:
         columns = [dict(getattr(Benchmark(options.data, options.work, model), part)()) for model in options.models]
         show([[name, *(own[name] for own in columns)] for name in columns[0]], ["", *options.models])

@@ -34,7 +34,7 @@ def test_marks_points_lists_and_the_conflict_outlive_a_new_scoring():
             == places["points"]
         )
         assert [[mark.name, list(mark.box)] for mark in project.marks(photo)] == places["marks"]
-    assert project.review("d").field_list.names == [POA, GENTIAN]
+    assert project.review("d").field_list.names == [GENTIAN, POA]
     assert states(project, "f")[POPPY] == "disputed"
     assert {name: float(cover) for name, cover in of_photo("b").items()} == pytest.approx({CALTHA: 25, POA: 25}, abs=1)
 
