@@ -12,12 +12,12 @@ import numpy as np
 from benchmark import Benchmark, lessons_of, map_figures, mask_of, mask_values
 from common import parser, show
 
+from retrieval.estimation.tally import Tally
 from retrieval.querying import drawing, point_maps
 from retrieval.querying.observing import Observation
 from retrieval.querying.query import score_survey
 from retrieval.survey.decisions import Decision, Entry, Log
 from retrieval.survey.review import Reviews
-from retrieval.survey.tally import Tally
 
 ROUNDS = (40, 60, 100, 100, 100)
 FIRST_SEED = 1002  # the margin's form was chosen on earlier ones

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from retrieval.base.words import counted
+from retrieval.estimation.summary import Summariser
 from retrieval.evaluation.summary import with_interval
 from retrieval.index.manifest import HEAD
 from retrieval.index.snapshot import Snapshot
 from retrieval.survey.records import releves
 from retrieval.survey.review import Reviews
-from retrieval.survey.summary import Summariser
 from retrieval.survey.survey import Survey
 
 _MOST_LISTED = 4

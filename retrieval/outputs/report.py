@@ -9,6 +9,7 @@ from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.base.streams import batches, map_ahead
+from retrieval.estimation.summary import Summariser
 from retrieval.outputs import maps, pictures
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
 from retrieval.outputs.summaries import chart_svg
@@ -18,7 +19,6 @@ from retrieval.survey.decisions import Decision
 from retrieval.survey.records import CoverFigure, Releve, photo_cover, releves
 from retrieval.survey.results import Photo, Reference
 from retrieval.survey.review import Item, Review, Reviews
-from retrieval.survey.summary import Summariser
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Visit
 

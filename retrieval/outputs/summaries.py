@@ -5,11 +5,11 @@ from math import ceil, floor, log10
 from pathlib import Path
 
 from retrieval.base.overwriting import Output
+from retrieval.estimation.summary import Row, Summary
 from retrieval.inputs.tables import csv_bytes
 from retrieval.outputs.html import rendered
 from retrieval.outputs.sheets import workbook
 from retrieval.outputs.tables import text_table
-from retrieval.survey.summary import Row, Summary
 
 MEANINGS = (
     "The margin is the 95% error of measuring these photos. Low and high take the plots as a sample, and are what a "

@@ -11,6 +11,8 @@ import numpy as np
 from retrieval.base.arrays import Floats
 from retrieval.base.errors import RetrievalError, Skipped
 from retrieval.base.words import counted
+from retrieval.estimation.summary import cells_of, plot_weights
+from retrieval.estimation.tally import Waiting
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, near_matches, tidy_name
 from retrieval.inputs.point_files import GivenPoint, PointFile
 from retrieval.inputs.tables import csv_bytes
@@ -21,8 +23,6 @@ from retrieval.survey.decisions import Decision
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
-from retrieval.survey.summary import cells_of, plot_weights
-from retrieval.survey.tally import Waiting
 
 MOST_IN_A_ROUND = 10_000
 _SHAPE_TOLERANCE = 0.01

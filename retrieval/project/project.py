@@ -12,6 +12,8 @@ import numpy as np
 from retrieval.api import Index, PathLike
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
+from retrieval.estimation.summary import Summary
+from retrieval.estimation.tally import Tally, Waiting
 from retrieval.evaluation.evaluate import lists_by_photo
 from retrieval.evaluation.label_sources import Truth
 from retrieval.inputs.names import tidy_name
@@ -38,9 +40,7 @@ from retrieval.survey.points import Point
 from retrieval.survey.records import Change, offered_changes
 from retrieval.survey.results import Photo
 from retrieval.survey.review import PlacedMark, Review
-from retrieval.survey.summary import Summary
 from retrieval.survey.survey import Survey
-from retrieval.survey.tally import Tally, Waiting
 from retrieval.tiling.frame import checked_corners, misses
 
 Photos = str | Iterable[str]

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
+from retrieval.estimation.summary import Summariser, Summary
 from retrieval.inputs.species_groups import other_columns, read_groups
 from retrieval.inputs.tables import NoHeaderError
 from retrieval.survey.review import Reviews
-from retrieval.survey.summary import Summariser, Summary
 from retrieval.survey.survey import Survey
 from retrieval.survey.taxonomy import Taxon, Taxonomy
 

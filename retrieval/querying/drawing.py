@@ -14,11 +14,11 @@ from retrieval.base.arrays import Floats, one_blas_thread
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import progress_bar
 from retrieval.base.streams import cores, map_ahead
+from retrieval.estimation.tally import Tally
 from retrieval.querying.point_maps import PointMaps
 from retrieval.survey.points import Draw, DrawnPoint, Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
-from retrieval.survey.tally import Tally
 
 # These decide how much a point tells. The estimate is unbiased whatever they are.
 EVEN = 0.2  # the share of the chance that is spread evenly, for where the map is sure and wrong

@@ -1,28 +1,23 @@
-"""The Points and Results tabs: the points that wait, their pictures, and summaries to show and to download."""
+"""The Points tab: the points that wait, and their pictures."""
 
 from collections import Counter
 from functools import lru_cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from flask import Blueprint, Response, abort, request
 from pydantic import BaseModel, Field
 
-from retrieval.evaluation.methods import methods_paragraph
+from retrieval.estimation.summary import columns_of
+from retrieval.estimation.tally import Tally
 from retrieval.inputs.names import is_another_plant
 from retrieval.outputs import pictures
-from retrieval.outputs.summaries import MEANINGS, chart_svg, write_summary
 from retrieval.project.points import MOST_IN_A_ROUND
-from retrieval.project.summarising import group_columns, summarise
-from retrieval.survey.summary import Summary, columns_of
-from retrieval.survey.tally import Tally
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
 from retrieval.web.review_routes import reviewer_of_tab
 from retrieval.web.settings import path_in
 from retrieval.web.views import Json
 
-_SENT_POINTS, _OFFERED_NAMES, _SHOWN_ROWS = 200, 30, 2000
+_SENT_POINTS, _OFFERED_NAMES = 200, 30
 _SPOT_SHARE = 1 / 6  # of the photo's longer side, that is shown round a point
 _ROUNDS = (40, 60, 100)  # the first are short, since the map learns most from them
 
@@ -109,58 +104,6 @@ def point_routes(app: App) -> Blueprint:
     @routes.get("/api/advice")
     def advice() -> list[Json]:
         return [one._asdict() | {"text": one.text} for one in app.open.project.advice()]
-
-    def summary() -> Summary:
-        asked = request.args
-        options = asked.getlist("by"), asked.get("change") or None, asked.get("groups") or None
-        return summarise(app.files.snapshot(), app.files.reviews_now(), *options)
-
-    @routes.get("/api/margins")
-    def margins() -> list[Json]:
-        return summary().rows[:_SHOWN_ROWS]
-
-    @routes.get("/api/summary")
-    def results() -> Json:
-        app.open.scoring.heal()  # named points teach the map only now, so that naming them never waits
-        scoring, found, survey = app.jobs.latest.get("scoring"), summary(), app.files.snapshot()
-        return {
-            "scoring": scoring.number if scoring else 0,
-            "columns": found.columns,
-            "rows": found.rows[:_SHOWN_ROWS],
-            "isCut": len(found.rows) > _SHOWN_ROWS,
-            "isChange": found.is_change,
-            "hasPlots": bool(found.changes),
-            "notes": [MEANINGS, *found.notes],
-            "methods": methods_paragraph(survey),
-        }
-
-    @routes.get("/api/latest")
-    def latest() -> Json:
-        """A photo's cover as the summary takes it."""
-        app.open.views.note_seen(request.args["id"])
-        photo = (review := app.open.project.review(request.args["id"]).offered).photo
-        shares = review.cover and [(one.name, one.percent) for one in review.cover.shares()]
-        return photo.model_dump(include={"width", "height", "turn"}) | {
-            "id": photo.quadrat_id,
-            "key": photo.key,
-            "shares": shares,
-        }
-
-    @routes.get("/api/choices")
-    def choices() -> Json:
-        survey = app.files.snapshot()
-        return {"columns": columns_of(survey.plots), "groups": group_columns(survey)}
-
-    @routes.get("/summary/<any('summary.csv', 'summary-plots.csv', 'summary.xlsx', 'chart.svg'):name>")
-    def download(name: str) -> Response:
-        if name == "chart.svg":
-            return Response(chart_svg(summary()), mimetype="image/svg+xml")
-        with TemporaryDirectory(dir=app.scratch) as folder:
-            written = {
-                path.name: path for path in write_summary(summary(), Path(folder, f"summary{Path(name).suffix}"))
-            }
-            content = (written.get(name) or abort(404, "No plot has a change of its own.")).read_bytes()
-        return Response(content, mimetype="application/octet-stream")
 
     return routes
 

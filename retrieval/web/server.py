@@ -22,6 +22,7 @@ from retrieval.web.project_routes import project_routes
 from retrieval.web.reference_routes import reference_routes
 from retrieval.web.result_routes import result_routes
 from retrieval.web.review_routes import review_routes
+from retrieval.web.summary_routes import summary_routes
 
 _STATIC = Path(__file__).with_name("static")
 # Python would ask Windows' registry, which often calls a script plain text, and a browser then refuses to run it.
@@ -58,7 +59,7 @@ def create_app(app: App, port: int) -> Flask:
     flask.json.sort_keys = False  # type: ignore[attr-defined]
     _guard(flask, port)
     shown: dict[str, Reference] = {}
-    for routes in (project_routes, review_routes, result_routes, point_routes):
+    for routes in (project_routes, review_routes, result_routes, point_routes, summary_routes):
         flask.register_blueprint(routes(app))
     for showing in (reference_routes, picture_routes):
         flask.register_blueprint(showing(app, shown))

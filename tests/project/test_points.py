@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from retrieval import Project, RetrievalError, evaluate, export
+from retrieval.estimation.summary import FIGURES, UNMEASURED
 from retrieval.evaluation.methods import methods_paragraph
-from retrieval.survey.summary import FIGURES, UNMEASURED
 from tests.project import trial
 from tests.project.trial import PHOTOS, SIDE, name_all, name_at, row_of, true_cover
 from tests.support import POA, POPPY, plot_image, rows_of, save

@@ -12,6 +12,7 @@ import numpy as np
 from retrieval.base.arrays import Floats
 from retrieval.base.errors import RetrievalError
 from retrieval.base.words import counted
+from retrieval.estimation.tally import Tally
 from retrieval.inputs.headings import heading_key
 from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
 from retrieval.survey.points import CANT_TELL
@@ -19,7 +20,6 @@ from retrieval.survey.records import ALL_PLANTS
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
-from retrieval.survey.tally import Tally
 from retrieval.survey.taxonomy import Taxon
 
 FIGURES = ("species", "plots", "cover", "margin", "low", "high", "map_cover", "points")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.base.arrays import Floats
+from retrieval.estimation.estimator import Sample
 from retrieval.inputs.names import is_another_plant
 from retrieval.survey.cover import UNNAMED_PLANT
-from retrieval.survey.estimator import Sample
 from retrieval.survey.points import Draw, DrawnPoint
 from retrieval.survey.review import Review
 from retrieval.survey.taxonomy import Taxon

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from retrieval.survey.estimator import Sample
+from retrieval.estimation.estimator import Sample
 
 PHOTOS, PLACES, COUNTS = 12, 400, (40, 60, 100)
 COVERS = (0.3, 0.06, 0.01)
