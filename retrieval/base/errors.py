@@ -1,7 +1,17 @@
 """The errors that users see: one message, no traceback."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
+
+# The cases for which a program or a page may have a remedy of its own.
+ErrorCode = Literal[
+    "refused",  # any other
+    "already_answered",
+    "model_unavailable",
+    "name_taken",
+    "unknown_action",
+    "would_replace",  # `force` goes ahead all the same
+]
 
 
 class Advised(str):
@@ -21,11 +31,12 @@ class RetrievalError(Exception):
     """A fault in the input or the surroundings. The message says what to do about it.
 
     Options and commands belong in `terminal_advice`, which `str` appends and a page leaves out.
+    Code that handles one case goes by `code`, and never by the words.
     """
 
-    def __init__(self, cause: str, *, terminal_advice: str = "") -> None:
+    def __init__(self, cause: str, *, terminal_advice: str = "", code: ErrorCode = "refused") -> None:
         super().__init__(f"{cause} {terminal_advice}" if terminal_advice else cause)
-        self.cause = cause
+        self.cause, self.code = cause, code
 
 
 class PhotoError(RetrievalError):
@@ -40,7 +51,7 @@ class Skipped:
 
 def list_skipped(skipped: list[Skipped], most: int = 20) -> Advised:
     """Advice for the terminal that several reasons share is given once, at the end."""
-    reasons = [one.reason if isinstance(one.reason, Advised) else Advised(one.reason) for one in skipped[:most]]
+    reasons = [item.reason if isinstance(item.reason, Advised) else Advised(item.reason) for item in skipped[:most]]
     lines = [f"  {item.path}: {reason.cause}" for item, reason in zip(skipped, reasons, strict=False)]
     if len(skipped) > most:
         lines.append(f"  and {len(skipped) - most:,} more")

@@ -17,6 +17,7 @@ def rename(writer: Writer, old: str, new: str, merge: bool) -> None:
             raise RetrievalError(
                 f"{other.name} is already in the index.",
                 terminal_advice="Add --merge to make them one species; that can't be undone.",
+                code="name_taken",
             )
         if other.present and other.background != species.background:
             raise RetrievalError("A species and a background can't be merged.")

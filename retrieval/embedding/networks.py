@@ -73,7 +73,9 @@ def _load(name: str, source: str, image_size: int | None, advice: str, as_traine
         config = timm.data.resolve_data_config(trained_input, model=module)
     except Exception as error:  # the hub, timm and torch have no error type in common
         raise RetrievalError(
-            f"The model {name} could not be downloaded or read. {cause_of(error)}", terminal_advice=advice
+            f"The model {name} could not be downloaded or read. {cause_of(error)}",
+            terminal_advice=advice,
+            code="model_unavailable",
         ) from error
     module.eval().requires_grad_(False)
     native_size = getattr(getattr(module, "patch_embed", None), "img_size", None) or config["input_size"][1:]

@@ -11,7 +11,7 @@ from PIL import Image, ImageColor, PngImagePlugin
 from retrieval.base.errors import RetrievalError
 from retrieval.base.files import write_whole
 from retrieval.inputs.tables import csv_bytes, open_table
-from retrieval.outputs.maps import FIXED_COLOURS, colour_of, colours
+from retrieval.outputs.colours import FIXED_COLOURS, Palette
 from retrieval.survey.cover import OUTSIDE
 
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ def write_maps(survey: "Survey", folder: Path, force: bool = False) -> list[Path
     legend = list(dict.fromkeys([*(_earlier_legend(folder) or FIXED_COLOURS), *named]))
     values = {name: value for value, name in enumerate(legend)}
     write_whole(folder / LEGEND, _legend_bytes(legend))
+    palette = Palette(survey, reviews.taxonomy)
+    colours = [channel for name in legend for channel in ImageColor.getrgb(palette.colour(name))]
     paths = []
     for (photo, cover), names in zip(covers, all_names, strict=True):
         # A palette holds 256 colours. Beyond that the same values go into 16-bit grey.
@@ -58,8 +60,7 @@ def write_maps(survey: "Survey", folder: Path, force: bool = False) -> list[Path
         lookup = np.array([values[name] for name in names], np.uint8 if has_palette else np.uint16)
         image = Image.fromarray(lookup[cover.pixels()]).resize((photo.width, photo.height), Image.Resampling.NEAREST)
         if has_palette:
-            chosen = colours(cover)
-            image.putpalette([part for name in legend for part in ImageColor.getrgb(chosen.get(name, colour_of(name)))])
+            image.putpalette(colours)
         paths.append(_map_path(folder, photo.quadrat_id))
         write_whole(paths[-1], _png(image))
     return paths

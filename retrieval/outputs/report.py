@@ -11,6 +11,7 @@ from retrieval.base.progress import log
 from retrieval.base.streams import batches, map_ahead
 from retrieval.estimation.summary import Summariser
 from retrieval.outputs import maps, pictures
+from retrieval.outputs.colours import Palette
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
 from retrieval.outputs.summaries import chart_svg
 from retrieval.outputs.tables import percent
@@ -88,10 +89,11 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
         "revisited": _revisited(found),
     }
     long_side = 1000 if len(survey.plots) <= _MANY_PHOTOS else 600
+    palette = Palette(survey, reviews.taxonomy)
 
     def illustrated(entry: tuple[int, tuple[Visit, Photo]]) -> _Section:
         number, (visit, photo) = entry
-        return _section(_Section(number, visit, reviews[photo].photo), reviews[photo], long_side)
+        return _section(_Section(number, visit, reviews[photo].photo), reviews[photo], long_side, palette)
 
     for page, entries in zip(pages, batches(shown, PHOTOS_A_PAGE), strict=True):
         thumbnails = Thumbnails(_nearest_references(survey, [reviews[photo].photo for _, (_, photo) in entries]))
@@ -134,18 +136,18 @@ def _off_list(visits: Sequence[Visit], reviews: Reviews) -> dict[str, list[Visit
 
 def _nearest_references(survey: Survey, photos: Sequence[Photo]) -> list[Reference]:
     findings = (found for photo in photos for found in (*photo.findings, *photo.off_list, *photo.unsure))
-    return [
-        survey.references[one.reference] for found in findings for tile in found.tiles[:1] for one in tile.neighbours
-    ]
+    keys = {neighbour.reference for found in findings for tile in found.tiles[:1] for neighbour in tile.neighbours}
+    return [survey.references[key].located_among(survey.plots) for key in sorted(keys)]
 
 
-def _section(section: _Section, review: Review, long_side: int) -> _Section:
+def _section(section: _Section, review: Review, long_side: int, palette: Palette) -> _Section:
     if not (photo := section.photo).is_scored:
         return section
     if picture := pictures.plot_photo(photo, long_side):
         section.picture = data_url(pictures.whole_picture(picture, long_side))
-    colours, covers, section.finished = maps.colours(photo.cover, review.cover), photo_cover(review), review.finished_by
+    covers, section.finished = photo_cover(review), review.finished_by
     if review.cover:
+        colours = palette.of_map(review.cover)
         section.map = data_url(maps.overlay_png(review.cover, colours), "png")
         section.other_shares = [(one, colours[one.name]) for one in review.cover.shares() if one.kind != "species"]
     for item in review.items:
@@ -156,6 +158,5 @@ def _section(section: _Section, review: Review, long_side: int) -> _Section:
         tile = None
         if picture and item.finding and item.finding.tiles:
             tile = data_url(pictures.square_picture(picture, item.finding.tiles[0].box, THUMBNAIL))
-        colour = colours.get(item.name) or maps.colour_of(item.name)
-        section.cards.append(_Card(item, colour, covers.get(item.taxon.key), tile))
+        section.cards.append(_Card(item, palette.colour(item.name), covers.get(item.taxon.key), tile))
     return section

@@ -119,6 +119,7 @@ def _warn_of_open_work(survey: Survey, reviews: Reviews) -> None:
     cases: dict[str, Callable[[Review], object]] = {
         "Visits left out until they have been listed blind": lambda review: review.is_hidden,
         "Visits left out until all their photos are scored": lambda review: review.photo.status == "waiting",
+        "Visits with a photo that can't be read, which is left out": lambda review: review.photo.status == "failed",
         "Visits on which reviewers disagree": lambda review: review.conflicts,
         "Visits that keep their finished figures, and have newer ones on offer in review": offered_changes,
     }

@@ -1,9 +1,12 @@
 """One commit of an index as a project reads it: its species, their references and the marks."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from retrieval.base.errors import RetrievalError
 from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
@@ -42,6 +45,15 @@ class IndexContents:
 
     def marks_on(self, photo: Photo) -> list[PlacedMark]:
         return placed(self._by_photo, self.species, photo)
+
+    def held_among(self, hashes: Iterable[str]) -> set[str]:
+        """Those of these references that the index has now."""
+        wanted, held = list(map(bytes.fromhex, hashes)), set[str]()
+        for segment in self.snapshot.segments() if self.snapshot else ():
+            column = segment.catalogue(["hash"])["hash"]
+            found = column.filter(pc.is_in(column, pa.array(wanted, column.type)))
+            held.update(hash.hex() for hash in found.to_pylist())
+        return held
 
     def references(self, name: str, start: int, count: int) -> list[Reference]:
         """A page of one species' references."""

@@ -25,6 +25,7 @@ from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
 
 MOST_IN_A_ROUND = 10_000
+_ROUND_SIZES = (40, 60, 100)  # the first are short, since the map learns most from them
 _SHAPE_TOLERANCE = 0.01
 
 
@@ -34,6 +35,11 @@ def dues(photos: Sequence[Photo], by: Sequence[str]) -> Floats:
     for number, cells in enumerate(cells_of(photos, by)[1]):
         groups[cells].append(number)
     return np.sum([plot_weights(photos, numbers).weights.mean(axis=0) for numbers in groups.values()], axis=0)
+
+
+def round_size(drawn: int) -> int:
+    """How many points to draw next, after so many."""
+    return next((size for size in _ROUND_SIZES if drawn < size), _ROUND_SIZES[-1])
 
 
 def points_table(points: Sequence[Waiting], photos: Sequence[Photo]) -> bytes:

@@ -1,9 +1,11 @@
 """`retrieval.Project`."""
 
+import dataclasses
 import os
 import random
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 
@@ -12,19 +14,21 @@ import numpy as np
 from retrieval.api import Index, PathLike
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
-from retrieval.estimation.summary import Summary
+from retrieval.estimation.summary import Summary, cells_of
 from retrieval.estimation.tally import Tally, Waiting
 from retrieval.evaluation.evaluate import lists_by_photo
 from retrieval.evaluation.label_sources import Truth
 from retrieval.inputs.names import tidy_name
 from retrieval.inputs.point_files import read_points
 from retrieval.photos.decode import Box
-from retrieval.project import points, steps
+from retrieval.project import galleries, points, steps
 from retrieval.project.combining import Combined, other_copy, rename_in_index
 from retrieval.project.files import ProjectFiles
+from retrieval.project.known_names import KnownName, known_names
 from retrieval.project.marking import answered, marks_on, new_mark
+from retrieval.project.name_keys import NameKey, name_keys
 from retrieval.project.summarising import summarise
-from retrieval.project.wording import Step, describe
+from retrieval.project.wording import Step, describe, turned_back, with_outcome
 from retrieval.querying.advice import Advice, advise
 from retrieval.querying.drawing import Drawer
 from retrieval.querying.examples import Gatherer
@@ -36,7 +40,7 @@ from retrieval.survey.copies import copies_beside, take_in
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry
 from retrieval.survey.figures import Figures
-from retrieval.survey.points import Point
+from retrieval.survey.points import CANT_TELL, Point
 from retrieval.survey.records import Change, offered_changes
 from retrieval.survey.results import Photo
 from retrieval.survey.review import PlacedMark, Review
@@ -116,6 +120,40 @@ class Project:
         }
         return {id: own for id, own in changes.items() if own}
 
+    def photos_of_visit(self, photo: str) -> list[str]:
+        """This photo and the others of its visit."""
+        with self.files.lock:
+            wanted = self.files.photo(photo)
+            [visit] = (visit for visit in self.files.survey.visits if any(other is wanted for other in visit.photos))
+            return [other.quadrat_id for other in visit.photos]
+
+    def unframed_photos(self) -> list[str]:
+        with self.files.lock:
+            return [photo.quadrat_id for photo in self.files.survey.plots if not self.files.reviews[photo].frame]
+
+    def known_names(self) -> list[KnownName]:
+        """The names of the index, the checklist and the decisions, for completing one that is being typed."""
+        return known_names(self.files)
+
+    def name_keys(self) -> list[NameKey]:
+        """The names to offer where a place is named by one key, each with the key that it keeps."""
+        with self.files.lock:
+            entries, reviews, contents = self._entries(), self.files.reviews_now(), self.files.contents
+        return name_keys(entries, reviews, contents)
+
+    def own_covers(self) -> list[steps.OwnCover]:
+        """The covers that you typed, the latest last. They tell which scale you work in."""
+        with self.files.lock:
+            by_photo = {photo.quadrat_id: self.files.reviews.log.of(photo) for photo in self.files.survey.plots}
+        return steps.own_covers(by_photo, self.reviewer)
+
+    def require_pictures(self, pictures: Mapping[str, str]) -> None:
+        """Raise unless each id still stands for the picture with that `Photo.key`. A new query can move an id."""
+        for id, key in pictures.items():
+            photo = self.files.photo(id)
+            if photo.is_scored and key not in (photo.identity, photo.hash):
+                raise RetrievalError(f"{id} is another picture since the last query. Look at it again first.")
+
     # Deciding
 
     def accept(self, photos: Photos, name: str) -> Step:
@@ -129,6 +167,31 @@ class Project:
     def correct(self, photos: Photos, name: str, to: str) -> Step:
         """Give a finding another name, with its area, its marks and any typed cover."""
         return self.decide(photos, lambda review: steps.correction(review, name, to, marks_on(self.files, review)))
+
+    def judge_tiles(self, name: str, states: Mapping[str, str], verdict: galleries.Verdict, to: str = "") -> Step:
+        """Accept, reject or correct a species' best tile in several photos, even where it was only a runner-up.
+
+        `states` gives each photo with the state in which its tile was seen. One that has changed since is left alone.
+        """
+
+        def decided() -> Decided:
+            rows = []
+            for photo in map(self._scored, states):
+                review = self.files.reviews[photo]
+                sighting = galleries.sightings(review).get(name)
+                if sighting and sighting.state == states[photo.quadrat_id]:
+                    decisions = galleries.judgement(review, name, sighting, verdict, to, marks_on(self.files, review))
+                    rows += [(photo, decision) for decision in decisions]
+            if not rows:
+                raise RetrievalError("Nothing was saved, since those tiles have changed since you chose them.")
+            return rows
+
+        step = self._record(decided)
+        if left := len(states.keys() - set(step.photos)):
+            step = dataclasses.replace(
+                step, description=f"{step.description}; {left:,} that changed since you chose them left alone"
+            )
+        return step
 
     def set_cover(self, photo: str, name: str, cover: float | TypedCover | None) -> Step:
         """A percentage of your own, or None to go back to the machine's."""
@@ -217,6 +280,19 @@ class Project:
             if any(one.key not in self.files.reviews.log.seen and one not in self.files.reviews for one in unseen):
                 self.files.decisions.note_seen(unseen)
 
+    def note_means_seen(self, by: Iterable[str]) -> None:
+        """Say that a mean was shown for each group of these columns. That of a single plot shows its findings."""
+        photos = self.files.snapshot().plots
+        groups = defaultdict(list)
+        for photo, cells in zip(photos, cells_of(photos, _each(by))[1], strict=True):
+            groups[cells].append(photo)
+        seen = []
+        for group in groups.values():
+            plots = {(photo.region, photo.plot or photo.quadrat_id) for photo in group if photo.is_scored}
+            if len(plots) == 1:
+                seen += [photo.quadrat_id for photo in group]
+        self.note_seen(seen)
+
     def draw_sample(self, count: int) -> Step:
         """Draw visits to be listed blind, among those whose findings nobody has seen. It can't be undone."""
 
@@ -275,12 +351,16 @@ class Project:
     # Points and field lists
 
     def draw_points(
-        self, count: int, *, species: Iterable[str] = (), by: Iterable[str] = (), seed: int | None = None
+        self, count: int | None = None, *, species: Iterable[str] = (), by: Iterable[str] = (), seed: int | None = None
     ) -> list[Waiting]:
         """Draw a round of random points, and return them in the order in which they are to be named.
 
         They fall most where they tell about these `species`, and alike on each group of the columns in `by`.
+        With no `count`, the first rounds are short and the later ones have 100 points.
         """
+        if count is None:
+            tally = self.tally()
+            count = points.round_size(tally.named + len(tally.waiting()))
         if not 1 <= count <= points.MOST_IN_A_ROUND:
             raise RetrievalError(f"A round has from 1 to {points.MOST_IN_A_ROUND:,} points.")
         drawer = self._drawer()
@@ -290,16 +370,27 @@ class Project:
         return [one for one in self.waiting_points() if one.id.startswith(draws[0][1].round)]
 
     def waiting_points(self) -> list[Waiting]:
+        return self.tally().waiting()
+
+    def tally(self) -> Tally:
+        """The points that were drawn, with their answers. This is not a stable interface."""
         self.files.catch_up()
         reviews = self.files.reviews_now()
-        return Tally([reviews[photo] for photo in self.files.snapshot().plots if photo.is_scored]).waiting()
+        return Tally([reviews[photo] for photo in self.files.snapshot().plots if photo.is_scored])
 
-    def name_point(self, photo: str, point: str, name: str, *, background: bool = False) -> Step:
-        """Answer the point with this id. An empty name is "can't tell"."""
+    def name_point(self, photo: str, point: str, name: str, *, background: bool = False, replace: bool = True) -> Step:
+        """Answer the point with this id. An empty name is "can't tell". Without `replace`, an earlier answer stands."""
 
         def decided() -> Decided:
             if (place := points.drawn_places(self._review(photo)).get(point)) is None:
                 raise RetrievalError(f"{photo} has no point {point}.")
+            earlier = next((named for named in self._review(photo).points if named.hash == point), None)
+            if earlier and not replace:
+                raise RetrievalError(
+                    f"That point of {photo} had been answered meanwhile, with “{earlier.name or CANT_TELL}”. "
+                    "That answer stands, and yours was not saved.",
+                    code="already_answered",
+                )
             answer = points.Namer(self.files.reviews, self.files.survey.plots)(name, background)
             return answered(
                 self.files, {photo: [Point(point, (*place, *place), *answer, is_drawn=True)]}, self.reviewer
@@ -457,15 +548,26 @@ class Project:
             return kept[1]
 
     def described(self, entries: Sequence[Entry]) -> Step:
-        log = self.files.reviews.log
-        keys = {log.identities.get(entry.photo, entry.photo) for entry in entries}
-        return describe(entries, [one.quadrat_id for one in self.files.survey.plots if log.key_of(one) in keys])
+        return describe(self._by_photo(entries))
+
+    def _by_photo(self, entries: Sequence[Entry]) -> dict[str, list[Decision]]:
+        log, by_key = self.files.reviews.log, defaultdict(list)
+        for entry in entries:
+            by_key[log.identities.get(entry.photo, entry.photo)].append(entry.decision)
+        keys = {photo.quadrat_id: log.key_of(photo) for photo in self.files.survey.plots}
+        return {id: by_key[key] for id, key in keys.items() if key in by_key}
+
+    def _as_stored(self, photos: Iterable[str]) -> dict[str, Review]:
+        """With what has been added in the step that is being recorded."""
+        reviews = self.files.reviews.after(self.files.decisions.log)
+        return {id: reviews[self.files.photo(id)] for id in photos}
 
     def _record(self, decided: Callable[[], Decided]) -> Step:
         with self.files.deciding():
             if not (rows := list(decided())):
                 raise RetrievalError("There was nothing to decide.")
-            return self.described(self.files.decisions.add(rows, self.reviewer, self.files.contents.species))
+            stored = self._by_photo(self.files.decisions.add(rows, self.reviewer, self.files.contents.species))
+            return with_outcome(describe(stored), stored, self._as_stored(stored))
 
     def _drawer(self) -> Drawer:
         self.files.catch_up()
@@ -486,11 +588,13 @@ class Project:
                 raise RetrievalError(
                     "An earlier release made that mark, and did not record where it was. Draw it again."
                 )
-            step = self.described(stack[-1])
+            stored = self._by_photo(stack[-1])
+            step, before = describe(stored), self._as_stored(stored)
             turned = Decision("undone" if is_undo else "redone", reference=stack[-1][0].step)
             rows = [(self.files.photo(id), turned) for id in step.photos]
             self.files.decisions.add(rows, self.reviewer, self.files.contents.species)
-            return step
+            after = self._as_stored(stored)
+            return turned_back(step if is_undo else with_outcome(step, stored, after), is_undo, before, after)
 
     def _entries(self) -> list[Entry]:
         """Other surveys in the folder share the file."""

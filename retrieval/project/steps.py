@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 from retrieval.base.errors import RetrievalError
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry, Kind
+from retrieval.survey.replay import undone_steps
 from retrieval.survey.review import Item, PlacedMark, Review
 from retrieval.survey.taxonomy import Taxon
 
@@ -129,6 +131,25 @@ class History:
             elif kind != "removed" and any(entry.decision.kind != "drawn" for entry in own):
                 done[step], undone = own, {}
         return cls(list(done.values()), list(undone.values()), is_after_sample)
+
+
+class OwnCover(NamedTuple):
+    photo: str
+    name: str
+    cover: TypedCover
+
+
+def own_covers(by_photo: Mapping[str, Sequence[Entry]], reviewer: str) -> list[OwnCover]:
+    """The covers that this person typed, the latest last. One that a correction only carried along is not theirs."""
+    typed = []
+    for photo, entries in by_photo.items():
+        if covers := [entry for entry in entries if entry.decision.kind == "cover" and entry.decision.value]:
+            skipped = undone_steps(entries) | {entry.step for entry in entries if entry.decision.kind == "rejected"}
+            typed += [
+                (entry, photo) for entry in covers if entry.decision.reviewer == reviewer and entry.step not in skipped
+            ]
+    typed.sort(key=lambda pair: pair[0].clock)
+    return [OwnCover(photo, entry.decision.name, TypedCover(**entry.decision.value)) for entry, photo in typed]
 
 
 def _item(review: Review, taxon: Taxon) -> Item | None:

@@ -1,16 +1,21 @@
 """Decisions in words, for saying what was saved, undone or redone, and what people disagree about."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from retrieval.base.words import counted
 from retrieval.survey.cover_scale import SCALES, TypedCover
-from retrieval.survey.decisions import Decision, Entry
+from retrieval.survey.decisions import Decision
 from retrieval.survey.points import CANT_TELL
-from retrieval.survey.review import Conflict
+from retrieval.survey.review import Conflict, Review
+
+_VERDICTS = ("accepted", "added", "rejected")
+_NOTHING_CHANGED = "Nothing changed, since another decision stands in place of this one"
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     """What one action did."""
 
     description: str
@@ -18,15 +23,74 @@ class Step(NamedTuple):
     name: str  # of the species that it was about, as that is spelt now
     mark: str  # the hash of the mark that it was about
     teaches: bool  # whether it changes a mark, a frame or a list that teaches
+    # A step that is undone or redone is the same step, so these are not compared.
+    verb: str = field(default="Saved", compare=False)
+    caveat: str = field(default="", compare=False)  # where the outcome is not what the action alone would suggest
+
+    @property
+    def message(self) -> str:
+        return f"{self.verb}: {self.description}. {self.caveat}".strip()
 
 
-def describe(entries: Sequence[Entry], photos: list[str]) -> Step:
-    decisions = [entry.decision for entry in entries]
-    name, mark = (
-        next(filter(None, (getattr(one, field) for one in reversed(decisions))), "") for field in ("name", "reference")
-    )
-    teaches = bool(mark) or any(one.kind in ("frame", "finished", "field list") for one in decisions)
-    return Step(_description(decisions, photos), photos, name, mark, teaches)
+def describe(by_photo: Mapping[str, Sequence[Decision]]) -> Step:
+    """From the stored decisions of one step. Photos that got different verdicts are told of apart."""
+    decisions = list({id(decision): decision for stored in by_photo.values() for decision in stored}.values())
+    name = next((decision.name for decision in reversed(decisions) if decision.name), "")
+    mark = next((decision.reference for decision in reversed(decisions) if decision.reference), "")
+    teaches = bool(mark) or any(decision.kind in ("frame", "finished", "field list") for decision in decisions)
+    if any(decision.kind in ("named", "listed") for decision in decisions):  # their verdicts are only side effects
+        return Step(_description(decisions, list(by_photo)), list(by_photo), name, mark, teaches)
+    alike = defaultdict(list)
+    for photo, stored in by_photo.items():
+        alike[tuple((decision.kind, decision.name) for decision in stored if decision.kind in _VERDICTS)].append(photo)
+    parts = [
+        _description([decision for photo in photos for decision in by_photo[photo]], photos)
+        for photos in alike.values()
+    ]
+    return Step("; ".join(parts), list(by_photo), name, mark, teaches)
+
+
+def with_outcome(step: Step, by_photo: Mapping[str, Sequence[Decision]], reviews: Mapping[str, Review]) -> Step:
+    """The step with what keeps it from counting in these `reviews`, which are those that it led to."""
+    caveats: list[str] = []
+    for photo, decisions in by_photo.items():
+        review = reviews[photo]
+        caveats += _overruled(decisions, review)
+        finishes = any(decision.kind == "finished" and not decision.value.get("is_update") for decision in decisions)
+        if finishes and not review.is_complete:
+            step = replace(step, description=f"the figures of {photo} kept")
+            left = "its disagreement is settled" if review.conflicts else "its other findings are checked"
+            caveats.append(f"It stays open until {left}.")
+    more = f" So it is in {counted(len(caveats) - 1, 'more case')}." if len(caveats) > 1 else ""
+    return replace(step, caveat=caveats[0] + more) if caveats else step
+
+
+def turned_back(step: Step, is_undo: bool, before: Mapping[str, Review], after: Mapping[str, Review]) -> Step:
+    """An undo or a redo, which is said to have happened only if something that people see has changed."""
+    if all(_standing(before[photo]) == _standing(after[photo]) for photo in step.photos):
+        return replace(step, verb=_NOTHING_CHANGED)
+    return replace(step, verb="Undone" if is_undo else "Redone")
+
+
+def _standing(review: Review) -> object:
+    states = {item.name: item.state for item in review.items}
+    marks = {hash: (said.decision.kind, said.decision.name) for hash, said in review.mark_history.items()}
+    lists = review.draft, review.field_list
+    return states, marks, lists, review.typed_cover, review.points, review.own_frame, review.finished_by
+
+
+def _overruled(decisions: Sequence[Decision], review: Review) -> Iterator[str]:
+    """A sentence for each verdict that the review does not bear out."""
+    photo = review.latest.quadrat_id
+    verdicts = {review.taxonomy.key(decision.name): decision for decision in decisions if decision.kind in _VERDICTS}
+    for item in review.items if verdicts else ():
+        verdict = verdicts.get(item.taxon.key)
+        if verdict is None or item.is_present == (verdict.kind != "rejected"):
+            continue
+        if item.state == "outside":
+            yield f"{item.name} lies outside the frame of {photo}, and so is no record."
+        elif item.decision:
+            yield f"{item.name} stays {item.state} in {photo}, as {item.decision.reviewer or 'someone'} decided."
 
 
 def conflict_text(conflict: Conflict) -> str:
@@ -45,7 +109,7 @@ def conflict_text(conflict: Conflict) -> str:
             case _:
                 return f"{decision.kind} {decision.name}"
 
-    told = ", and ".join(f"{one.reviewer or 'someone'} {side(one)}" for one in conflict.sides)
+    told = ", and ".join(f"{decision.reviewer or 'someone'} {side(decision)}" for decision in conflict.sides)
     advice = {
         "cover": "Type the cover again",
         "reference": "Remove the mark, and make it again",
@@ -64,12 +128,12 @@ def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
     by_kind = {decision.kind: decision for decision in decisions}
     where = photos[0] if len(photos) == 1 else counted(len(photos), "photo")
     present = by_kind.get("added") or by_kind.get("accepted")
-    if answers := [one for one in decisions if one.kind == "named"]:
+    if answers := [decision for decision in decisions if decision.kind == "named"]:
         return (
             f"a point named {answers[0].name or CANT_TELL}" if len(answers) == 1 else f"{len(answers):,} named points"
         )
     if "drawn" in by_kind:
-        return f"a round of {counted(sum(len(one.draw.points) for one in decisions), 'point')}"
+        return f"a round of {counted(sum(len(decision.draw.points) for decision in decisions), 'point')}"
     if "field list" in by_kind:
         return f"the field's lists for {where}"
     if "sampled" in by_kind:

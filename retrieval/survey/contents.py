@@ -103,6 +103,7 @@ class SurveyContents(BaseModel):
                 f"{self.saved_as} was reviewed, but its decisions are not beside it. Bring {FILE_NAME} back to that "
                 "folder. If it is lost for good, the survey can be replaced by a new one.",
                 terminal_advice="For that, run the query again with --force.",
+                code="would_replace",
             )
         return Reviews(self.taxonomy(log.renames), log, decisions.figures)
 

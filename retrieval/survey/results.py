@@ -1,5 +1,6 @@
 """What the machine reports for a photo. `--out x.json` holds these classes, field for field."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -43,6 +44,13 @@ class Reference(BaseModel):
         hashes = {"hash": record["hash"].hex(), "file_hash": (record["parent"] or record["hash"]).hex()}
         hashes["identity"] = (record.get("identity") or b"").hex()
         return cls.model_validate(record | hashes | {"species": species})
+
+    def located_among(self, photos: "Iterable[Photo]") -> "Reference":
+        """The index keeps the path that a mark's photo had then. A survey that has the same picture knows today's."""
+        for photo in photos if self.box else ():
+            if photo.hash == self.file_hash or (self.identity and photo.identity == self.identity):
+                return self.model_copy(update={"source": photo.path, "member": "", "offset": None, "size": None})
+        return self
 
     @property
     def credit(self) -> str:

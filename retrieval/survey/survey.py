@@ -227,6 +227,7 @@ class Survey(SurveyContents):
                     raise RetrievalError(
                         f"{path} exists, and is not a survey.",
                         terminal_advice="Choose another name, or add --force to replace it.",
+                        code="would_replace",
                     ) from None
         return None
 
@@ -240,6 +241,7 @@ class Survey(SurveyContents):
                     f"{self.saved_as} holds reviewed photos that are now missing or changed: {len(lost):,}, "
                     f"such as {lost[0].quadrat_id}.",
                     terminal_advice="Choose another name, or add --force to replace it.",
+                    code="would_replace",
                 )
 
 

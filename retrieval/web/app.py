@@ -15,6 +15,7 @@ from retrieval.project.files import ProjectFiles
 from retrieval.project.index_contents import IndexContents
 from retrieval.project.project import Project
 from retrieval.survey.survey import DamagedSurveyError
+from retrieval.web.bell import Bell
 from retrieval.web.jobs import Job, Jobs
 from retrieval.web.scoring import BackgroundScoring
 from retrieval.web.season import Season
@@ -36,7 +37,9 @@ class App:
     def __init__(self, survey_path: Path, reviewer: str = "", index: Path | None = None, device: str = "auto") -> None:
         """The survey need not exist yet. `index` takes the place of the one that it names."""
         self.survey_path = survey_path.resolve()
-        self.folder, self.jobs = self.survey_path.parent, Jobs()
+        self.folder = self.survey_path.parent
+        self.bell = Bell()
+        self.jobs = Jobs(self.bell)
         self.usual_reviewer = reviewer or _remembered_reviewer()  # whom a new tab starts with
         self._index, self._device, self._opening = index, device, threading.Lock()
         self._scratch = TemporaryDirectory(prefix="retrieval-", ignore_cleanup_errors=True)
@@ -124,27 +127,28 @@ class App:
             self.open.scoring.request(everything=True)
 
     def status(self, reviewer: str) -> dict[str, Any]:
-        # Jobs are read first: once one is over, the revision is that of its last change.
+        """One word of the stream that the page follows."""
+        # In this order: a later change rings again, and once a job is over the revision is that of its last change.
+        event = self.bell.rings
         jobs = {kind: job.status() for kind, job in self.jobs.latest.items()}
-        status = {"name": self.folder.name, "reviewer": reviewer, "jobs": jobs, "survey": None}
-        if self._open is None:
-            return status
-        project, files = self._open.project.under_name(reviewer), self.files
+        survey = self._survey_status(reviewer) if self._open else None
+        return {"event": event, "name": self.folder.name, "reviewer": reviewer, "jobs": jobs, "survey": survey}
+
+    def _survey_status(self, reviewer: str) -> dict[str, Any]:
+        project, files = self.open.project.under_name(reviewer), self.files
         with files.lock:
             history, contents = project.history(), files.contents
-            stacks = {"undo": history.done, "redo": history.undone}
-            return status | {
-                "survey": {
-                    "revision": files.revision,
-                    "names": f"{contents.commit}-{files.loads}",
-                    "waiting": sum(photo.status == "waiting" for photo in files.survey.plots),
-                    "missing": files.missing,
-                    "copies": [path.name for path in files.doubtful_copies],
-                    "indexProblem": contents.problem,
-                    "isStale": contents.commit not in (None, files.survey.index_commit),
-                    "changes": self._open.scoring.changes.summary(),
-                    **{name: project.described(own[-1]).description if own else "" for name, own in stacks.items()},
-                }
+            return {
+                "revision": files.revision,
+                "indexVersion": f"{contents.commit}-{files.loads}",
+                "waiting": sum(photo.status == "waiting" for photo in files.survey.plots),
+                "missing": files.missing,
+                "copies": [path.name for path in files.doubtful_copies],
+                "indexProblem": contents.problem,
+                "isStale": contents.commit not in (None, files.survey.index_commit),
+                "changes": self.open.scoring.changes.summary(files.reviews.taxonomy),
+                "undo": project.described(history.done[-1]).description if history.done else "",
+                "redo": project.described(history.undone[-1]).description if history.undone else "",
             }
 
 

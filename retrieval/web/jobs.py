@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable
@@ -14,9 +13,9 @@ from typing import Any, Literal
 
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import Progress, listening, log
+from retrieval.web.bell import Bell
 
 _MOST_NOTES = 100
-_OPTION = re.compile(r"(?<= --)[a-z][a-z-]*")
 _numbers = count(1)
 _current: ContextVar["Job | None"] = ContextVar("job", default=None)
 
@@ -26,16 +25,15 @@ class Stopped(BaseException):
 
 
 class Job:
-    def __init__(self, title: str, work: Callable[["Job"], Any]) -> None:
+    def __init__(self, title: str, work: Callable[["Job"], Any], bell: Bell) -> None:
         self.number, self.title = next(_numbers), title
         self.state: Literal["running", "done", "stopped", "failed"] = "running"
-        self.error = ""
-        self.options: list[str] = []  # that the terminal would advise, for the page to offer its own controls
+        self.failure = {"error": "", "code": ""}
         self.result: Any = None
         self.notes: list[str] = []  # what the terminal would have been told
         self.progress: Progress | None = None
         self.is_stopping = False
-        self.thread = threading.Thread(target=self._run, args=[work], daemon=True)
+        self.thread = threading.Thread(target=self._run, args=[work, bell], daemon=True)
 
     def begin(self, title: str) -> None:
         """Go on to the next stage."""
@@ -53,12 +51,11 @@ class Job:
             "state": self.state,
             "title": self.title,
             "stopping": self.is_stopping,
-            "error": self.error,
-            "options": self.options,
+            **self.failure,
             "progress": self.progress and asdict(self.progress),
         }
 
-    def _run(self, work: Callable[["Job"], Any]) -> None:
+    def _run(self, work: Callable[["Job"], Any], bell: Bell) -> None:
         _current.set(self)
         give_way()
         try:
@@ -70,14 +67,17 @@ class Job:
         except Exception as error:  # a thread's error would otherwise reach nobody
             if not isinstance(error, RetrievalError | OSError | MemoryError):
                 log.exception("%s failed.", self.title)
-            self.options = _OPTION.findall(str(error))
-            self.error, self.state = explained(error), "failed"
+            self.failure = failure_view(error)
+            self.state = "failed"
+        bell.ring()
 
 
 class Jobs:
     """The latest job of each kind."""
 
-    def __init__(self) -> None:
+    def __init__(self, bell: Bell) -> None:
+        """The bell is rung when one starts and when it ends."""
+        self._bell = bell
         self.latest: dict[str, Job] = {}
         self._lock = threading.Lock()
         log.addFilter(_keep_note)
@@ -89,9 +89,15 @@ class Jobs:
                 if not takes_over:
                     raise RetrievalError(f"{earlier.title} is still under way. Wait for it, or stop it.")
                 earlier.is_stopping = True
-            self.latest = self.latest | {kind: (job := Job(title, work))}
+            job = Job(title, work, self._bell)
+            self.latest = self.latest | {kind: job}  # a new dictionary, since readers take no lock
         job.thread.start()
+        self._bell.ring()
         return job
+
+    @property
+    def is_busy(self) -> bool:
+        return any(job.state == "running" for job in self.latest.values())
 
     def stop(self, kind: str) -> None:
         if job := self.latest.get(kind):
@@ -110,6 +116,11 @@ def give_way() -> None:
     if sys.platform == "linux":
         with suppress(OSError):
             os.nice(10)
+
+
+def failure_view(error: Exception) -> dict[str, str]:
+    """What the page is told of an error, whether a request or a job met it."""
+    return {"error": explained(error), "code": error.code if isinstance(error, RetrievalError) else "failed"}
 
 
 def explained(error: Exception) -> str:

@@ -45,14 +45,18 @@ def picture_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     @routes.get("/photos/<key>/<int:left>,<int:top>,<int:right>,<int:bottom>")
     def tile(key: str, left: int, top: int, right: int, bottom: int) -> Response:
         photo = photo_of(key)
-        app.open.views.note_seen(photo.quadrat_id)  # only galleries ask for tiles, and only for those in view
+        app.open.views.note_seen([photo.quadrat_id])  # only galleries ask for tiles, and only for those in view
         return _sent(part(key, (left, top, right, bottom), _side(), photo.turn))
 
     @routes.get("/references/<key>")
     def reference(key: str) -> Response:
         found = shown.get(key) or (app.files.survey.references.get(key) if app.has_survey else None)
+        if found is None:
+            abort(404, _GONE)
+        if app.has_survey:
+            found = found.located_among(app.files.survey.plots)
         with PhotoReader() as reader:
-            return _sent((found and pictures.reference_picture(found, _side(), reader)) or abort(404, _GONE))
+            return _sent(pictures.reference_picture(found, _side(), reader) or abort(404, _GONE))
 
     @routes.get("/map")
     def cover_map() -> Response:
@@ -60,9 +64,8 @@ def picture_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
         review = review.offered if "offered" in request.args else review
         if review.cover is None:
             abort(404, "This photo has no map.")
-        overlay = maps.overlay_png(
-            review.cover, maps.colours(review.photo.cover, review.cover), request.args.get("only")
-        )
+        colours = app.open.views.palette().of_map(review.cover)
+        overlay = maps.overlay_png(review.cover, colours, request.args.get("only"))
         return Response(overlay, mimetype="image/png")
 
     return routes

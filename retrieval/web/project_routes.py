@@ -22,6 +22,8 @@ from retrieval.web.settings import Settings, path_in, shown_path
 from retrieval.web.views import Json
 
 _MOST_LISTED = 2000
+# How long a request for the status waits for the bell. Progress and other programs' changes don't ring it.
+_BUSY_SECONDS, _IDLE_SECONDS = 0.15, 1.0
 
 
 class _Start(Settings):
@@ -41,6 +43,9 @@ def project_routes(app: App) -> Blueprint:
 
     @routes.get("/status")
     def status() -> Json:
+        """The page's stream of changes, by long polling. `after` is the `event` of the last status that it has."""
+        if (after := request.args.get("after", type=int)) is not None:
+            app.bell.wait(after, _BUSY_SECONDS if app.jobs.is_busy else _IDLE_SECONDS)
         try:
             app.catch_up()
         except (RetrievalError, OSError) as error:  # the page goes on with the survey as it was
@@ -55,7 +60,9 @@ def project_routes(app: App) -> Blueprint:
             view["index"] = snapshot.manifest.info() | {"model": Path(snapshot.manifest.model.name).name}
         if app.has_survey:
             survey = app.files.snapshot()
-            failed = [{"path": one.quadrat_id, "reason": one.error} for one in survey.plots if one.status == "failed"]
+            failed = [
+                {"path": photo.quadrat_id, "reason": photo.error} for photo in survey.plots if photo.status == "failed"
+            ]
             view["survey"] = {
                 "checklist": survey.checklist and _match_now(survey.checklist, app.contents.species),
                 "withoutPhoto": survey.without_photo,
@@ -140,7 +147,9 @@ def _notes(app: App, kind: str) -> list[str]:
 def _listing(project: Path, folder: Path) -> Json:
     """Names only: of folders and of tables, with a count of photos."""
     with os.scandir(folder) as scan:
-        entries = sorted((entry for entry in scan if not is_litter(entry.name)), key=lambda one: one.name.casefold())
+        entries = sorted(
+            (entry for entry in scan if not is_litter(entry.name)), key=lambda entry: entry.name.casefold()
+        )
     folders = [entry for entry in entries if entry.is_dir()]
     tables = [entry for entry in entries if entry.name.lower().endswith((*TABLE_SUFFIXES, ".zip")) and entry.is_file()]
     return {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from flask import Blueprint, request
+from flask import Blueprint, abort, request
 from pydantic import BaseModel, Field
 
 from retrieval.api import Index
@@ -24,6 +24,7 @@ from retrieval.web.settings import path_in
 from retrieval.web.views import Json, reference_view
 
 _MOST_AT_ONCE = 200
+_AUDIT_PAIRS = ("doubtful", "duplicates", "confused")
 
 
 class _Removal(BaseModel):
@@ -62,14 +63,14 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     @routes.get("/index")
     def species() -> list[Json]:
         fields = ("name", "photos", "background", "in_head")
-        return [{field: getattr(one, field) for field in fields} for one in app.contents.species.present()]
+        return [{field: getattr(species, field) for field in fields} for species in app.contents.species.present()]
 
     @routes.get("/gaps")
     def gaps() -> Json:
         """What the index lacks, or can't be given."""
         contents = app.contents
         return {
-            "removed": sorted(one.name for one in contents.species if one.removed and not one.present),
+            "removed": sorted(species.name for species in contents.species if species.removed and not species.present),
             "unserved": unserved_names(app.folder, contents.species),
             "canHaveBuiltIn": can_have_built_in_species(contents),
         }
@@ -86,13 +87,21 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
             return {
                 "photos": found.photos,
                 "isCut": max(len(found.doubtful_labels), len(found.near_duplicates)) > most,
-                "doubtful": [[show(one.photo), show(one.lookalike)] for one in found.doubtful_labels[:most]],
-                "duplicates": [[show(one.photo), show(one.twin)] for one in found.near_duplicates[:most]],
-                "confused": [list(map(show, one.example)) for one in found.confused_pairs],
-                "few": [{"name": one.species, "photos": len(one.photos)} for one in found.few_photos],
+                "doubtful": [[show(case.photo), show(case.lookalike)] for case in found.doubtful_labels[:most]],
+                "duplicates": [[show(case.photo), show(case.twin)] for case in found.near_duplicates[:most]],
+                "confused": [list(map(show, case.example)) for case in found.confused_pairs],
+                "few": [{"name": case.species, "photos": len(case.photos)} for case in found.few_photos],
             }
 
         return app.jobs.start("audit", "Auditing the references", work).status()
+
+    @routes.get("/audit")
+    def last_audit() -> Json:
+        """With the references that have left the index since."""
+        job = app.jobs.latest.get("audit")
+        report = (job and job.result) or abort(404, "There is no audit yet.")
+        hashes = {reference["hash"] for kind in _AUDIT_PAIRS for pair in report[kind] for reference in pair}
+        return report | {"removed": sorted(hashes - app.contents.held_among(hashes))}
 
     @routes.post("/jobs/remove")
     def remove() -> Json:

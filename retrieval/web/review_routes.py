@@ -5,9 +5,10 @@ from collections import OrderedDict
 from urllib.parse import unquote
 
 from flask import Blueprint, request
+from pydantic import BaseModel
 
 from retrieval.inputs.names import tidy_name
-from retrieval.web.actions import Action, perform
+from retrieval.web.actions import NamePoint, read_action
 from retrieval.web.app import App
 from retrieval.web.views import Json, scales
 
@@ -15,7 +16,8 @@ _KEPT_REPLIES = 500
 _LONGEST_NAME = 300
 
 
-class Request(Action):
+class _Envelope(BaseModel):
+    action: str
     request: str = ""  # the same again when the page repeats a request whose reply was lost
 
 
@@ -36,7 +38,16 @@ def review_routes(app: App) -> Blueprint:
 
     @routes.get("/names")
     def names() -> list[Json]:
-        return app.open.views.names()
+        return [known._asdict() for known in app.open.project.known_names()]
+
+    @routes.get("/name-keys")
+    def name_keys() -> list[Json]:
+        offers, palette = app.open.project.name_keys(), app.open.views.palette()
+        return [offer._asdict() | {"colour": palette.colour(offer.name, offer.background)} for offer in offers]
+
+    @routes.get("/photos-with")
+    def photos_with() -> list[str]:
+        return app.open.views.photos_with(request.args["name"])
 
     @routes.get("/scales")
     def cover_scales() -> list[Json]:
@@ -44,9 +55,8 @@ def review_routes(app: App) -> Blueprint:
 
     @routes.get("/photo")
     def photo() -> Json:
-        app.open.views.note_seen(request.args["id"])
         app.open.scoring.on_screen = request.args["id"]
-        return app.open.views.photo(request.args["id"])
+        return app.open.views.photo(request.args["id"], reviewer_of_tab(app))
 
     @routes.get("/species")
     def species() -> list[Json]:
@@ -60,22 +70,27 @@ def review_routes(app: App) -> Blueprint:
     def offers() -> list[Json]:
         return app.open.views.offers()
 
+    def perform(name: str) -> Json:
+        action = read_action(name, request.get_json())
+        project = app.open.project.under_name(reviewer_of_tab(app))
+        project.require_pictures(action.photos)
+        step = action.perform(project, app.open.views)
+        # The map learns from named points once a person moves on, so that naming them never waits for it.
+        if step.teaches and not isinstance(action, NamePoint):
+            app.open.scoring.learn_from(step.photos)
+        told = {"message": step.message, "caveat": step.caveat, "photos": step.photos, "name": step.name}
+        return told | {"revision": app.files.revision}
+
     @routes.post("/decide")
     def decide() -> Json:
-        asked, opened = Request.model_validate(request.get_json()), app.open
+        envelope = _Envelope.model_validate(request.get_json())
         with deciding:
-            if (reply := replies.get(asked.request)) is None:
-                step = perform(opened.project.under_name(reviewer_of_tab(app)), asked, opened.views.shown)
-                if step.teaches and asked.action != "point":
-                    opened.scoring.learn_from(step.photos)
-                verb = {"undo": "Undone", "redo": "Redone"}.get(asked.action, "Saved")
-                reply = {"message": f"{verb}: {step.description}.", "photos": step.photos, "name": step.name}
-                if asked.request:
-                    replies[asked.request] = reply
-                if len(replies) > _KEPT_REPLIES:
-                    replies.popitem(last=False)
-        shows_photo = len(reply["photos"]) == 1 and asked.action != "point"
-        return reply | {"photo": opened.views.photo(reply["photos"][0]) if shows_photo else None}
+            reply = replies.get(envelope.request) or perform(envelope.action)
+            if envelope.request:
+                replies[envelope.request] = reply
+            if len(replies) > _KEPT_REPLIES:
+                replies.popitem(last=False)
+        return reply
 
     @routes.post("/score")
     def score() -> Json:

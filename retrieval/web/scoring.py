@@ -12,6 +12,7 @@ from retrieval.base.progress import ProgressBar, listening
 from retrieval.outputs.pictures import plot_photo
 from retrieval.project.project import Project
 from retrieval.survey.results import Photo
+from retrieval.survey.taxonomy import Taxon, Taxonomy
 from retrieval.web.jobs import Job, Jobs, give_way
 
 SAVE_SECONDS = 30.0
@@ -26,19 +27,29 @@ class Changes:
 
     def __init__(self) -> None:
         self.causes = 0
-        self._names: dict[str, tuple[set[str], set[str]]] = {}
+        self._before: dict[str, set[str]] = {}  # each photo's findings when this scoring began
+        self._now: dict[str, set[str]] = {}
 
     def note(self, before: Photo, now: Photo) -> None:
-        first, latest = ({found.name for found in (*photo.findings, *photo.off_list)} for photo in (before, now))
-        self._names[now.quadrat_id] = self._names.get(now.quadrat_id, (first,))[0], latest
+        self._before.setdefault(now.quadrat_id, _found_names(before))
+        self._now[now.quadrat_id] = _found_names(now)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, taxonomy: Taxonomy) -> dict[str, Any]:
         """How many photos were compared, and in how many each species is new or gone. The largest change is first."""
-        pairs = list(self._names.values())
-        gained = Counter(name for before, now in pairs for name in now - before)
-        lost = Counter(name for before, now in pairs for name in before - now)
+        names = {name for found in (*self._before.values(), *self._now.values()) for name in found}
+        todays = {name: taxonomy.current(Taxon(name)).name for name in names}  # so that a rename is no change
+        gained, lost = Counter[str](), Counter[str]()
+        for photo, found in self._now.items():
+            before = {todays[name] for name in self._before[photo]}
+            now = {todays[name] for name in found}
+            gained.update(now - before)
+            lost.update(before - now)
         rows = [{"name": name, "gained": gained[name], "lost": lost[name]} for name, _ in (gained + lost).most_common()]
-        return {"photos": len(pairs), "causes": self.causes, "species": rows}
+        return {"photos": len(self._now), "causes": self.causes, "species": rows}
+
+
+def _found_names(photo: Photo) -> set[str]:
+    return {finding.name for finding in (*photo.findings, *photo.off_list)}
 
 
 class BackgroundScoring:
@@ -71,7 +82,9 @@ class BackgroundScoring:
     def learn_from(self, photos: list[str]) -> None:
         """After a mark or a frame has changed. The open map is redrawn before the index has heard of it."""
         with self._turns:
-            self.on_screen, self._wants_redraw = self.on_screen if self.on_screen in photos else photos[0], True
+            if self.on_screen not in photos:
+                self.on_screen = photos[0]
+            self._wants_redraw = True
             self.request()
             self.changes.causes += 1
 
@@ -130,7 +143,9 @@ class BackgroundScoring:
             """The open photo comes first. With no new marks or frames, those that were never scored come next."""
             behind, photos = set(self._project.behind()), files.snapshot().plots
             photos = [photo for photo in photos if self._wants_everything or photo.quadrat_id in behind]
-            photos.sort(key=lambda one: (one.quadrat_id != self.on_screen, one.quadrat_id not in behind, one.is_scored))
+            photos.sort(
+                key=lambda photo: (photo.quadrat_id != self.on_screen, photo.quadrat_id not in behind, photo.is_scored)
+            )
             # New photos take far longer than cached ones, so each kind has its own count and time left.
             for is_new, count in Counter(photo.status == "waiting" for photo in photos).items():
                 bars[is_new] = ProgressBar(count, "Scoring" if is_new else "Scoring again", "photos", job.report)

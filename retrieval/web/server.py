@@ -15,7 +15,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.survey.results import Reference
 from retrieval.web.app import App
 from retrieval.web.entrance import Entrance
-from retrieval.web.jobs import explained
+from retrieval.web.jobs import failure_view
 from retrieval.web.picture_routes import picture_routes
 from retrieval.web.point_routes import point_routes
 from retrieval.web.project_routes import project_routes
@@ -44,7 +44,7 @@ def serve(app: App, port: int, ready: Callable[[str, str], None]) -> None:
         raise RetrievalError(f"Port {port} can't be used ({error.strerror}). Choose another with --port.") from error
     port = listener.getsockname()[1]
     entrance = Entrance(create_app(app, port))
-    server = waitress.create_server(entrance, sockets=[listener], threads=12, max_request_body_size=4 << 20)
+    server = waitress.create_server(entrance, sockets=[listener], threads=24, max_request_body_size=4 << 20)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # or each full collection would stop every thread to walk through the modules and the survey
     ready(f"http://127.0.0.1:{port}{entrance.path}", f"http://127.0.0.1:{port}{entrance.ticket}")
@@ -64,6 +64,12 @@ def create_app(app: App, port: int) -> Flask:
     for showing in (reference_routes, picture_routes):
         flask.register_blueprint(showing(app, shown))
 
+    @flask.after_request
+    def tell_the_other_tabs(response: Response) -> Response:
+        if request.method == "POST":
+            app.bell.ring()
+        return response
+
     @flask.get("/", defaults={"name": "index.html"})
     @flask.get("/static/<path:name>")
     def static(name: str) -> Response:
@@ -77,9 +83,9 @@ def _guard(flask: Flask, port: int) -> None:
     def refuse_strangers() -> None:
         if request.headers.get("Host") not in (f"127.0.0.1:{port}", f"localhost:{port}"):
             abort(403, "This server answers only at its own address.")
-        own = f"http://{request.host}"
+        origin = f"http://{request.host}"
         fetched_by = "none" if request.path == "/" else request.headers.get("Sec-Fetch-Site", "none")
-        if request.headers.get("Origin", own) != own or fetched_by not in ("none", "same-origin"):
+        if request.headers.get("Origin", origin) != origin or fetched_by not in ("none", "same-origin"):
             abort(403, "This server answers only its own page.")
         # A form on another site can't send JSON.
         if request.method == "POST" and not request.is_json:
@@ -93,11 +99,12 @@ def _guard(flask: Flask, port: int) -> None:
 
     def explain(error: Exception) -> tuple[dict[str, str], int]:
         if isinstance(error, HTTPException):
-            return {"error": error.description or error.name}, error.code or 500
+            return {"error": error.description or error.name, "code": "bad_request"}, error.code or 500
         if isinstance(error, ValidationError):
             first = error.errors()[0]
-            return {"error": f"{' '.join(map(str, first['loc'])) or 'The request'}: {first['msg']}."}, 400
-        return {"error": explained(error)}, 400
+            field = " ".join(map(str, first["loc"])) or "The request"
+            return {"error": f"{field}: {first['msg']}.", "code": "bad_request"}, 400
+        return failure_view(error), 400
 
     for kind in (HTTPException, RetrievalError, ValidationError, OSError):
         flask.register_error_handler(kind, explain)

@@ -21,6 +21,7 @@ def summary_routes(app: App) -> Blueprint:
     def summary() -> Summary:
         asked = request.args
         options = asked.getlist("by"), asked.get("change") or None, asked.get("groups") or None
+        app.open.views.note_means_seen([*asked.getlist("by"), *asked.getlist("change")])
         return summarise(app.files.snapshot(), app.files.reviews_now(), *options)
 
     @routes.get("/api/margins")
@@ -45,7 +46,7 @@ def summary_routes(app: App) -> Blueprint:
     @routes.get("/api/latest")
     def latest() -> Json:
         """A photo's cover as the summary takes it."""
-        app.open.views.note_seen(request.args["id"])
+        app.open.views.note_seen([request.args["id"]])
         photo = (review := app.open.project.review(request.args["id"]).offered).photo
         shares = review.cover and [(one.name, one.percent) for one in review.cover.shares()]
         return photo.model_dump(include={"width", "height", "turn"}) | {

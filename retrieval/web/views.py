@@ -1,39 +1,39 @@
-"""A project as the page is told of it."""
+"""A project as the page is told of it.
+
+Whatever tells of the findings in a photo calls `note_seen`, so that its visit is never drawn to be listed blind.
+"""
 
 import zlib
 from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from retrieval.base.errors import RetrievalError
-from retrieval.inputs.names import genus_of, is_another_plant
-from retrieval.outputs import maps
+from retrieval.outputs.colours import Palette
+from retrieval.project.galleries import Sighting, sightings
 from retrieval.project.project import Project
 from retrieval.project.wording import conflict_text
 from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
 from retrieval.survey.cover_scale import SCALES, TypedCover
 from retrieval.survey.records import Change, CoverFigure, offered_changes, photo_cover
-from retrieval.survey.replay import undone_steps
-from retrieval.survey.results import Photo, Reference, Tile
+from retrieval.survey.results import Photo, Reference
 from retrieval.survey.review import Item, Review
-from retrieval.survey.taxonomy import Taxon
 
 Json = dict[str, Any]
 UNKNOWN = "Unknown plants"  # the gallery of plants that have no name yet
 _MOST_TILES = 8
-_LEAST_DOUBT = 0.02  # a runner-up with less than this is only the best of the rest
-# A gallery's drawers. A species is doubtful where it was only a weak candidate, or a runner-up to another.
-_GROUPS = {
-    "pending": "pending",
+_KEPT_REVIEWS = 200
+# The tab of a gallery for each state that has none of its own name.
+_GALLERY_TABS = {
     "off-list": "pending",
     "disputed": "pending",
     "added": "accepted",
     "unsure": "doubtful",
+    "outside": "rejected",
 }
-_GROUPS |= {"outside": "rejected"}
-_KEPT_VIEWS = 200
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,16 @@ class _Digest:
     """What the lists need of a photo, kept until its review is replaced."""
 
     review: Review
-    summary: Json
-    galleries: dict[str, Json]  # its tile in each species' gallery
+    summary: Json  # counts, and no names
+    species: list[str]
+    cards: dict[str, Json]  # its tile in each species' gallery
     offer: list[Change]
+
+    @classmethod
+    def of(cls, review: Review) -> "_Digest":
+        offer = offered_changes(review)
+        species = [item.name for item in review.items if item.is_present or item.state == "off-list"]
+        return cls(review, _summary(review) | {"hasOffer": bool(offer)}, species, _cards(review), offer)
 
 
 class Views:
@@ -64,41 +71,21 @@ class Views:
                 }
                 for visit in self._files.survey.visits
             ]
-        return {"visits": visits}
+            counts = Counter(name for digest in self._all_digests() for name in digest.species)
+        return {"visits": visits, "species": sorted(counts, key=lambda name: (-counts[name], name))}
 
-    def names(self) -> list[Json]:
-        """Every name that a person may mean."""
-        contents = self._files.contents
-        checklist, known = self._files.survey.checklist, contents.species.present()
-        names: dict[str, Json] = {name: {"source": "used"} for name in self._typed_names()}
-        if checklist:
-            names |= {alias: {"source": "synonym", "means": name} for alias, name in checklist.aliases.items()}
-            names |= {name: {"source": "checklist", "genus": genus_of(name)} for name in checklist.missing}
-        listed = [*checklist.species, *checklist.missing] if checklist else [one.name for one in known]
-        allowed = {one.code for one in map(contents.species.find, listed) if one}
-        allowed |= {mark.species for mark in contents.marks.values()}
-        for one in (one for one in known if not is_another_plant(one.name)):
-            source = "background" if one.background else "index"
-            names[one.name] = {"source": source, "genus": one.genus, "unlisted": one.code not in allowed}
-        return [{"name": name, **names[name]} for name in sorted(names)]
+    def photos_with(self, name: str) -> list[str]:
+        ids = [digest.summary["id"] for digest in self._all_digests() if name in digest.species]
+        self.note_seen(ids)
+        return ids
 
-    def _typed_names(self) -> set[str]:
-        """Those that people added or listed, in any survey of this folder, and did not reject afterwards."""
-        reviews, names = self._files.reviews, set[str]()
-        entries = sorted(entry for own in reviews.log.by_photo.values() for entry in own)
-        undone = undone_steps(entries)
-        for decision in (entry.decision for entry in entries if entry.step not in undone):
-            if decision.kind in ("rejected", "unnoted"):
-                names.discard(decision.name)
-            elif decision.kind in ("added", "noted"):
-                names.add(decision.name)
-        return {reviews.taxonomy.typed(name).name for name in names}
-
-    def photo(self, id: str) -> Json:
+    def photo(self, id: str, reviewer: str) -> Json:
+        self.note_seen([id])
         with self._files.lock:
-            digest, revision = self._digest(self._files.photo(id)), self._files.revision
-            review = self._sent[id, revision] = digest.review
-            if len(self._sent) > _KEPT_VIEWS:
+            digest = self._digest(self._files.photo(id))
+            review, revision = digest.review, self._files.revision
+            self._sent[id, revision] = review
+            if len(self._sent) > _KEPT_REVIEWS:
                 self._sent.popitem(last=False)
             return {
                 **digest.summary,
@@ -109,30 +96,35 @@ class Views:
                 "blindList": review.blind_list,
                 "conflicts": list(map(conflict_text, review.conflicts)),
                 "offer": [change._asdict() for change in digest.offer],
-                **self._results(review),
+                **self._results(review, reviewer),
             }
 
     def shown(self, id: str, revision: int) -> Review | None:
         """The review that was sent as that revision of a photo, unless that was long ago."""
         return self._sent.get((id, revision))
 
-    def note_seen(self, id: str) -> None:
+    def note_seen(self, ids: Iterable[str]) -> None:
         with suppress(RetrievalError):  # a folder that can't be written to takes no sample either
-            self._project.note_seen([id])
+            self._project.note_seen(ids)
+
+    def note_means_seen(self, columns: Iterable[str]) -> None:
+        with suppress(RetrievalError):
+            self._project.note_means_seen(filter(None, columns))
 
     def species(self) -> list[Json]:
-        groups: dict[str, Counter[str]] = defaultdict(Counter)
+        """How many tiles each species has in each tab of its gallery."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
         for digest in self._all_digests():
-            for name, tile in digest.galleries.items():
-                groups[name].update([tile["group"], *(["offList"] if tile["state"] == "off-list" else [])])
-        return [
-            {"name": name, **counts} for name, counts in sorted(groups.items(), key=lambda item: item[0].casefold())
-        ]
+            for name, card in digest.cards.items():
+                counts[name][card["group"]] += 1
+                if card["state"] == "off-list":
+                    counts[name]["offList"] += 1
+        return [{"name": name, **counts[name]} for name in sorted(counts, key=str.casefold)]
 
     def gallery(self, name: str) -> list[Json]:
-        """One species' best tile in each photo, the surest first."""
-        found = (digest.galleries.get(name) for digest in self._all_digests())
-        return sorted(filter(None, found), key=lambda tile: -(tile["score"] or 0))
+        """One species' best tile in each photo, the surest first. A photo is seen once its tile is asked for."""
+        cards = [digest.cards[name] for digest in self._all_digests() if name in digest.cards]
+        return sorted(cards, key=lambda card: -(card["score"] or 0))
 
     def offers(self) -> list[Json]:
         return [
@@ -141,54 +133,49 @@ class Views:
             if digest.offer
         ]
 
-    def _last_typed_cover(self) -> TypedCover | None:
-        entries = (entry for own in self._files.reviews.log.by_photo.values() for entry in own)
-        typed = max((one for one in entries if one.decision.kind == "cover" and one.decision.value), default=None)
-        return typed and TypedCover(**typed.decision.value)
+    def palette(self) -> Palette:
+        with self._files.lock:
+            return Palette(self._files.survey, self._files.reviews.taxonomy)
 
     def _all_digests(self) -> list[_Digest]:
         with self._files.lock:
             return list(map(self._digest, self._files.survey.plots))
 
     def _digest(self, photo: Photo) -> _Digest:
-        review, kept = self._files.reviews[photo], self._digests.get(photo.quadrat_id)
+        review = self._files.reviews[photo]
+        kept = self._digests.get(photo.quadrat_id)
         if kept is None or kept.review is not review:
-            offer = offered_changes(review)
-            kept = _Digest(review, _summary(review) | {"hasOffer": bool(offer)}, galleries_of(review), offer)
-            self._digests[photo.quadrat_id] = kept
+            kept = self._digests[photo.quadrat_id] = _Digest.of(review)
         return kept
 
-    def _results(self, review: Review) -> Json:
-        photo, cover, covers = review.photo, review.cover, photo_cover(review)
-        colours = maps.colours(photo.cover, cover)
-        references, corrections = self._files.survey.references, review.corrections
-        marks = (
-            sorted(self._project.marks(photo.quadrat_id), key=lambda mark: mark.box[1::-1]) if photo.is_scored else []
-        )
+    def _results(self, review: Review, reviewer: str) -> Json:
+        photo, palette = review.photo, self.palette()
+        marks = self._project.marks(photo.quadrat_id) if photo.is_scored else []
+        marks.sort(key=lambda mark: (mark.box[1], mark.box[0]))  # from the top down
+        references = self._files.survey.references
+        covers = photo_cover(review)
+        own_covers = self._project.under_name(reviewer).own_covers()
+        typed_here = {(review.taxonomy.key(name), cover) for id, name, cover in own_covers if id == photo.quadrat_id}
+        items = []
+        for item in review.items:
+            key = item.taxon.key
+            typed = review.typed_cover.get(key)
+            items.append(
+                _item(item, covers.get(key))
+                | {
+                    "colour": palette.colour(item.name),
+                    "correctedTo": review.corrections[key].name if key in review.corrections else "",
+                    "typedClass": typed.cover_class if typed else "",
+                    "ownScale": _scale_of(typed) if typed and (key, typed) in typed_here else None,
+                }
+            )
         return {
-            "items": [
-                _item(item, covers.get(item.taxon.key), colours.get(item.name) or maps.colour_of(item.name))
-                | {"correctedTo": corrections[item.taxon.key].name if item.taxon.key in corrections else ""}
-                | _typed(review.typed_cover.get(item.taxon.key))
-                for item in review.items
-            ],
-            "marks": [
-                asdict(mark) | {"colour": colours.get(mark.name) or maps.colour_of(mark.name, mark.background)}
-                for mark in marks
-            ],
-            "lastScale": _scale_of(self._last_typed_cover()),
+            "items": items,
+            "marks": [asdict(mark) | {"colour": palette.colour(mark.name, mark.background)} for mark in marks],
+            "lastScale": _scale_of(own_covers[-1].cover) if own_covers else None,
             "unknownTiles": [tile.model_dump() for tile in photo.unknown[:_MOST_TILES]],
             "references": {key: reference_view(references[key]) for key in photo.reference_keys & references.keys()},
-            "map": cover
-            and {
-                "version": zlib.crc32(repr((cover, review.offered.cover)).encode()),
-                "total": cover.total_cover,
-                "others": [
-                    one._asdict() | {"colour": colours[one.name]} for one in cover.shares() if one.kind != "species"
-                ],
-                "note": SEEN_FROM_ABOVE
-                + (f" White stripes show the {cover.unsure:.0f}% whose name is unsure." if cover.unsure >= 1 else ""),
-            },
+            "map": _map(review, palette),
         }
 
 
@@ -202,61 +189,55 @@ def reference_view(reference: Reference) -> Json:
     }
 
 
+def scales() -> list[Json]:
+    """Each class with its range, and apart from those the classes that cover alone can't give."""
+    views = []
+    for id, scale in SCALES.items():
+        lower_ends = [0, *scale.bounds.values()]
+        classes = [
+            [name, f"{low:g} to {high:g}%"] for low, (name, high) in zip(lower_ends, scale.bounds.items(), strict=False)
+        ]
+        views.append({"id": id, "label": scale.title, "classes": classes, "finer": list(scale.finer)})
+    return views
+
+
+def _photo_state(review: Review) -> str:
+    if not review.photo.is_scored:
+        return review.photo.status
+    if review.conflicts:
+        return "conflict"
+    if review.is_complete:
+        return "done"
+    return "again" if review.finished else "open"
+
+
 def _summary(review: Review) -> Json:
     photo, items = review.photo, review.items
-    if not photo.is_scored:
-        state: str = photo.status
-    elif review.conflicts:
-        state = "conflict"
-    else:
-        state = "done" if review.is_complete else "again" if review.finished else "open"
     return {
         "id": photo.quadrat_id,
         "key": photo.key,
         "width": photo.width if photo.status not in ("waiting", "failed") else 0,
         "turn": photo.turn,
         "hasCover": photo.cover is not None,
-        "state": state,
+        "state": _photo_state(review),
         "sampled": review.sampled,
         "draft": review.draft,
         "pending": sum(item.state == "pending" for item in items),
         "offList": sum(item.state == "off-list" for item in items),
         "unknown": len(photo.unknown),
-        "species": [item.name for item in items if item.is_present or item.state == "off-list"],
     }
 
 
-def scales() -> list[Json]:
-    """Each class with its range, and apart from those the classes that cover alone can't give."""
-    return [
-        {
-            "id": id,
-            "label": scale.title,
-            "classes": [
-                [name, f"{low:g} to {high:g}%"]
-                for low, (name, high) in zip([0, *scale.bounds.values()], scale.bounds.items(), strict=False)
-            ],
-            "finer": list(scale.finer),
-        }
-        for id, scale in SCALES.items()
-    ]
+def _scale_of(typed: TypedCover) -> str:
+    return typed.scale if typed.cover_class else "percent"
 
 
-def _typed(typed: TypedCover | None) -> Json:
-    return {"typedScale": _scale_of(typed), "typedClass": typed.cover_class if typed else ""}
-
-
-def _scale_of(typed: TypedCover | None) -> str | None:
-    return None if typed is None else typed.scale if typed.cover_class else "percent"
-
-
-def _item(item: Item, cover: CoverFigure | None, colour: str) -> Json:
+def _item(item: Item, cover: CoverFigure | None) -> Json:
     found = item.finding
     view: Json = {
         "name": item.name,
         "key": item.taxon.key,
         "state": item.state,
-        "colour": colour,
         "score": found.score if found and item.state != "added" else None,
         "reviewer": item.decision.reviewer if item.decision else "",
         "tiles": [tile.model_dump() for tile in found.tiles[:_MOST_TILES]] if found else [],
@@ -268,37 +249,35 @@ def _item(item: Item, cover: CoverFigure | None, colour: str) -> Json:
     return view
 
 
-def galleries_of(review: Review) -> dict[str, Json]:
-    """The photo's tile in each species' gallery."""
-    photo, found = review.photo, dict[str, Json]()
+def _map(review: Review, palette: Palette) -> Json | None:
+    if (cover := review.cover) is None:
+        return None
+    colours = palette.of_map(cover)
+    stripes = f" White stripes show the {cover.unsure:.0f}% whose name is unsure." if cover.unsure >= 1 else ""
+    return {
+        "version": zlib.crc32(repr((cover, review.offered.cover, colours)).encode()),
+        "total": cover.total_cover,
+        "others": [
+            share._asdict() | {"colour": colours[share.name]} for share in cover.shares() if share.kind != "species"
+        ],
+        "note": SEEN_FROM_ABOVE + stripes,
+    }
 
-    def card(state: str, score: float | None, tile: Tile | None, rival: str = "") -> Json:
-        place = {"id": photo.quadrat_id, "key": photo.key, "turn": photo.turn, "box": tile.box if tile else None}
-        return place | {"state": state, "group": _GROUPS.get(state, state), "score": score, "rival": rival}
 
-    def doubts(tile: Tile) -> dict[str, float]:
-        named = (guess for guess in tile.runners_up if guess.score >= _LEAST_DOUBT)
-        return {review.taxonomy.current(Taxon(guess.species)).name: guess.score for guess in named}
-
-    rejected = {verdict.name for verdict in review.verdicts.values() if verdict.kind == "rejected"}
-    for item in review.items:
-        tiles = [(tile, doubts(tile)) for tile in item.finding.tiles if tile.runners_up] if item.finding else []
-        for name, score, tile in ((name, score, tile) for tile, own in tiles for name, score in own.items()):
-            if name not in found or score > found[name]["score"]:
-                found[name] = card("rejected" if name in rejected else "unsure", score, tile, item.name)
-                # A rival that someone confirmed, or that has a tile of its own, is another plant.
-                is_same_plant = item.state == "pending" and all(name in own for _, own in tiles)
-                found[name]["replaces"] = item.name if is_same_plant else ""
-    for item in review.items:
-        if item.finding:
-            found[item.name] = card(item.state, item.finding.score, next(iter(item.finding.tiles), None))
-        else:
-            near = found.get(item.name) or card(item.state, None, None)
-            found[item.name] = near | {
-                "state": item.state,
-                "group": _GROUPS.get(item.state, item.state),
-                "replaces": "",
-            }
+def _cards(review: Review) -> dict[str, Json]:
+    photo, found = review.photo, sightings(review)
     if photo.unknown:
-        found[UNKNOWN] = card("unknown", photo.unknown[0].score, photo.unknown[0])
-    return found
+        found[UNKNOWN] = Sighting("unknown", photo.unknown[0].score, photo.unknown[0])
+    return {
+        name: {
+            "id": photo.quadrat_id,
+            "key": photo.key,
+            "turn": photo.turn,
+            "box": sighting.tile.box if sighting.tile else None,
+            "state": sighting.state,
+            "group": _GALLERY_TABS.get(sighting.state, sighting.state),
+            "score": sighting.score,
+            "rival": sighting.rival,
+        }
+        for name, sighting in found.items()
+    }

@@ -1,4 +1,5 @@
 import io
+import random
 
 import numpy as np
 import pytest
@@ -6,10 +7,13 @@ from PIL import Image, ImageColor
 
 from retrieval import Survey
 from retrieval.base.errors import RetrievalError
+from retrieval.index.species import Species, SpeciesTable
+from retrieval.outputs.colours import FIXED_COLOURS, Palette
 from retrieval.outputs.map_files import write_maps
-from retrieval.outputs.maps import colour_of, colours, overlay_png
+from retrieval.outputs.maps import overlay_png
 from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover, Region, encoded_map
-from retrieval.survey.results import Finding, Photo
+from retrieval.survey.results import ChecklistMatch, Finding, Photo
+from retrieval.survey.taxonomy import Taxonomy
 from tests.support import rows_of
 
 COVER = Cover(
@@ -63,13 +67,16 @@ def test_a_corrected_species_takes_its_area_along():
     assert renamed({"Poa annua": "Festuca rubra"}).percentages() == {"Festuca rubra": 55}
 
 
+def palette_of(table, survey=None):
+    return Palette(survey or survey_of({}), Taxonomy(table, {}))
+
+
 def test_the_overlay_shows_decisions_in_lasting_colours():
-    tints = np.asarray(
-        Image.open(io.BytesIO(overlay_png(renamed({"Poa annua": None}), colours(COVER)))).convert("RGBA")
-    )
-    assert tuple(tints[0, 1, :3]) == tuple(tints[1, 0, :3]) == ImageColor.getrgb(colours(COVER)["Festuca rubra"])
-    assert tuple(tints[0, 2, :3]) == ImageColor.getrgb(colour_of(UNNAMED_PLANT))
-    alone = np.asarray(Image.open(io.BytesIO(overlay_png(COVER, only="Poa annua"))).convert("RGBA"))
+    palette, decided = palette_of(SpeciesTable(), survey_of({"a": COVER})), renamed({"Poa annua": None})
+    tints = np.asarray(Image.open(io.BytesIO(overlay_png(decided, palette.of_map(decided)))).convert("RGBA"))
+    assert tuple(tints[0, 1, :3]) == tuple(tints[1, 0, :3]) == ImageColor.getrgb(palette.colour("Festuca rubra"))
+    assert tuple(tints[0, 2, :3]) == ImageColor.getrgb(FIXED_COLOURS[UNNAMED_PLANT])
+    alone = np.asarray(Image.open(io.BytesIO(overlay_png(COVER, {}, only="Poa annua"))).convert("RGBA"))
     assert (alone[..., 3] == 0).tolist() == [[False, True, True], [False] * 3]
 
 
@@ -78,9 +85,40 @@ def test_twelve_species_on_one_map_get_twelve_colours(tmp_path):
     basis = {region.names[0]: "marks" for region in regions}
     cover = Cover(regions=regions, basis=basis, map=encoded_map(np.arange(1, 13, dtype=np.uint8).reshape(3, 4)))
     assert len(Image.open(*write_maps(survey_of({"a": cover}), tmp_path)).convert("RGB").getcolors()) == 12
-    chosen = colours(cover)
-    assert len(set(chosen.values())) == len(chosen)
-    assert chosen["Species 11"] == colour_of("Species 11")
+
+
+def test_a_name_has_one_colour_in_all_maps(tmp_path):
+    def map_of(names):
+        regions = [Region(names=[name], is_plant=True, percent=number + 1) for number, name in enumerate(names)]
+        pixels = np.arange(1, 13, dtype=np.uint8).reshape(2, 6)
+        return Cover(regions=regions, basis=dict.fromkeys(names, "marks"), map=encoded_map(pixels))
+
+    names = [f"Species {number}" for number in range(60)]
+    draws = {str(seed): random.Random(seed).sample(names, 12) for seed in range(30)}
+    paths = write_maps(survey_of({id: map_of(drawn) for id, drawn in draws.items()}), tmp_path)
+    pairs = set()
+    for path, drawn in zip(paths, draws.values(), strict=True):
+        pixels = np.asarray(Image.open(path).convert("RGB"))[5::10, 2::5].reshape(-1, 3)
+        pairs |= set(zip(drawn, map(tuple, pixels), strict=True))
+    assert len(pairs) == len({name for name, _ in pairs}) == len({colour for _, colour in pairs}) == 60
+
+
+def test_colours_outlast_a_rename_a_merge_and_a_new_species():
+    table = SpeciesTable(Species(code, f"Species {code}", photos=1) for code in range(60))
+    before = {species.code: palette_of(table).colour(species.name) for species in table}
+    table.rename(table[5], "Abies alba")
+    table.absorb(table[7], table[2])
+    table.enter("Acer campestre")
+    after = {species.code: palette_of(table).colour(species.name) for species in table}
+    assert all(after[code] == before[code] for code in before.keys() - {2})
+    assert len(set(after.values())) == 60
+
+
+def test_a_checklists_species_differ_in_colour_in_an_index_of_thousands():
+    table = SpeciesTable(Species(code, f"Species {code}", in_head=True) for code in range(4000))
+    listed, survey = [f"Species {code}" for code in range(3, 3840, 64)], survey_of({})
+    survey.checklist = ChecklistMatch(matched=listed, synonyms={}, missing={}, aliases={}, accepted={}, species=listed)
+    assert len(set(map(palette_of(table, survey).colour, listed))) == 60
 
 
 def test_maps_are_palette_pictures_of_the_photos_size(tmp_path):

@@ -85,6 +85,31 @@ def look(page):
     }""")
 
 
+def hear_from_server(page):
+    """Returns once the page has drawn a status that was asked for after this call."""
+    for _ in range(2):  # it asks for the next only when it has drawn the last
+        with page.expect_request("**/api/status?*"):
+            page.evaluate("""async () => void (await import("./static/core/server.js")).post("stop/nothing")""")
+
+
+def hold(page, pattern):
+    """Keeps such requests from the server until `page.unroute(pattern)`. Returns the list that they go into."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held
+
+
+def place_on_screen(page):
+    """Waits until a place can be answered for, and gives its id, its photo and its y."""
+    spots = page.locator('#spots[aria-busy="false"]').evaluate("spots => ({ ...spots.dataset })")
+    return spots["point"], spots["photo"], int(spots["place"].split(",")[1])
+
+
+def key_for(page, name):
+    label = page.locator("#answers button", has_text=name).locator("kbd").inner_text()
+    return label.replace("⇧", "Shift+") if label.startswith("⇧") else label.lower()
+
+
 def on_photo(page, across, down):
     box = page.locator("#picture").bounding_box()
     return box["x"] + across * box["width"], box["y"] + down * box["height"]

@@ -11,7 +11,7 @@ import retrieval
 from retrieval import Index, RetrievalError
 from tests.gbif_stand_in import serving
 from tests.support import GENTIAN, POA, POPPY, counts, geotag
-from tests.web.driving import said
+from tests.web.driving import hear_from_server, said
 
 FOR_THE_TERMINAL = re.compile(r"(?<![\w-])--[a-z]|`retrieval[ .]|same command|command again")
 # Folders, files and functions whose messages need an option or a command that the page never uses.
@@ -63,13 +63,15 @@ def test_options_and_commands_are_named_only_in_terminal_advice():
 
 
 def test_an_error_from_a_worker_keeps_its_cause_apart():
-    error = pickle.loads(pickle.dumps(RetrievalError("It exists.", terminal_advice="Add --force.")))
-    assert (str(error), error.cause) == ("It exists. Add --force.", "It exists.")
+    error = pickle.loads(
+        pickle.dumps(RetrievalError("It exists.", terminal_advice="Add --force.", code="would_replace"))
+    )
+    assert (str(error), error.cause, error.code) == ("It exists. Add --force.", "It exists.", "would_replace")
 
 
 def test_errors_and_notes_reach_the_page_without_their_options(client, folder):
     job = client.run("rename", name=POA, to=POPPY)
-    assert (job["error"], job["options"]) == (f"{POPPY} is already in the index.", ["merge"])
+    assert (job["error"], job["code"]) == (f"{POPPY} is already in the index.", "name_taken")
     client.run("remove", species=POA)
     geotag(folder / "photos" / "c.jpg")
     settings = client.get("project")["settings"] | {"references": "folder"}
@@ -129,14 +131,11 @@ def test_a_failed_download_offers_the_other_choices_and_goes_with_its_cause(fres
     page.get_by_text("The built-in species").click()
     page.locator("#check").click()
     expect(page.locator("#start")).to_be_visible()
-    held = []
-    page.route("**/api/status", lambda route: held.append(route))  # the page's status can lag behind a quick job
     page.locator("#start").click()
     expect(page.locator(".problem")).to_have_text("The model plantclef could not be downloaded or read. No network.")
     page.locator("#other-choices").get_by_role("button", name="My own photos").click()
     expect(page.locator("input[name=folder]")).to_be_visible()
-    page.unroute("**/api/status")
-    page.evaluate("""async () => (await import("./static/core/sync.js")).sync()""")
+    hear_from_server(page)
     assert page.locator(".problem").count() == 0
 
 

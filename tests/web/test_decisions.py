@@ -48,7 +48,7 @@ def test_each_tab_decides_under_its_own_name(client):
 def test_a_bulk_accept_leaves_a_tile_that_was_decided_since_it_was_chosen(client):
     states = {card["id"]: card["state"] for card in client.get("gallery", name=POA)}
     client.decide("correct", "b", name=POA, to=VIOLA)
-    assert "1 that changed" in client.decide("accept", *states, name=POA, states=states)
+    assert "1 that changed" in client.decide("tiles", *states, verdict="accept", name=POA, states=states)
     assert (client.states("a")[POA], client.states("b")) == ("accepted", {POA: "rejected", VIOLA: "added"})
 
 
@@ -58,7 +58,7 @@ def test_accepting_a_doubtful_tile_replaces_its_rival(client):
         tile.runners_up = [Guess(species=GENTIAN, score=0.3)]
     client.app.files.put(photo, client.app.files.survey)
     [card] = [card for card in client.get("gallery", name=GENTIAN) if card["group"] == "doubtful"]
-    client.decide("accept", "c", name=GENTIAN, states={"c": card["state"]})
+    client.decide("tiles", "c", verdict="accept", name=GENTIAN, states={"c": card["state"]})
     assert client.states("c") == {POPPY: "rejected", GENTIAN: "added"}
 
 

@@ -7,16 +7,15 @@ from playwright.sync_api import expect
 
 from tests.project import trial
 from tests.support import POA, rows_of
+from tests.web.driving import key_for, place_on_screen
 from tests.web.test_season import app_that_is_killed
 
 
 def name_points(page, count):
     """By the keys that the page shows, and by name where it has none."""
     for _ in range(count):
-        spots = page.locator("#spots[data-point]")
-        id, photo, place = (spots.get_attribute(f"data-{name}") for name in ("point", "photo", "place"))
-        name = trial.name_at(photo, int(place.split(",")[1]))
-        page.keyboard.press(page.locator("#answers button", has_text=name).locator("kbd").inner_text().lower())
+        id, photo, y = place_on_screen(page)
+        page.keyboard.press(key_for(page, trial.name_at(photo, y)))
         expect(page.locator(f'#spots[data-point="{id}"]')).to_have_count(0)
     return id
 
@@ -43,7 +42,7 @@ def test_points_and_results_by_keyboard_across_a_killed_server(tab, references, 
         page.keyboard.press("+")
         last = name_points(page, 12)
         page.keyboard.press("u")
-        expect(page.locator("#spots")).to_have_attribute("data-point", last)
+        assert place_on_screen(page)[0] == last
         page.keyboard.press("-")
         expect(page.locator("#message")).to_contain_text("Can't tell")
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from retrieval import Index
 from retrieval.web.scoring import BackgroundScoring
 from tests.support import CALTHA, GENTIAN, POA, POPPY
-from tests.web.driving import YELLOW, Gate, drag, look, row, said
+from tests.web.driving import YELLOW, Gate, drag, hear_from_server, hold, look, row, said
 
 
 def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder, slow_scoring):
@@ -39,13 +39,13 @@ def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder,
 
 
 def test_results_offer_no_download_during_a_scoring_that_the_page_has_not_heard_of(page, client, slow_scoring):
-    held = []
-    page.route("**/api/status", lambda route: held.append(route))
+    with page.expect_request("**/api/status*"):
+        hold(page, "**/api/status*")
     client.decide("mark", "a", name=CALTHA, box=YELLOW)
     page.locator("#tab-results").click()
     expect(page.locator("#summary")).to_be_visible()
     assert page.locator("#downloads").count() == 0
-    page.unroute("**/api/status")
+    page.unroute("**/api/status*")
     slow_scoring.open()
     expect(page.locator("#downloads")).to_be_visible()
 
@@ -56,11 +56,7 @@ def test_results_are_read_again_when_a_scoring_ends_with_no_further_change(page,
     with Gate(monkeypatch, BackgroundScoring, "_end_turn") as ending:
         client.decide("mark", "a", name=CALTHA, box=YELLOW)
         assert ending.reached.wait(60)
-        page.evaluate("""async () => {
-            const { sync, syncNow } = await import("./static/core/sync.js");
-            syncNow();
-            await sync();
-        }""")
+        hear_from_server(page)
         with page.expect_request("**/api/summary?*"):
             ending.open()
 
@@ -124,8 +120,7 @@ def test_no_number_of_enters_makes_a_new_species(page):
 def test_keys_do_not_fall_on_the_species_before(page, client):
     page.locator("#tab-species").click()
     expect(page.locator("#species-name")).to_have_text(GENTIAN)
-    held = []
-    page.route("**/api/gallery*", lambda route: held.append(route))
+    hold(page, "**/api/gallery*")
     page.keyboard.press("s")
     page.keyboard.press("ArrowDown")
     page.keyboard.type("asa")
@@ -137,22 +132,13 @@ def test_keys_do_not_fall_on_the_species_before(page, client):
     assert client.states("a")[GENTIAN] == "pending"
 
 
-def test_an_older_reply_never_comes_after_a_newer_one(page):
-    order = page.evaluate("""async () => {
-        const { get, pause } = await import("./static/core/server.js");
-        const [plainFetch, order] = [fetch, []];
-        let release;
-        const newerIsBack = new Promise((resolve) => (release = resolve));
-        window.fetch = async (url, options) => {
-            const response = await plainFetch(url, options);
-            if (url.endsWith("older")) await newerIsBack.then(() => pause(100));
-            if (url.endsWith("newer")) release();
-            return response;
-        };
-        await Promise.all(["older", "newer"].map((age) => get("index", { age }).then(() => order.push(age))));
-        return order;
-    }""")
-    assert order == ["older", "newer"]
+def test_a_request_that_is_no_longer_wanted_is_aborted(page):
+    hold(page, "**/api/photo?id=b")
+    with page.expect_request("**/api/photo?id=b"):
+        page.keyboard.press("ArrowRight")
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("photo?id=b")):
+        page.keyboard.press("ArrowRight")
+    expect(page.locator("#photo-name")).to_have_text("c")
 
 
 def test_a_complaint_and_its_remedy_outlast_a_change_elsewhere(page, client, folder):

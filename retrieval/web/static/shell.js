@@ -1,9 +1,11 @@
 // What surrounds every screen: the tabs, undo and redo, messages, and the progress of jobs.
 import { h } from "./core/dom.js";
+import { keyLabel } from "./core/input.js";
+import { isRunning, runningJobs, score, stopJob } from "./core/jobs.js";
 import { button, counted, duration, kbd, number } from "./core/parts.js";
 import { post, setReviewer } from "./core/server.js";
 import { address, complain, redraw, state } from "./core/state.js";
-import { isRunning, runningJobs, score, stopJob, syncNow } from "./core/sync.js";
+import { reconnect } from "./core/stream.js";
 import { openDialog } from "./dialogs/dialog.js";
 import { askText } from "./dialogs/text.js";
 import { turnBack } from "./review/actions.js";
@@ -18,7 +20,6 @@ const TABS = {
   accuracy: "Accuracy",
   export: "Export",
 };
-const KEY_NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
 const MOST_CHANGES = 3;
 const MENDING_JOBS = ["relink", "restore"]; // after one, what a scoring failed of may no longer be true
 let dismissed; // the scoring whose failure has been read
@@ -29,9 +30,7 @@ export const showKeys = (keys) =>
   openDialog("keys", "Keys", (close) => [
     h(
       "dl",
-      Object.entries(keys).map(([key, [label]]) =>
-        h("div", h("dt", kbd(KEY_NAMES[key] ?? key.toUpperCase())), h("dd", label)),
-      ),
+      Object.entries(keys).map(([key, [label]]) => h("div", h("dt", kbd(keyLabel(key))), h("dd", label))),
     ),
     h(".row.end", button(".primary", "Close", close)),
   ]);
@@ -45,7 +44,8 @@ async function nameReviewer() {
   );
   if (name === undefined) return;
   setReviewer(name);
-  post("reviewer", { name }).then(syncNow, complain);
+  reconnect();
+  post("reviewer", { name }).catch(complain);
 }
 
 export function header(keys) {
@@ -82,7 +82,7 @@ export function header(keys) {
         nameReviewer,
         { title: "Who is reviewing" },
       ),
-      button("#help.wide-only", "?", () => showKeys(keys), { "aria-label": "Keys" }),
+      button("#help.wide-only", "?", () => showKeys(keys()), { "aria-label": "Keys" }),
     ),
   );
 }
@@ -152,7 +152,7 @@ function changes({ photos, species, causes }) {
     "span#changes",
     { title },
     `Scored ${counted(photos, "photo")} again${causes > 1 ? `, after ${causes} marks or frames together` : ""}: `,
-    told.length ? told.map((one, at) => [at > 0 && "; ", one]) : "no finding changed",
+    told.length ? told.map((change, at) => [at > 0 && "; ", change]) : "no finding changed",
     more,
     ".",
     state.photos.some(({ hasOffer }) => hasOffer) && " Finished photos keep their figures.",

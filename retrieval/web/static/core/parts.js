@@ -71,6 +71,14 @@ export const tabs = (current, options, choose) =>
     ),
   );
 
+/** Each of `rows` is a list of cells, and a cell is its content or a whole `td`. */
+export function table(selector, headings, rows) {
+  const heading = (text) => h("th", text);
+  const cell = (content) => (content?.tag === "td" ? content : h("td", content));
+  const row = (cells) => h("tr", cells.map(cell));
+  return h(`table${selector}`, h("thead", h("tr", headings.map(heading))), h("tbody", rows.map(row)));
+}
+
 export const pager = (page, size, total, turn) =>
   total > size &&
   h(

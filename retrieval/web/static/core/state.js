@@ -3,10 +3,13 @@
 export const state = {
   screen: "",
   subject: "", // the photo or species that the address names
-  status: null,
+  status: null, // the stream's last word
+  revision: 0, // of the survey, as far as this tab has heard
+  listRevision: 0, // the same, but slower during a scoring
   visits: [],
   photos: [], // in the order of their visits
-  names: [],
+  species: [], // the names that any photo has
+  names: [], // all that a person may mean
   message: { text: "", isError: false },
   offline: "",
   dialog: null,
@@ -29,6 +32,12 @@ export function redraw(changes) {
   } finally {
     isDrawing = false;
   }
+}
+
+/** Both the stream and the reply to a decision tell of revisions, and either may be the later. */
+export function noteRevision(revision, { listsLag = false } = {}) {
+  state.revision = Math.max(state.revision, revision);
+  if (!listsLag) state.listRevision = state.revision;
 }
 
 export const say = (text) => redraw({ message: { text, isError: false } });

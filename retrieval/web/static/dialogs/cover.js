@@ -27,8 +27,19 @@ function fits({ classes, finer = [] }, text) {
 /** With percent open, what can only be a class is Braun-Blanquet's. */
 function coverOf(text, open) {
   const cover = text.trim().toLowerCase();
-  const scale = [open, ...(open.classes ? [] : [scaleOf("braun-blanquet")])].find((one) => fits(one, cover));
+  const possible = open.classes ? [open] : [open, scaleOf("braun-blanquet")];
+  const scale = possible.find((candidate) => fits(candidate, cover));
   return scale && { cover, scale: scale.id };
+}
+
+/** A figure such as 5 fits several scales, so the dialog says how it will be taken. */
+function meaning(text, open) {
+  const typed = coverOf(text, open);
+  if (!typed) return "";
+  const { label, classes } = scaleOf(typed.scale);
+  if (!classes) return `That is ${typed.cover.replace("%", "").trim()}% of the quadrat.`;
+  const [, range] = classes.find(([name]) => name.toLowerCase() === typed.cover) ?? [];
+  return `That is ${label} class ${typed.cover}${range ? `, or ${range}` : ""}.`;
 }
 
 /** Resolves to the text and its scale's id. Empty text goes back to the machine's figure. */
@@ -60,6 +71,7 @@ export function askCover(item, firstScale) {
         answerInput(form, { required: true, inputmode: classes ? "text" : "decimal" }),
         hint,
       ),
+      h("p#cover-meaning", meaning(form.text, form.scale)),
       form.refused === form.text &&
         problem(
           classes ? "That is not a class." : "Type more than 0 and at most 100. Reject a species that is not there.",

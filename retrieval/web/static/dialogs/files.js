@@ -1,6 +1,7 @@
 // Choosing a folder or a table on this computer. A browser can't tell a page where a file is, so the server lists them.
 import { h } from "../core/dom.js";
 import { bound, button, counted, field, problem, submitting } from "../core/parts.js";
+import { Latest } from "../core/requests.js";
 import { post } from "../core/server.js";
 import { redraw } from "../core/state.js";
 import { dialogButtons, openDialog } from "./dialog.js";
@@ -8,42 +9,48 @@ import { dialogButtons, openDialog } from "./dialog.js";
 /** `kind` is "folder" or "table". Resolves to its path. */
 export function askPath(title, kind, start = "") {
   const form = { path: start };
-  let listing,
-    error,
-    asked = 0; // a reply counts only if nothing was typed or opened while it came
+  const request = new Latest(); // typing, or opening another folder, aborts it
+  let listing;
 
-  function typed() {
-    [asked, error] = [asked + 1, ""];
+  async function list(path, signal) {
+    const reply = await post("folder", { path }, signal);
+    if (!reply.exists) throw new Error(`${path}: no such file or folder.`);
+    return reply;
   }
 
-  /** Resolves to whether the path is there. With `orAbove`, the folder above will do. */
-  async function open(path, orAbove = false) {
-    const own = ++asked;
-    form.path = path;
-    const reply = await post("folder", { path }).catch(({ message }) => ({ error: message }));
-    if (own !== asked) return false;
-    error = reply.error ?? (reply.exists || orAbove ? "" : `${path}: no such file or folder.`);
-    if (!error) [listing, form.path] = [reply, reply.full];
+  /** Resolves to whether `find(signal)` gave a listing. */
+  async function show(find) {
+    const found = await request.run(find);
+    if (!found) return false;
+    listing = found;
+    form.path = found.full;
     redraw();
-    return !error;
+    return true;
+  }
+
+  function open(path) {
+    form.path = path;
+    return show((signal) => list(path, signal));
   }
 
   /** What the field says is what is meant, whether or not Enter was pressed. */
   async function follow(close, isChoosing) {
     if (!(await open(form.path))) return;
-    if (kind === "table" ? listing.file : isChoosing && !listing.file) return close(listing.file ?? listing.path);
-    if (listing.file) error = "That is a file. This is the folder that holds it.";
+    const isChosen = kind === "table" ? listing.file : isChoosing && !listing.file;
+    if (isChosen) return close(listing.file ?? listing.path);
+    if (listing.file) request.error = new Error("That is a file. This is the folder that holds it.");
     redraw();
   }
 
-  open(start, true).then((isOpen) => isOpen || asked > 1 || open(""));
+  // A path that has gone opens the folder above it, or else the project's.
+  show((signal) => post("folder", { path: start }, signal).catch(() => list("", signal)));
   return openDialog("files", title, (close) => [
     h(
       "form.row",
       { onsubmit: submitting(() => follow(close, false)) },
       button(".repeats", "↑ Up", () => open(listing.parent), { disabled: !listing?.parent }),
       h("input.grow", {
-        ...bound(form, "path", typed),
+        ...bound(form, "path", () => request.forget()),
         "aria-label": "Folder",
         spellcheck: "false",
         autofocus: true,
@@ -52,7 +59,7 @@ export function askPath(title, kind, start = "") {
       button("", "Project", () => open("")),
       button("", "Home", () => open("~")),
     ),
-    problem(error),
+    problem(request.error?.message),
     h(
       "ul.listing",
       listing?.folders.map(([name, path]) =>

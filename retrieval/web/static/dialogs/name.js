@@ -117,14 +117,14 @@ export async function askName(title, { likely = [], usual, instead, backgrounds 
 }
 
 function candidates(likely, backgrounds) {
-  const byName = new Map(state.names.map((one) => [one.name, one]));
-  const used = [...new Set([...likely, ...state.photos.flatMap((photo) => photo.species)])];
+  const byName = new Map(state.names.map((known) => [known.name, known]));
+  const used = [...new Set([...likely, ...state.species])];
   const all = [...new Set([...used.map((name) => byName.get(name) ?? { name, source: "used" }), ...state.names])];
   if (!backgrounds) return all.filter(({ source }) => source !== "background");
   const spellings = new Set(state.names.map(({ name }) => name.toLowerCase()));
   const usual = usualBackgrounds.filter(({ name }) => !spellings.has(name.toLowerCase()));
   return [
-    ...all.filter(({ name }) => !usual.some((one) => one.name === name)),
+    ...all.filter(({ name }) => !usual.some((ground) => ground.name === name)),
     ...usual,
     { name: ANOTHER_PLANT, source: "another" },
   ];

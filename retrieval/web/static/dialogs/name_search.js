@@ -17,19 +17,23 @@ export const plain = (text) =>
     .replace(/[\s_.-]+/g, " ")
     .trim();
 
-/** The best first, and of equals the earlier. A `isGuess` one differs from what was typed by a slip or two. */
+/** The best first, and of equals the earlier. A match with `isGuess` differs from what was typed by a slip or two. */
 export function search(candidates, text) {
   const typed = plain(text);
   const words = typed.split(" ");
-  const genus = candidates.find((one) => one.genus && plain(one.genus) === typed.replace(/ spp?$/, ""))?.genus;
-  const ranked = candidates
-    .map((one) => [rank((one.plain ??= plain(one.name)), typed, words), one])
-    .filter(([place]) => place != null);
+  const typedGenus = typed.replace(/ spp?$/, "");
+  const genus = candidates.find(({ genus }) => genus && plain(genus) === typedGenus)?.genus;
+  const ranked = [];
+  for (const candidate of candidates) {
+    candidate.plain ??= plain(candidate.name); // kept, since there may be thousands at each key
+    const place = rank(candidate.plain, typed, words);
+    if (place != null) ranked.push([place, candidate]);
+  }
   if (genus) ranked.push([GENUS, { name: `${genus} sp.`, source: "genus" }]);
   const found = new Map();
-  for (const [place, one] of ranked.sort(([first], [second]) => first - second)) {
-    if (found.size < MOST && !found.has(one.name))
-      found.set(one.name, { ...one, isSame: place === SAME, isGuess: place === MISTYPED });
+  for (const [place, candidate] of ranked.sort(([first], [second]) => first - second)) {
+    if (found.size < MOST && !found.has(candidate.name))
+      found.set(candidate.name, { ...candidate, isSame: place === SAME, isGuess: place === MISTYPED });
   }
   return [...found.values()];
 }
@@ -44,7 +48,7 @@ function rank(name, typed, words) {
   return typed.length >= 4 && slips(typed, name) <= (typed.length >= 7 ? 2 : 1) ? MISTYPED : null;
 }
 
-/** The fewest letters to change for `typed` to become the start of `name`. */
+/** The Levenshtein distance: the fewest letters to change for `typed` to become the start of `name`. */
 function slips(typed, name) {
   const start = name.slice(0, typed.length + 2);
   let row = Array.from({ length: start.length + 1 }, (_, at) => at);

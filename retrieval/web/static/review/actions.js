@@ -1,11 +1,11 @@
 // What keys and buttons do to the open photo. Each takes note of what is on screen at once, and waits for nothing.
-import { about, decide, unsaved } from "../core/decide.js";
+import { about, decide } from "../core/decide.js";
 import { h } from "../core/dom.js";
+import { runJob } from "../core/jobs.js";
 import { counted } from "../core/parts.js";
 import { crop } from "../core/picture.js";
 import { post } from "../core/server.js";
 import { complain, redraw, say, state, withoutComplaint } from "../core/state.js";
-import { runJob } from "../core/sync.js";
 import { askName } from "../dialogs/name.js";
 import { askCover } from "../dialogs/cover.js";
 import {
@@ -14,27 +14,23 @@ import {
   isReviewable,
   isSaving,
   openPhoto,
+  photoResource,
   select,
   selectedRow,
   selectedTile,
-  show,
+  unshownHere,
   zoomTo,
 } from "./current.js";
 import { nextUnfinished } from "./list.js";
 import { isRowInSight, isRowSeen, isSeen, rowNode } from "./seen.js";
-import { tellShift, watchShift } from "./shift.js";
+import { watchShift } from "./shift.js";
 
 const LEAST_BOX = 16;
 let lastMarked;
 
-const showReply = ({ photo }) => photo && photo.id === current.photo?.id && show(photo);
 const namesHere = () => current.photo.items.filter(({ state }) => state !== "rejected").map(({ name }) => name);
 
-export const send = (photo, action, onSaved) =>
-  decide({ ...action, photos: about(photo) }, (reply) => {
-    showReply(reply);
-    onSaved?.(reply);
-  });
+export const send = (photo, action, onSaved) => decide({ ...action, photos: about(photo) }, { onSaved });
 
 export const selectedSpecies = () => (isReviewable() && selectedRow()?.state !== "unknown" ? selectedRow() : undefined);
 
@@ -62,7 +58,8 @@ export async function correct() {
   const { photo, selected: name } = current;
   const likely = selectedTile()?.runners_up.map(({ species }) => species);
   const chosen = await askName(`What is it, if not ${name}?`, { likely, instead: name });
-  if (chosen?.source === "respelt" && state.names.some((one) => one.name === name && one.source === "index")) {
+  const isInIndex = state.names.some((known) => known.name === name && known.source === "index");
+  if (chosen?.source === "respelt" && isInIndex) {
     runJob("rename", { name, to: chosen.name }).then((job) => job && say(job.result), complain);
   } else if (chosen) {
     const action = { action: "correct", name, to: chosen.name };
@@ -80,14 +77,14 @@ export async function add() {
 export async function typeCover() {
   const { photo } = current;
   const row = selectedSpecies();
-  const saving = [...unsaved].findLast(({ action, cover }) => action === "cover" && cover);
-  const typed = row && (await askCover(row, row.typedScale ?? saving?.scale ?? photo.lastScale));
+  const saving = photoResource.unshownDecisions.findLast(({ action, cover }) => action === "cover" && cover);
+  const typed = row && (await askCover(row, row.ownScale ?? saving?.scale ?? photo.lastScale));
   if (typed) send(photo, { action: "cover", name: row.name, ...typed });
 }
 
 export function finish() {
   const { photo } = current;
-  if (!isReviewable() || [...unsaved].some(({ action }) => action === "finish")) return;
+  if (!isReviewable() || unshownHere().some(({ action }) => action === "finish")) return;
   if (!isSeen(current.pictureAt)) return say(`${photo.id} has only just opened, so it was not finished.`);
   const rows = current.rows.filter(({ name }) => !isSaving(name));
   const hidden = rows.filter((row) => row.state === "pending" && !isRowSeen(row) && !isRowInSight(row));
@@ -101,7 +98,7 @@ export function finish() {
     const next = nextUnfinished(photo.id);
     const isWatching =
       state.screen === "photos" && state.subject === photo.id && !state.dialog && !current.marking && !current.tool;
-    if (next && isWatching && !reply.photo?.pending) openPhoto(next.id);
+    if (next && isWatching && !reply.caveat) openPhoto(next.id);
   });
 }
 
@@ -142,10 +139,10 @@ export async function mark(box) {
   if (!reply) return;
   lastMarked = reply.name;
   watchShift(before, reply);
-  tellShift(current.photo);
   // Naming an unknown plant is the end of that row.
-  const isStillThere = current.photo.id === photo.id && current.selected === selected && !state.dialog;
-  if (selected === UNKNOWN && isStillThere && !background) select(reply.name);
+  const isStillThere =
+    state.screen === "photos" && state.subject === photo.id && current.selected === selected && !state.dialog;
+  if (selected === UNKNOWN && isStillThere && !background) openPhoto(photo.id, reply.name);
 }
 
 export const unmark = (hash) => send(current.photo, { action: "unmark", mark: hash });
@@ -174,7 +171,9 @@ export function putToolAway() {
 }
 
 /** Undo or redo, and on this screen go to what it was about. */
-export const turnBack = (action) =>
-  decide({ action }, ({ photo, name }) => {
-    if (photo && state.screen === "photos" && !state.dialog) openPhoto(photo.id, name);
-  });
+export function turnBack(action) {
+  const onSaved = ({ photos, name }) => {
+    if (photos.length === 1 && state.screen === "photos" && !state.dialog) openPhoto(photos[0], name);
+  };
+  return decide({ action }, { onSaved });
+}

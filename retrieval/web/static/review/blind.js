@@ -3,10 +3,11 @@ import { allSaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { button, counted, kbd } from "../core/parts.js";
 import { state } from "../core/state.js";
+import { overview } from "../core/survey.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { askName } from "../dialogs/name.js";
 import { send } from "./actions.js";
-import { current, openPhoto } from "./current.js";
+import { current, openPhoto, photoResource } from "./current.js";
 
 const visitOf = ({ id }) => state.photos.find((photo) => photo.id === id)?.visit ?? { id, photos: [] };
 /** The open photo is newer than the lists. */
@@ -22,8 +23,9 @@ export async function addBlind() {
 
 export async function saveBlind() {
   const { photo } = current;
-  const visit = visitOf(photo);
   await allSaved();
+  await Promise.all([photoResource.whenAnswered(), overview.whenAnswered()]);
+  const visit = visitOf(photo);
   const names = draft(visit);
   const text = `You have listed ${counted(names.length, "species", "species")} for ${visit.id}. The machine's list is shown next, so yours can't be changed afterwards.`;
   if (await confirmed("Is the list complete?", text, "Save the list")) send(photo, { action: "list" });

@@ -1,8 +1,10 @@
 // The open photo and the selection in it. Nothing that comes from the server moves either of them.
-import { unsaved } from "../core/decide.js";
+import { isUndoOrRedo } from "../core/decide.js";
 import { photoUrl } from "../core/picture.js";
-import { get } from "../core/server.js";
-import { go, redraw, state } from "../core/state.js";
+import { Resource } from "../core/requests.js";
+import { withQuery } from "../core/server.js";
+import { complain, go, redraw, state } from "../core/state.js";
+import { overview } from "../core/survey.js";
 import { tellShift } from "./shift.js";
 
 export const UNKNOWN = "Unknown plants";
@@ -24,30 +26,45 @@ export const current = {
   shownMark: "",
   showsOffer: false, // whether the map is that of the figures on offer
 };
-let wanted = ""; // the species to select in the next photo
+let wanted = ""; // the species to select, as soon as the open photo has it
+
+export const isListed = (id) => state.photos.some((photo) => photo.id === id);
+
+export const photoResource = new Resource(() => isListed(state.subject) && withQuery("photo", { id: state.subject }), {
+  version: () => `${state.revision} ${state.status.reviewer}`,
+  onReply: show,
+  onError: (error) => overview.isCurrent && complain(error), // or else a new query may have given it another id
+});
+
+/** This tab's decisions about the open photo that it does not show yet. */
+export const unshownHere = () => photoResource.unshownDecisions.filter(({ photos }) => photos?.[current.photo.id]);
 
 export const selectedRow = () => current.rows.find(({ name }) => name === current.selected);
 export const selectedTile = () => selectedRow()?.tiles[current.tile];
 export const isOpen = () => current.photo?.id === state.subject;
-export const isReviewable = () => isOpen() && ["open", "again", "done", "conflict"].includes(current.photo.state);
-export const isSaving = (name) =>
-  [...unsaved].some((action) => action.name === name && current.photo.id in action.photos);
+export const isSaving = (name) => unshownHere().some((action) => action.name === name);
+
+/** An undo moves the selection to what it took back, so a key that came before that would fall on another row. */
+export const isReviewable = () =>
+  isOpen() &&
+  ["open", "again", "done", "conflict"].includes(current.photo.state) &&
+  !photoResource.unshownDecisions.some(isUndoOrRedo);
 
 export function openPhoto(id, species = "") {
   wanted = species;
   go("photos", id);
+  if (isOpen()) selectWanted();
 }
 
-export async function loadPhoto() {
-  const id = state.subject;
-  const photo = await get("photo", { id });
-  if (state.screen === "photos" && state.subject === id) show(photo);
+function selectWanted() {
+  const isThere = current.rows.some(({ name }) => name === wanted);
+  if (isThere) select(wanted);
+  if (isThere || !photoResource.unshownDecisions.length) wanted = "";
 }
 
-export function show(photo) {
+function show(photo) {
   const before = current.photo;
   const isSame = before?.id === photo.id;
-  if (isSame && photo.revision < before.revision) return;
   if (!isSame) Object.assign(current, { rows: [], selected: "", view: null, tool: "", corners: null, shownMark: "" });
   if (!before || photoUrl(before) !== photoUrl(photo))
     Object.assign(current, { pictureAt: Infinity, isPictureGone: false });
@@ -58,12 +75,12 @@ export function show(photo) {
   current.rows = merged(current.rows, photo);
   current.selected = current.rows.find(({ key }) => key === selectedKey)?.name ?? ""; // its spelling may have changed
   if (!selectedTile()) current.tile = 0;
-  const asked = current.rows.find(({ name }) => name === wanted);
-  if (asked || !selectedRow())
-    select((asked ?? current.rows.find(({ state }) => state === "pending") ?? current.rows[0])?.name ?? "");
-  wanted = "";
+  selectWanted();
+  if (!selectedRow()) {
+    const first = current.rows.find(({ state }) => state === "pending") ?? current.rows[0];
+    select(first?.name ?? "");
+  }
   tellShift(photo);
-  redraw();
 }
 
 const gone = (row) =>

@@ -2,8 +2,10 @@
 import { h } from "../core/dom.js";
 import { button, kbd, percent } from "../core/parts.js";
 import { crop } from "../core/picture.js";
-import { get } from "../core/server.js";
+import { Resource } from "../core/requests.js";
+import { withQuery } from "../core/server.js";
 import { redraw, state } from "../core/state.js";
+import { indexVersion } from "../core/survey.js";
 import { enlarge, figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
 import { correct, correctToRunnerUp, nextTile } from "./actions.js";
 import { current, selectedRow, selectedTile } from "./current.js";
@@ -11,22 +13,20 @@ import { current, selectedRow, selectedTile } from "./current.js";
 const SHOWN = 3;
 const SCORE =
   "Each tile divides a score of 1 among the species that it resembles. This is the species' share of this tile, not a probability.";
-const fetched = new Map();
 
-/** Undefined until they have come. */
-function referencesOf(species) {
-  const key = `${state.status.survey.names} ${species}`;
-  if (!fetched.has(key)) {
-    fetched.set(key, undefined);
-    get("references", { species, count: SHOWN })
-      .then(
-        (found) => fetched.set(key, found),
-        () => fetched.set(key, []),
-      )
-      .then(() => redraw());
-  }
-  return fetched.get(key);
+/** Those that the scoring found most like the selected tile. */
+function nearestReferences() {
+  const neighbours = current.compared ? [] : (selectedTile()?.neighbours ?? []);
+  return neighbours.map(({ reference }) => current.photo.references[reference]).filter(Boolean);
 }
+
+function otherReferencesPath() {
+  const row = selectedRow();
+  if (!row || row.state === "unknown" || nearestReferences().length) return null;
+  return withQuery("references", { species: current.compared || row.name, count: SHOWN });
+}
+
+export const otherReferences = new Resource(otherReferencesPath, { version: indexVersion, onError() {} });
 
 function compare(species) {
   current.compared = species === current.compared ? "" : species;
@@ -80,10 +80,8 @@ export function evidence() {
   if (!row) return h("section#evidence");
   const isUnknown = row.state === "unknown";
   const species = compared || row.name;
-  const nearest = compared
-    ? []
-    : (tile?.neighbours.map(({ reference }) => photo.references[reference]).filter(Boolean) ?? []);
-  const references = nearest.length || isUnknown ? nearest : referencesOf(species);
+  const nearest = nearestReferences();
+  const references = nearest.length || isUnknown ? nearest : otherReferences.value;
   const largeTile = () => (tile ? [figure(crop(photo, tile.box), h("strong", photo.id))] : []);
   const sideBySide = (reference) => () => [...largeTile(), largeReference(reference)];
   return h(

@@ -1,6 +1,10 @@
 // The photos, grouped by visit, with a filter that works from the keyboard.
+// Listing the photos of a species shows their findings, and bars them from the blind sample. So it takes a choice
+// of that species, and does not happen on the way to typing a plot's name.
 import { h, memo } from "../core/dom.js";
-import { bound, counted, matches, number, reveal, select } from "../core/parts.js";
+import { bound, button, counted, matches, number, reveal, select } from "../core/parts.js";
+import { Resource } from "../core/requests.js";
+import { withQuery } from "../core/server.js";
 import { redraw, state } from "../core/state.js";
 import { openPhoto } from "./current.js";
 import { offersButton } from "./offers.js";
@@ -23,15 +27,24 @@ const LABELS = {
   again: "check again",
   conflict: "disagreement",
 };
-export const list = { text: "", kind: "all", highlighted: -1, isOut: false }; // `isOut`: the drawer of a narrow window
+const MOST_SPECIES = 5;
+export const list = { text: "", species: "", kind: "all", highlighted: -1, isOut: false }; // `isOut`: the drawer of a narrow window
 
-const filtered = memo((photos, text, kind) =>
-  photos.filter(
-    (photo) =>
-      KINDS[kind][1](photo) && [photo.id, photo.visit.id, ...photo.species].some((name) => matches(name, text)),
-  ),
+export const photosWithSpecies = new Resource(() => list.species && withQuery("photos-with", { name: list.species }));
+
+const filtered = memo((photos, text, kind, species, ids) => {
+  const [, isOfKind] = KINDS[kind];
+  const withSpecies = new Set(ids);
+  return photos
+    .filter((photo) => isOfKind(photo) && (!species || withSpecies.has(photo.id)))
+    .filter((photo) => matches(photo.id, text) || matches(photo.visit.id, text));
+});
+const listed = () => filtered(state.photos, list.text, list.kind, list.species, photosWithSpecies.value);
+
+const matchingSpecies = memo((species, text) =>
+  text.trim() ? species.filter((name) => matches(name, text)).slice(0, MOST_SPECIES) : [],
 );
-const listed = () => filtered(state.photos, list.text, list.kind);
+const offeredSpecies = () => matchingSpecies(state.species, list.text);
 
 /** The listed photos before and after this one, which itself may have left the list. */
 function around(id) {
@@ -58,22 +71,44 @@ export function focusFilter() {
   document.getElementById("filter").select();
 }
 
-function open({ id, species }) {
+function open({ id }) {
   Object.assign(list, { highlighted: -1, isOut: false });
-  openPhoto(id, list.text.trim() && species.find((name) => matches(name, list.text)));
+  openPhoto(id, list.species);
 }
+
+async function filterBy(species) {
+  Object.assign(list, { species, text: "", highlighted: -1 });
+  redraw();
+  if (!species) return;
+  await photosWithSpecies.whenAnswered();
+  const [first] = listed();
+  if (first && state.screen === "photos" && !state.dialog) open(first);
+}
+
+/** What Enter can do in the filter: the matching photos come first, and then the matching species. */
+const filterChoices = () => [
+  ...listed().map((photo) => () => open(photo)),
+  ...offeredSpecies().map((name) => () => filterBy(name)),
+];
 
 function onkeydown(event) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const match = listed()[Math.max(list.highlighted, 0)];
-  if (step) list.highlighted = Math.max(Math.min(list.highlighted + step, listed().length - 1), 0);
-  else if (event.key === "Enter" && match) open(match);
-  else if (event.key === "Escape") Object.assign(list, { text: "", highlighted: -1, isOut: false });
+  const choices = filterChoices();
+  if (step) list.highlighted = Math.max(Math.min(list.highlighted + step, choices.length - 1), 0);
+  else if (event.key === "Enter" && choices.length) choices[Math.max(list.highlighted, 0)]?.();
+  else if (event.key === "Escape") Object.assign(list, { text: "", species: "", highlighted: -1, isOut: false });
   else return;
   event.preventDefault();
   if (!step) event.target.blur();
   redraw();
 }
+
+const speciesRow = (name, isHighlighted) =>
+  h(
+    "li.with-species",
+    { class: isHighlighted && "highlighted", onclick: () => filterBy(name) },
+    h("span.name", h("span.hint", "Photos with "), name),
+  );
 
 function photoRow(photo, isCurrent, isHighlighted) {
   const { id, visit, pending } = photo;
@@ -94,14 +129,15 @@ function photoRow(photo, isCurrent, isHighlighted) {
   );
 }
 
-const rows = memo((photos, id, highlighted) =>
+const rows = memo((photos, species, id, highlighted) =>
   h(
     "ol#photos.rows",
     photos.map((photo, at) => [
       photo.visit.photos.length > 1 && photos[at - 1]?.visit !== photo.visit ? h("li.visit", photo.visit.id) : [],
       photoRow(photo, photo.id === id, at === highlighted),
     ]),
-    !photos.length && h("li.none", "No photo fits."),
+    species.map((name, at) => speciesRow(name, photos.length + at === highlighted)),
+    !photos.length && !species.length && h("li.none", "No photo fits."),
   ),
 );
 
@@ -130,9 +166,9 @@ export function photoList() {
         list,
         "kind",
         Object.entries(KINDS).map(([kind, [label]]) => [kind, label]),
-        () => document.activeElement.blur(),
       ),
+      list.species && button("#species-filter.link", `Only photos with ${list.species} ✕`, () => filterBy("")),
     ),
-    rows(listed(), state.subject, list.highlighted),
+    rows(listed(), offeredSpecies(), state.subject, list.highlighted),
   );
 }

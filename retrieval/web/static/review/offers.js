@@ -1,7 +1,7 @@
 // What later teaching would change in finished photos. Their figures stay until a person takes the new ones.
 import { about, decide } from "../core/decide.js";
 import { h } from "../core/dom.js";
-import { button, counted } from "../core/parts.js";
+import { button, counted, submitting } from "../core/parts.js";
 import { get } from "../core/server.js";
 import { complain, redraw, state } from "../core/state.js";
 import { dialogButtons, openDialog } from "../dialogs/dialog.js";
@@ -26,7 +26,7 @@ export function offerNote() {
       h("p", "This photo keeps the figures that it was finished with. What was taught since would give:"),
       h(
         "ul",
-        photo.offer.map((one) => h("li", change(one))),
+        photo.offer.map((offered) => h("li", change(offered))),
       ),
       h(
         ".row.wrap",
@@ -49,7 +49,7 @@ async function showOffers() {
   const isTaken = await openDialog("question", `New figures for ${counted(offers.length, "finished photo")}`, (close) =>
     h(
       "form",
-      { onsubmit: (event) => (event.preventDefault(), close(true)) },
+      { onsubmit: submitting(() => close(true)) },
       h("p.hint", "A species that is new in a photo is left for you to check. Undo brings the earlier figures back."),
       h("ul#offers.listing", offers.map(row)),
       dialogButtons(close, "Take them all"),

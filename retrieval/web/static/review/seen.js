@@ -13,7 +13,8 @@ export const isRowSeen = ({ key }) => seen.has(key) || isSeen(inSightSince.get(k
 export const rowNode = ({ key }) => document.querySelector(`#items [data-key="${CSS.escape(key)}"]`);
 
 function isInSight(node) {
-  const [row, list] = [node, node.closest(".findings")].map((one) => one.getBoundingClientRect());
+  const row = node.getBoundingClientRect();
+  const list = node.closest(".findings").getBoundingClientRect();
   const shown = Math.min(row.bottom, list.bottom) - Math.max(row.top, list.top);
   return shown > LEAST_SHARE_IN_SIGHT * Math.min(row.height, list.height);
 }

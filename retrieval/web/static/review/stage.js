@@ -1,11 +1,10 @@
 // The photo under its cover map, with its marks. The wheel zooms, a drag moves, and a click asks what is there.
-import { unsaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { button } from "../core/parts.js";
 import { photoUrl } from "../core/picture.js";
 import { redraw } from "../core/state.js";
 import { mark, putToolAway } from "./actions.js";
-import { current, isReviewable, selectedRow, selectedTile } from "./current.js";
+import { current, isReviewable, selectedRow, selectedTile, unshownHere } from "./current.js";
 import { frameShape, frameTools } from "./frame.js";
 import { neighbour } from "./list.js";
 
@@ -128,7 +127,7 @@ export function photoStage() {
   const size = { width, height, preserveAspectRatio: "none" };
   const map = mapUrl(photo);
   const tile = tool ? null : selectedTile();
-  const saving = [...unsaved].filter((one) => one.action === "mark" && photo.id in one.photos);
+  const saving = unshownHere().filter(({ action }) => action === "mark");
   const events = { onpointerdown, onpointermove, onpointerup, onpointercancel: () => (drag = null), onwheel };
   return h(
     ".stage",

@@ -1,9 +1,11 @@
 // How often the machine is wrong, and a methods paragraph that says so.
 import { decide } from "../core/decide.js";
 import { h } from "../core/dom.js";
-import { bound, button, choices, counted, number, problem, submitting } from "../core/parts.js";
-import { address, complain, redraw, say, state } from "../core/state.js";
-import { isRunning, runJob } from "../core/sync.js";
+import { runJob, settledRevision } from "../core/jobs.js";
+import { bound, button, choices, counted, number, problem, submitting, table } from "../core/parts.js";
+import { Latest } from "../core/requests.js";
+import { address, complain, say, state } from "../core/state.js";
+import { overview } from "../core/survey.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { pathField } from "../dialogs/files.js";
 import { figures } from "./understood.js";
@@ -17,28 +19,24 @@ const LEFT_OUT = {
   left_out: "left out, since their marks or points taught the machine",
   not_predicted: "in the lists only, and scored as nothing found",
 };
+const SPECIES_HEADINGS = ["Species", "Right", "Wrong", "Missed", "Precision", "Recall"];
 const form = { count: 30, truth: "blind", table: "" };
-let result, error, measured;
+const measuring = new Latest();
+let measuredAt;
 
 const sampled = () => state.visits.filter(({ photos }) => photos.some(({ sampled }) => sampled));
 const isListed = ({ photos }) => photos.every(({ state }) => state !== "blind");
 
 /** With nothing to compare with, there is still the methods paragraph. */
-async function measure() {
-  const lacksTruth = form.truth === "blind" ? !sampled().some(isListed) : form.truth === "table" && !form.table;
-  try {
-    const job = await runJob("accuracy", { truth: lacksTruth ? "none" : form.truth, table: form.table });
-    if (job) [result, error] = [job.result, ""];
-  } catch ({ message }) {
-    [result, error] = [null, message];
-  }
-  redraw();
+function measure() {
+  const lacksTruth = { blind: !sampled().some(isListed), table: !form.table }[form.truth];
+  const asked = { truth: lacksTruth ? "none" : form.truth, table: form.table };
+  measuring.run((signal) => runJob("accuracy", asked, signal));
 }
 
-export function load() {
-  const { revision } = state.status.survey;
-  if (measured !== undefined && (revision === measured || isRunning("scoring"))) return;
-  measured = revision;
+export function keepUp() {
+  if (measuredAt === settledRevision() || !overview.isCurrent) return;
+  measuredAt = settledRevision();
   measure();
 }
 
@@ -104,6 +102,13 @@ function rateCell(row, name) {
   );
 }
 
+const speciesCells = ([name, row]) => [
+  name,
+  ...[row.right, row.wrong, row.missed].map(number),
+  rateCell(row, "precision"),
+  rateCell(row, "recall"),
+];
+
 function rates({ metrics, warning }) {
   const overall = (name) => [
     metrics[name].toFixed(2),
@@ -125,38 +130,15 @@ function rates({ metrics, warning }) {
     Object.entries(LEFT_OUT).map(
       ([key, why]) => metrics[key] > 0 && h("p.hint", `${counted(metrics[key], "visit")} ${why}.`),
     ),
-    h(
-      ".scrolls",
-      h(
-        "table",
-        h(
-          "thead",
-          h(
-            "tr",
-            ["Species", "Right", "Wrong", "Missed", "Precision", "Recall"].map((heading) => h("th", heading)),
-          ),
-        ),
-        h(
-          "tbody",
-          Object.entries(metrics.by_species).map(([name, row]) =>
-            h(
-              "tr",
-              h("td", name),
-              [row.right, row.wrong, row.missed].map((count) => h("td", number(count))),
-              rateCell(row, "precision"),
-              rateCell(row, "recall"),
-            ),
-          ),
-        ),
-      ),
-    ),
+    h(".scrolls", table("", SPECIES_HEADINGS, Object.entries(metrics.by_species).map(speciesCells))),
   );
 }
 
-const copy = () => navigator.clipboard.writeText(result.methods).then(() => say("The paragraph is copied."), complain);
+const copy = (text) => navigator.clipboard.writeText(text).then(() => say("The paragraph is copied."), complain);
 
-export const view = () =>
-  h(
+export function view() {
+  const result = measuring.value?.result;
+  return h(
     "main.page",
     h(
       ".column",
@@ -177,7 +159,7 @@ export const view = () =>
             ),
             h(".row.end", button("#teach-lists", "Learn from them", learn), h("button#measure.primary", "Compare")),
           ),
-        problem(error),
+        problem(measuring.error?.message),
         result?.metrics
           ? rates(result)
           : form.truth === "blind" &&
@@ -189,7 +171,11 @@ export const view = () =>
           "section.box",
           h("h3", "Methods"),
           h("p#methods.methods", result.methods),
-          h(".row.end", button("", "Copy the paragraph", copy)),
+          h(
+            ".row.end",
+            button("", "Copy the paragraph", () => copy(result.methods)),
+          ),
         ),
     ),
   );
+}

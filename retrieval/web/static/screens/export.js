@@ -1,9 +1,10 @@
 // Downloading the results.
 import { unsaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
+import { isRunning, runJob } from "../core/jobs.js";
 import { bound, checkbox, choices, counted, field, number, problem, select, submitting } from "../core/parts.js";
-import { redraw, state } from "../core/state.js";
-import { isRunning, runJob } from "../core/sync.js";
+import { Latest } from "../core/requests.js";
+import { state } from "../core/state.js";
 
 const FORMATS = [
   ["xlsx", "Excel workbook", "Records, plots and a matrix, each on its own sheet."],
@@ -53,37 +54,27 @@ const form = {
   licence: "",
   date: "",
 };
-let made, error;
+const exporting = new Latest();
+let askedAt; // the survey's revision
 
-function changed() {
-  made = error = null;
-}
+const changed = () => exporting.forget();
 
 /** A file is on offer only while the survey is as it was when the file was written. */
-const isCurrent = (revision) => !unsaved.size && revision >= state.status.survey.revision;
-const offered = () => (made?.result.every(({ revision }) => isCurrent(revision)) ? made : null);
+const isCurrent = (revision) => !unsaved().length && revision >= state.revision;
+const offered = () => (exporting.value?.result.every(({ revision }) => isCurrent(revision)) ? exporting.value : null);
 
 const hasValues = () => !["long", "geojson", "report", "maps"].includes(form.format);
-
-export function load() {
-  form.values ||= state.photos.some(({ hasCover }) => hasCover) ? "cover" : "";
-}
+const values = () => form.values || (state.photos.some(({ hasCover }) => hasCover) ? "cover" : "presence");
 
 async function download() {
   const { source, rounding, ...asked } = form;
-  changed();
-  try {
-    made = await runJob("export", {
-      ...asked,
-      values: hasValues() ? form.values || "presence" : null,
-      positions: [source, source !== "none" && rounding].filter(Boolean).join(","),
-    });
-  } catch ({ message }) {
-    error = { message, revision: state.status.survey.revision };
-  }
-  redraw();
+  asked.values = hasValues() ? values() : null;
+  asked.positions = [source, source !== "none" && rounding].filter(Boolean).join(",");
+  askedAt = state.revision;
+  exporting.forget();
+  const job = await exporting.run((signal) => runJob("export", asked, signal));
   // A browser blocks a second download that nobody clicked on.
-  if (offered()?.result.length === 1) document.querySelector("#files a")?.click();
+  if (job?.result.length === 1) document.querySelector("#files a")?.click();
   document.getElementById("outcome")?.scrollIntoView({ block: "nearest" });
 }
 
@@ -129,6 +120,11 @@ function standing() {
       finished.length < state.visits.length &&
       h("p.hint", "Findings that nobody has checked are exported as the machine's."),
     count("waiting") > 0 && h("p.caution", `Not scored yet, and so left out: ${counted(count("waiting"), "photo")}.`),
+    count("failed") > 0 &&
+      h(
+        "p#unread.caution",
+        `Can't be read, and so left out: ${counted(count("failed"), "photo")}. The Project tab says why.`,
+      ),
     count("blind") > 0 &&
       h(
         "p.caution",
@@ -156,7 +152,7 @@ export const view = () =>
                 "Values",
                 h(
                   "select",
-                  { ...bound(form, "values", changed), value: form.values || "presence" },
+                  { ...bound(form, "values", changed), value: values() },
                   VALUES.map(([value, label]) => h("option", { value }, label)),
                 ),
               ),
@@ -167,12 +163,12 @@ export const view = () =>
         standing(),
         h(
           "#outcome",
-          error && isCurrent(error.revision) && problem(error.message),
+          isCurrent(askedAt) && problem(exporting.error?.message),
           isRunning("scoring")
             ? h("p.caution", "Photos are being scored. Wait for the end, or press Stop, and then export.")
-            : made && !offered() && h("p#outdated.hint", "The survey has changed since your last export."),
+            : exporting.value && !offered() && h("p#outdated.hint", "The survey has changed since your last export."),
           offered()?.result.length > 1 &&
-            h("p", `This export is ${made.result.length} files. Click each one to download it.`),
+            h("p", `This export is ${offered().result.length} files. Click each one to download it.`),
           offered()?.notes.map((note) => h("p.caution", note)),
           h(
             ".row.wrap.end",

@@ -4,16 +4,27 @@ import { button, kbd } from "../core/parts.js";
 import { go, state } from "../core/state.js";
 import * as act from "../review/actions.js";
 import { addBlind, blindPanel, saveBlind } from "../review/blind.js";
-import { current, isOpen, isReviewable, loadPhoto, openPhoto } from "../review/current.js";
-import { compareNext, evidence } from "../review/evidence.js";
+import { current, isListed, isOpen, isReviewable, openPhoto, photoResource } from "../review/current.js";
+import { compareNext, evidence, otherReferences } from "../review/evidence.js";
 import { findings } from "../review/findings.js";
 import { toggleFrame } from "../review/frame.js";
-import { firstToOpen, focusFilter, list, neighbour, photoList, stepPhoto, toggleList } from "../review/list.js";
+import {
+  firstToOpen,
+  focusFilter,
+  list,
+  neighbour,
+  photoList,
+  photosWithSpecies,
+  stepPhoto,
+  toggleList,
+} from "../review/list.js";
 import { MAPS, cycleMap, photoStage, stage } from "../review/stage.js";
 
 const isBlind = () => isOpen() && current.photo.state === "blind";
 
-export const keys = {
+export const resources = [photoResource, otherReferences, photosWithSpecies];
+
+export const keys = () => ({
   ArrowUp: ["Previous species", () => act.moveSelection(-1)],
   ArrowDown: ["Next species", () => act.moveSelection(1)],
   ArrowLeft: ["Previous photo", () => stepPhoto(-1)],
@@ -38,15 +49,15 @@ export const keys = {
   t: ["Next tile", act.nextTile],
   "/": ["Filter the photos", focusFilter],
   Escape: ["Put the tool away", act.putToolAway],
-};
+});
 
-export async function load() {
-  if (state.photos.some(({ id }) => id === state.subject)) return loadPhoto();
-  // A new query may have given the open photo another id.
-  const same =
-    current.photo && state.photos.find(({ id, key }) => id === current.photo.id || (key && key === current.photo.key));
-  const next = same || firstToOpen();
-  if (next) same ? openPhoto(same.id, current.selected) : go("photos", next.id);
+/** Opens a photo where the address names none. A new query may have given the open one another id. */
+export function keepUp() {
+  if (isListed(state.subject) || !state.photos.length) return;
+  const { id, key } = current.photo ?? {};
+  const same = state.photos.find((photo) => photo.id === id || (key && photo.key === key));
+  if (same) openPhoto(same.id, current.selected);
+  else go("photos", firstToOpen().id);
 }
 
 function heading() {

@@ -1,9 +1,10 @@
 // Setting a project up: its references, photos and tables. Once it has a survey, how that stands.
 import { h } from "../core/dom.js";
+import { isRunning, runJob, score, stopJob } from "../core/jobs.js";
 import { bound, button, checkbox, choices, counted, field, problem, select, submitting } from "../core/parts.js";
-import { get } from "../core/server.js";
+import { Latest, Resource } from "../core/requests.js";
+import { Refusal, get } from "../core/server.js";
 import { complain, go, redraw, say, state } from "../core/state.js";
-import { failureOf, isRunning, runJob, score, stopJob, sync } from "../core/sync.js";
 import { askPath, pathField } from "../dialogs/files.js";
 import { jobProgress } from "../shell.js";
 import { checklistFolds, figures, fold, leftOutFolds, understood } from "./understood.js";
@@ -21,58 +22,60 @@ const MODELS = [
   ["plantclef", "plantclef: trained on plants, but very slow without a graphics card"],
   ["", "Another…"],
 ];
-let project, gaps, settings, checked, error, isEditing;
-let outdated = 0; // the number of the last job whose inputs have been changed since
+let project, gaps, settings, isEditing;
+let dismissedSetup = 0; // the number of the last set-up whose inputs have been changed since
 const choice = { model: "", force: false };
+const checking = new Latest();
 
-export async function load(isNew) {
-  if (!isNew) return;
-  [project, gaps] = await Promise.all([get("project"), get("gaps")]);
-  if (!settings) {
-    settings = project.settings;
-    choice.model = MODELS.some(([name]) => name === settings.model) ? settings.model : "";
-  }
-  redraw();
+// The notes of a job are among the details, and change with no new revision.
+const version = () => [state.listRevision, ...Object.values(state.status.jobs).map((job) => job.state)].join();
+export const resources = [
+  new Resource(() => "project", { version, onReply: takeProject }),
+  new Resource(() => "gaps", { version, onReply: (reply) => (gaps = reply) }),
+];
+
+function takeProject(reply) {
+  project = reply;
+  if (!settings) takeSettings();
 }
 
-/** The status may not have heard of the job that failed yet, and must not bring its failure back. */
-function forgetFailure() {
-  outdated = Math.max(outdated, error?.number ?? 0, state.status.jobs.setup?.number ?? 0);
-  error = null;
+function takeSettings() {
+  settings = { ...project.settings };
+  choice.model = MODELS.some(([name]) => name === settings.model) ? settings.model : "";
 }
 
 function changed() {
-  forgetFailure();
-  [checked, choice.force] = [null, false];
+  checking.forget();
+  dismissedSetup = state.status.jobs.setup?.number ?? 0;
+  choice.force = false;
 }
 
-async function attempt(work) {
-  forgetFailure();
-  await work().catch((failure) => (error = failure));
-  redraw();
+async function check() {
+  changed();
+  await checking.run((signal) => runJob("check", settings, signal));
+  document.getElementById("understood")?.scrollIntoView({ block: "nearest" });
 }
 
-const check = () =>
-  attempt(async () => {
-    choice.force = false;
-    const asked = JSON.stringify(settings);
-    const job = await runJob("check", settings);
-    if (asked === JSON.stringify(settings)) checked = job;
-    redraw();
-    document.getElementById("understood").scrollIntoView({ block: "nearest" });
-  });
+/** A set-up's failure is read from the status, so that it outlasts a reload. */
+function failure() {
+  const job = state.status.jobs.setup;
+  return checking.error ?? (job?.state === "failed" && job.number > dismissedSetup ? new Refusal(job) : null);
+}
 
-const start = () =>
-  attempt(async () => {
-    if (!(await runJob("setup", { ...settings, force: choice.force }))) return;
-    [checked, settings, isEditing, choice.force] = [null, null, false, false];
-    await sync();
-    gaps = await get("gaps");
-    const lacking = gaps.unserved.length;
-    const caveat = lacking ? ` GBIF gave no photo for ${counted(lacking, "name")}, which the Project tab lists.` : "";
-    say(`You can review each photo as soon as it is scored.${caveat}`);
-    if (state.screen === "project") go("photos");
+async function start() {
+  const job = await runJob("setup", { ...settings, force: choice.force }).catch((error) => {
+    if (state.status.jobs.setup?.state !== "failed") complain(error);
   });
+  if (!job) return;
+  changed();
+  isEditing = false;
+  const { unserved } = await get("gaps");
+  const caveat = unserved.length
+    ? ` GBIF gave no photo for ${counted(unserved.length, "name")}, which the Project tab lists.`
+    : "";
+  say(`You can review each photo as soon as it is scored.${caveat}`);
+  if (state.screen === "project") go("photos");
+}
 
 async function relink(title) {
   const path = await askPath(title, "folder");
@@ -228,7 +231,7 @@ function form() {
         h(
           ".row.end",
           isEditing && button("", "Cancel", () => edit(false)),
-          h("button#check", { class: !checked && "primary", disabled: isRunning("check") }, "Check the inputs"),
+          h("button#check", { class: !checking.value && "primary", disabled: isRunning("check") }, "Check the inputs"),
         ),
       ),
     ),
@@ -238,16 +241,17 @@ function form() {
 function readiness() {
   const job = state.status.jobs.setup;
   const isSettingUp = isRunning("setup");
-  const failure = error ?? (job?.state === "failed" && job.number > outdated ? failureOf(job) : null);
+  const checked = checking.value;
+  const error = failure();
   return h(
     "section#understood.box",
     h("h3", h("span.step", 3), "What was understood"),
     checked
       ? understood(checked, settings)
-      : !failure && !isSettingUp && h("p.hint", "Check the inputs to see this. Nothing runs until you start it."),
-    problem(failure?.message),
-    failure?.options?.includes("model") && otherChoices(),
-    failure?.options?.includes("force") &&
+      : !error && !isSettingUp && h("p.hint", "Check the inputs to see this. Nothing runs until you start it."),
+    problem(error?.message),
+    error?.code === "model_unavailable" && otherChoices(),
+    error?.code === "would_replace" &&
       checkbox(choice, "force", "Replace the survey all the same. Its decisions are kept."),
     job?.state === "stopped" && h("p.hint", "It was stopped. Starting again goes on from there."),
     isSettingUp
@@ -261,7 +265,8 @@ function readiness() {
 }
 
 function edit(wanted) {
-  [isEditing, settings] = [wanted, { ...project.settings }];
+  isEditing = wanted;
+  takeSettings();
   changed();
   redraw();
 }
@@ -343,7 +348,7 @@ function standing() {
 }
 
 export function view() {
-  if (!project || !settings) return h("main.page");
+  if (!project || !gaps) return h("main.page");
   const isSetUp = state.status.survey && !isEditing && !isRunning("setup");
   return h(
     "main.page",

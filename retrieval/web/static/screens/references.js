@@ -1,9 +1,11 @@
 // The index's references: looking through them, auditing them, and taking the wrong ones out.
 import { h } from "../core/dom.js";
+import { isRunning, runJob } from "../core/jobs.js";
 import { bound, button, counted, matches, number, pager, problem, reveal, submitting } from "../core/parts.js";
-import { get } from "../core/server.js";
+import { Latest, Resource } from "../core/requests.js";
+import { withQuery } from "../core/server.js";
 import { address, complain, go, redraw, say, state } from "../core/state.js";
-import { isRunning, runJob } from "../core/sync.js";
+import { indexVersion } from "../core/survey.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
 import { askPath } from "../dialogs/files.js";
@@ -18,52 +20,42 @@ const AUDIT = [
 ];
 const filter = { text: "" };
 const chosen = new Set();
-const removed = new Set();
-let species = [],
-  removedSpecies = [],
-  unfound, // a removed species whose photos were looked for in vain, and why
-  shown = { name: "", page: 0, references: [] },
-  audit,
-  auditError,
-  loaded;
+const shown = { name: "", page: 0 };
+let unfound; // a removed species whose photos were looked for in vain, and why
 
-export async function load() {
-  const name = state.subject;
-  const page = name === shown.name ? shown.page : 0;
-  const wanted = `${state.status.survey?.names} ${name} ${page}`;
-  if (wanted === loaded && state.status.survey) return;
-  const [all, gaps, references] = await Promise.all([
-    get("index"),
-    get("gaps"),
-    name ? get("references", { species: name, start: page * PAGE, count: PAGE }) : [],
-  ]);
-  if (state.subject !== name) return;
-  if (name !== shown.name || page !== shown.page) chosen.clear();
-  if (name !== shown.name) [auditError, unfound] = ["", null];
-  [species, removedSpecies, shown, loaded] = [all, gaps.removed, { name, page, references }, wanted];
-  redraw();
+const pagePath = () =>
+  shown.name && withQuery("references", { species: shown.name, start: shown.page * PAGE, count: PAGE });
+const lastAudit = () => state.status.jobs.audit;
+
+const indexed = new Resource(() => "index", { version: indexVersion });
+const gaps = new Resource(() => "gaps", { version: indexVersion });
+const pageOfReferences = new Resource(pagePath, { version: indexVersion });
+const auditReport = new Resource(() => lastAudit()?.state === "done" && "audit", {
+  version: () => `${indexVersion()} ${lastAudit()?.number}`,
+});
+const auditing = new Latest();
+export const resources = [indexed, gaps, pageOfReferences, auditReport];
+
+export function keepUp() {
+  if (shown.name === state.subject) return;
+  shown.name = state.subject;
+  unfound = null;
+  turnTo(0);
 }
 
 function turnTo(page) {
   shown.page = page;
   chosen.clear();
-  load().catch(complain);
+  redraw();
 }
 
 async function edit(kind, body, onFailure = complain) {
   const job = await runJob(kind, body).catch(onFailure);
-  if (!job) return null;
-  say(job.result);
-  loaded = null;
-  await load().catch(complain);
+  if (job) say(job.result);
   return job;
 }
 
-async function runAudit() {
-  auditError = "";
-  audit = (await runJob("audit").catch(({ message }) => void (auditError = message)))?.result;
-  redraw();
-}
+const runAudit = () => auditing.run((signal) => runJob("audit", {}, signal));
 
 async function removeChosen() {
   const references = [...chosen];
@@ -72,7 +64,6 @@ async function removeChosen() {
     (await confirmed(`Remove ${counted(references.length, "reference")}?`, text, "Remove")) &&
     (await edit("remove", { references }))
   ) {
-    for (const hash of references) removed.add(hash);
     chosen.clear();
     redraw();
   }
@@ -95,7 +86,7 @@ async function rename(name) {
   if (!to || to === name) return;
   // Only the index knows every name that means one of its species.
   const offerMerge = async (error) => {
-    if (!error.options?.includes("merge")) return complain(error);
+    if (error.code !== "name_taken") return complain(error);
     const text = `${error.message} The two become one species, which can't be undone.`;
     if (await confirmed(`Merge ${name} into ${to}?`, text, "Merge"))
       return runJob("rename", { name, to, merge: true }).catch(complain);
@@ -133,18 +124,19 @@ const removedView = (name) => [
 
 function removable(reference, caption, together = [reference]) {
   const { hash } = reference;
-  const isGone = removed.has(hash);
+  const isRemoved = !shown.name && auditReport.value?.removed.includes(hash);
   const oninput = () => {
-    chosen.delete(hash) || chosen.add(hash);
+    if (chosen.has(hash)) chosen.delete(hash);
+    else chosen.add(hash);
     redraw();
   };
   return h(
     ".card",
-    { class: isGone ? "rejected" : chosen.has(hash) && "chosen" },
+    { class: isRemoved ? "rejected" : chosen.has(hash) && "chosen" },
     figure(
       referenceButton(reference, () => together.map(largeReference)),
       h("span.name", caption),
-      isGone
+      isRemoved
         ? h("span.hint", "Removed")
         : h("label.check", h("input", { type: "checkbox", checked: chosen.has(hash), oninput }), "Remove"),
     ),
@@ -152,6 +144,8 @@ function removable(reference, caption, together = [reference]) {
 }
 
 function auditView() {
+  const audit = auditReport.value;
+  const auditError = auditing.error?.message;
   const isClean = audit && !audit.few.length && AUDIT.every(([kind]) => !audit[kind].length);
   return [
     h(
@@ -191,7 +185,7 @@ function auditView() {
                 audit[kind].map((pair) =>
                   h(
                     ".pair",
-                    pair.map((one) => removable(one, one.species, pair)),
+                    pair.map((reference) => removable(reference, reference.species, pair)),
                   ),
                 ),
               ),
@@ -213,6 +207,8 @@ function auditView() {
   ];
 }
 
+const captionOf = ({ isMark, name, credit }) => (isMark ? `Mark on ${name}` : credit || name);
+
 function speciesView({ name, photos, in_head: isBuiltIn, background }) {
   const facts = [background && "A background", counted(photos, "reference"), isBuiltIn && "known to the model itself"];
   return [
@@ -226,12 +222,14 @@ function speciesView({ name, photos, in_head: isBuiltIn, background }) {
     h(
       "#cards.cards",
       { key: `${name} ${shown.page}` },
-      shown.references.map((one) => removable(one, one.isMark ? `Mark on ${one.name}` : one.credit || one.name)),
+      pageOfReferences.value?.map((reference) => removable(reference, captionOf(reference))),
     ),
   ];
 }
 
 export function view() {
+  const species = indexed.last ?? [];
+  const removedSpecies = gaps.last?.removed ?? [];
   const listed = species.filter(({ name }) => matches(name, filter.text));
   const listedRemoved = removedSpecies.filter((name) => matches(name, filter.text));
   const open = species.find(({ name }) => name === shown.name);

@@ -1,36 +1,48 @@
 // Mean cover and its change, by the plot sheet's columns, and a plot's visits side by side.
-import { allSaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
+import { isRunning, settledRevision } from "../core/jobs.js";
 import { button, checkbox, field, number, percent, problem, select } from "../core/parts.js";
 import { photoUrl } from "../core/picture.js";
-import { NoAnswer, get } from "../core/server.js";
-import { address, complain, redraw, say, state } from "../core/state.js";
-import { isRunning, syncNow } from "../core/sync.js";
+import { Latest, Resource } from "../core/requests.js";
+import { get, withQuery } from "../core/server.js";
+import { address, complain, say, state } from "../core/state.js";
 
 const form = { change: "", groups: "", plot: "" };
 const by = {};
-let choices, advice, result, error, visits, loaded;
-let loads = 0;
+let choices, advice, result, visitsAskedFor;
 
 function query() {
   const chosen = Object.keys(by).filter((name) => by[name]);
   return [...chosen.map((name) => ["by", name]), ["change", form.change], ["groups", form.groups]];
 }
 
-async function summarise() {
-  const mine = (loads += 1);
-  const asked = query();
-  try {
-    await allSaved();
-    const reply = await get("summary", asked);
-    if (mine === loads) [result, error] = [{ ...reply, query: new URLSearchParams([...asked, ["at", mine]]) }, ""];
-  } catch (failure) {
-    if (failure instanceof NoAnswer) loaded = null;
-    if (mine === loads) [result, error] = [null, failure.message];
-  }
-  redraw();
-  syncNow();
+function takeChoices(reply) {
+  choices = reply;
+  for (const name of Object.keys(by)) if (!choices.columns.includes(name)) delete by[name];
+  for (const name of choices.columns) by[name] ??= false;
 }
+
+function takeSummary(reply) {
+  result = { ...reply, query: new URLSearchParams([...query(), ["at", settledRevision()]]) };
+}
+
+const version = settledRevision;
+const summary = new Resource(() => choices && withQuery("summary", query()), {
+  version,
+  onReply: takeSummary,
+  onError: () => (result = null),
+});
+const visits = new Latest();
+export const resources = [
+  new Resource(() => "choices", { version, onReply: takeChoices }),
+  summary,
+  // The advice needs the index, which the results don't.
+  new Resource(() => result && "advice", {
+    version,
+    onReply: (reply) => (advice = reply),
+    onError: () => (advice = null),
+  }),
+];
 
 const plotOf = ({ region, plot }) => [region, plot].filter(Boolean).join(" ");
 
@@ -42,27 +54,17 @@ function revisited() {
   return [...plots].filter(([, own]) => own.length > 1);
 }
 
-async function loadVisits() {
-  const { plot } = form;
-  const own = revisited().find(([name]) => name === plot)?.[1] ?? [];
-  const inOrder = own.toSorted((first, second) => (first.date ?? "").localeCompare(second.date ?? ""));
-  const found = await Promise.all(
-    inOrder.map((visit) => get("latest", { id: visit.photos[0].id }).then((photo) => ({ visit, photo }))),
-  );
-  if (plot === form.plot) visits = found;
-  redraw();
-}
-
-export async function load() {
-  const { revision } = state.status.survey;
-  if (revision === loaded || (result && isRunning("scoring"))) return;
-  loaded = revision;
-  choices = await get("choices");
-  for (const name of Object.keys(by)) if (!choices.columns.includes(name)) delete by[name];
-  for (const name of choices.columns) by[name] ??= false;
-  await Promise.all([summarise(), loadVisits()]);
-  advice = await get("advice").catch(() => null); // it needs the index, which the results don't
-  redraw();
+export function keepUp() {
+  const wanted = `${form.plot} ${settledRevision()}`;
+  if (wanted === visitsAskedFor) return;
+  visitsAskedFor = wanted;
+  const ofPlot = revisited().find(([name]) => name === form.plot)?.[1] ?? [];
+  const inOrder = ofPlot.toSorted((first, second) => (first.date ?? "").localeCompare(second.date ?? ""));
+  const withPhoto = async (visit, signal) => ({
+    visit,
+    photo: await get(withQuery("latest", { id: visit.photos[0].id }), signal),
+  });
+  visits.run((signal) => Promise.all(inOrder.map((visit) => withPhoto(visit, signal))));
 }
 
 const figure = (value) => value?.toFixed(1).replace("-0.0", "0.0") ?? "";
@@ -128,7 +130,10 @@ function visitCard({ visit, photo }) {
         { viewBox: `0 0 ${photo.width} ${photo.height}`, role: "img", "aria-label": `The photo ${photo.id}` },
         h("image", { href: photoUrl(photo), ...size }),
         photo.shares &&
-          h("image.tint", { href: `map?${new URLSearchParams({ id: photo.id, offered: 1, at: loaded })}`, ...size }),
+          h("image.tint", {
+            href: `map?${new URLSearchParams({ id: photo.id, offered: 1, at: settledRevision() })}`,
+            ...size,
+          }),
       ),
     photo.shares?.map(([name, share]) => h(".hint", `${name} ${percent(share)}`)),
   );
@@ -189,14 +194,14 @@ export const view = () =>
           h(
             "#by.row.wrap",
             h("span.label", "One mean for each"),
-            choices.columns.map((name) => checkbox(by, name, name, summarise)),
+            choices.columns.map((name) => checkbox(by, name, name)),
           ),
           h(
             ".fields",
-            field("Give the change along", select(form, "change", options("Nothing", choices.columns), summarise)),
-            field("Add up species by", select(form, "groups", options("Nothing", choices.groups), summarise)),
+            field("Give the change along", select(form, "change", options("Nothing", choices.columns))),
+            field("Add up species by", select(form, "groups", options("Nothing", choices.groups))),
           ),
-          problem(error),
+          problem(summary.error?.message),
           result && [
             downloads(),
             h("img#chart", { src: `summary/chart.svg?${result.query}`, alt: "A chart of the table below" }),
@@ -219,10 +224,9 @@ export const view = () =>
                 "Choose a plot…",
                 revisited().map(([name]) => name),
               ),
-              loadVisits,
             ),
           ),
-          h("#visits", visits?.map(visitCard)),
+          h("#visits", visits.value?.map(visitCard)),
         ),
       result &&
         h(

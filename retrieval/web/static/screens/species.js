@@ -3,8 +3,10 @@ import { about, decide } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { bound, button, counted, kbd, matches, pager, reveal, submitting, tabs } from "../core/parts.js";
 import { picture, tileUrl } from "../core/picture.js";
-import { get } from "../core/server.js";
+import { Resource } from "../core/requests.js";
+import { withQuery } from "../core/server.js";
 import { go, redraw, state } from "../core/state.js";
+import { indexVersion } from "../core/survey.js";
 import { enlarge, figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
 import { askName } from "../dialogs/name.js";
 import { UNKNOWN, openPhoto } from "../review/current.js";
@@ -34,7 +36,6 @@ let species = [];
 const gallery = {
   name: null,
   sightings: new Map(),
-  references: [],
   group: "",
   dealt: [],
   page: 0,
@@ -44,35 +45,47 @@ const gallery = {
 
 // From a key until the next species' tiles have come, the page still shows those of the one before.
 const isOpen = () => gallery.name === state.subject;
-const inGroup = (group) => [...gallery.sightings.values()].filter((one) => one.group === group);
+const inGroup = (group) => [...gallery.sightings.values()].filter((sighting) => sighting.group === group);
 const onPage = () => gallery.dealt.slice(gallery.page * PAGE, (gallery.page + 1) * PAGE);
 const latest = (card) => gallery.sightings.get(card.id) ?? { ...card, state: "gone" };
 const isFound = ({ pending, accepted, rejected, unknown }) => Boolean(pending || accepted || rejected || unknown);
-const rank = (one) => (one.offList ? 0 : one.unknown ? 1 : isFound(one) ? 2 : 3);
+const rank = (counts) => [counts.offList, counts.unknown, isFound(counts), true].findIndex(Boolean);
 const listed = () => species.filter(({ name }) => matches(name, filter.text));
 
-export async function load(isNew) {
-  if (!isNew) return;
-  const name = state.subject;
-  const [all, sightings] = await Promise.all([get("species"), name ? get("gallery", { name }) : []]);
-  if (state.screen !== "species" || state.subject !== name) return;
-  species = all.sort((first, second) => rank(first) - rank(second));
-  if (!name && species.length)
-    return go("species", gallery.name || (species.find(({ pending }) => pending) ?? species[0]).name);
-  const hidden = new Set(state.photos.filter((photo) => photo.state === "blind").map(({ id }) => id));
-  if (gallery.dealt.some(({ id }) => hidden.has(id))) gallery.name = null;
-  gallery.sightings = new Map(sightings.map((one) => [one.id, one]));
-  if (name !== gallery.name) {
-    Object.assign(gallery, { name, references: [] });
-    deal(
-      name === UNKNOWN
-        ? "unknown"
-        : (GROUPS.map(([group]) => group).find((group) => inGroup(group).length) ?? "pending"),
-    );
-    const references = await get("references", { species: name, count: REFERENCES });
-    if (gallery.name === name) gallery.references = references;
+const speciesCounts = new Resource(() => "species", {
+  onReply: (all) => (species = all.toSorted((first, second) => rank(first) - rank(second))),
+});
+const sightings = new Resource(() => state.subject && withQuery("gallery", { name: state.subject }), {
+  onReply: takeSightings,
+});
+const references = new Resource(
+  () => gallery.name && withQuery("references", { species: gallery.name, count: REFERENCES }),
+  { version: indexVersion },
+);
+export const resources = [speciesCounts, sightings, references];
+
+const isSaving = ({ id }) =>
+  sightings.unshownDecisions.some(({ name, photos }) => name === gallery.name && photos?.[id]);
+
+function takeSightings(found) {
+  gallery.sightings = new Map(found.map((sighting) => [sighting.id, sighting]));
+  if (isOpen()) return;
+  gallery.name = state.subject;
+  const [firstFilled] = GROUPS.find(([group]) => inGroup(group).length) ?? GROUPS[0];
+  deal(gallery.name === UNKNOWN ? "unknown" : firstFilled);
+}
+
+export function keepUp() {
+  if (!state.subject && speciesCounts.value?.length) {
+    const first = species.find(({ pending }) => pending) ?? species[0];
+    go("species", gallery.name || first.name);
   }
-  redraw();
+  // A card keeps its place, but not once its photo has been drawn for the blind sample.
+  const hidden = new Set(state.photos.filter((photo) => photo.state === "blind").map(({ id }) => id));
+  if (gallery.dealt.some(({ id }) => hidden.has(id))) {
+    gallery.dealt = gallery.dealt.filter(({ id }) => !hidden.has(id));
+    turnTo(0);
+  }
 }
 
 function deal(group) {
@@ -100,23 +113,19 @@ function toggle(at, isRange) {
 function chooseRest() {
   if (!isOpen()) return;
   const rest = onPage().filter(
-    (card) => latest(card).group === gallery.group && latest(card).state !== "gone" && !card.isSaving,
+    (card) => latest(card).group === gallery.group && latest(card).state !== "gone" && !isSaving(card),
   );
   gallery.chosen = new Map(gallery.chosen.size ? [] : rest.map((card) => [card.id, latest(card).state]));
   redraw();
 }
 
-async function judge(action, to) {
+function judge(verdict, to) {
   const { name } = gallery;
   const cards = onPage().filter(({ id }) => gallery.chosen.has(id));
   if (!isOpen() || !cards.length || name === UNKNOWN) return;
   const states = Object.fromEntries(cards.map(({ id }) => [id, gallery.chosen.get(id)]));
   gallery.chosen = new Map();
-  for (const card of cards) card.isSaving = true;
-  await decide({ action, name, to, photos: about(...cards), states });
-  await load(true).catch(() => {}); // the banner tells of a server that has gone
-  for (const card of cards) card.isSaving = false;
-  redraw();
+  decide({ action: "tiles", verdict, name, to, photos: about(...cards), states });
 }
 
 async function correct() {
@@ -133,7 +142,7 @@ function step(by) {
   if (next) go("species", next.name);
 }
 
-export const keys = {
+export const keys = () => ({
   ArrowUp: ["Previous species", () => step(-1)],
   ArrowDown: ["Next species", () => step(1)],
   ArrowLeft: ["Previous page", () => turnTo(gallery.page - 1)],
@@ -143,7 +152,27 @@ export const keys = {
   r: ["Reject the selected tiles", () => judge("reject")],
   c: ["Correct the selected tiles", correct],
   "/": ["Filter the species", () => document.getElementById("filter").select()],
-};
+});
+
+const headingBefore = (counts, previous) =>
+  (!previous || rank(previous) !== rank(counts)) &&
+  h("li.heading", { class: counts.offList && "off-list" }, HEADINGS[rank(counts)]);
+
+function speciesRow(counts) {
+  const { name, pending, unknown, doubtful } = counts;
+  return h(
+    "li",
+    {
+      key: name === state.subject,
+      mounted: reveal,
+      "aria-current": name === state.subject,
+      onclick: () => go("species", name),
+      class: isFound(counts) && !pending && !unknown && "done",
+    },
+    h("span.name", name),
+    h("span.badge", pending ?? unknown ?? (isFound(counts) ? "✓" : doubtful)),
+  );
+}
 
 function speciesList() {
   const openFirst = () => {
@@ -167,22 +196,7 @@ function speciesList() {
       "ol#species.rows",
       listed()
         .slice(0, MOST_LISTED)
-        .map((one, at, all) => [
-          (!at || rank(all[at - 1]) !== rank(one)) &&
-            h("li.heading", { class: one.offList && "off-list" }, HEADINGS[rank(one)]),
-          h(
-            "li",
-            {
-              key: one.name === state.subject,
-              mounted: reveal,
-              "aria-current": one.name === state.subject,
-              onclick: () => go("species", one.name),
-              class: isFound(one) && !one.pending && !one.unknown && "done",
-            },
-            h("span.name", one.name),
-            h("span.badge", one.pending ?? one.unknown ?? (isFound(one) ? "✓" : one.doubtful)),
-          ),
-        ]),
+        .map((counts, at, all) => [headingBefore(counts, all[at - 1]), speciesRow(counts)]),
       listed().length > MOST_LISTED && h("li.none", "Type a name to see the rest."),
     ),
   );
@@ -196,7 +210,7 @@ function card(dealt, at) {
   const larger = () =>
     enlarge(`${name}?`, [
       figure(picture(`${url}&large`, id), h("strong", id)),
-      ...gallery.references.slice(0, 1).map(largeReference),
+      ...(references.value ?? []).slice(0, 1).map(largeReference),
     ]);
   return h(
     "li.card",
@@ -210,7 +224,7 @@ function card(dealt, at) {
         onclick: (event) => (name === UNKNOWN ? open() : toggle(at, event.shiftKey)),
       },
       picture(url, id),
-      h("span.badge", dealt.isSaving ? "saving…" : BADGES[verdict]),
+      h("span.badge", isSaving(dealt) ? "saving…" : BADGES[verdict]),
     ),
     button(".enlarge", "⤢", larger, { "aria-label": `Enlarge the tile of ${id}`, title: "Enlarge" }),
     h(
@@ -245,7 +259,7 @@ function hint() {
 }
 
 function galleryView() {
-  const { name, group, dealt, page, references } = gallery;
+  const { name, group, dealt, page } = gallery;
   const laidOut = new Set(dealt.map(({ id }) => id));
   const fresh = inGroup(group).filter(({ id }) => !laidOut.has(id)).length;
   return h(
@@ -256,7 +270,7 @@ function galleryView() {
       h(".title.grow", h("h2#species-name", name), h("span.hint", hint())),
       h(
         ".references",
-        references.map((reference) => referenceButton(reference)),
+        references.value?.map((reference) => referenceButton(reference)),
       ),
     ),
     h(

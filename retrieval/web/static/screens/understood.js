@@ -1,6 +1,6 @@
 // What was understood of a project's inputs.
 import { h } from "../core/dom.js";
-import { counted, number } from "../core/parts.js";
+import { counted, number, table } from "../core/parts.js";
 
 const MOST = 300;
 
@@ -69,34 +69,13 @@ function visitsTable(rows) {
     latitude != null && `${latitude.toFixed(4)}, ${longitude.toFixed(4)}`,
     area != null && `${area} m²`,
   ];
-  return h(
-    ".scrolls",
-    h(
-      "table",
-      h(
-        "thead",
-        h(
-          "tr",
-          ["Visit", "Photos", "Date", "Position", "Area"].map((heading) => h("th", heading)),
-        ),
-      ),
-      h(
-        "tbody",
-        rows.map((row) =>
-          h(
-            "tr",
-            cells(row).map((cell) => h("td", cell)),
-          ),
-        ),
-      ),
-    ),
-  );
+  return h(".scrolls", table("", ["Visit", "Photos", "Date", "Position", "Area"], rows.map(cells)));
 }
 
 export function understood({ result, notes }, settings) {
   const { photos, visits, rows, references, checklist, withoutRow, indexed } = result;
   const species = Object.entries(references);
-  const count = species.reduce((sum, [, own]) => sum + own, 0);
+  const count = species.reduce((sum, [, photos]) => sum + photos, 0);
   const isMatched = ["folder", "index"].includes(settings.references) && (species.length > 0 || indexed > 0);
   return [
     figures(
@@ -111,7 +90,7 @@ export function understood({ result, notes }, settings) {
       : h("p.hint", "With no plot sheet, each photo is a visit of its own, dated by the camera."),
     fold(
       `${counted(count, "reference photo")}, by species`,
-      species.map(([name, own]) => `${name}: ${own}`),
+      species.map(([name, photos]) => `${name}: ${photos}`),
     ),
     checklist && checklistFolds(checklist, isMatched),
     fold(`${counted(withoutRow.length, "photo")} with no plot or date in the sheet`, withoutRow, true),
