@@ -77,9 +77,8 @@ def add_marks(
 ) -> None:
     """Add a table's marks, which are on photos among `sources`."""
     update.report.unit = "mark"
-    by_photo = read_marks(table, sources, update.report.skipped)
-    if options.background:
-        by_photo = {photo: [mark._replace(background=True) for mark in marks] for photo, marks in by_photo.items()}
+    plants = [species.name for species in update.writer.species.present() if not species.background]
+    by_photo = read_marks(table, sources, update.report.skipped, options.background, plants)
     marker = _Marker(embedder, update, options.restore, is_drawn=False)
     parts = (marker.embed(photo, marks) for photo, marks in by_photo.items())
     store_as_they_come(update, parts, sum(map(len, by_photo.values())))

@@ -23,10 +23,12 @@ def _columns(given: tuple[str, ...]) -> list[str]:
 )
 @click.option("--species", multiple=True, metavar="NAME", help="Draw most where it tells about this species.")
 @click.option("--by", multiple=True, metavar="COLUMN,...", help="Draw alike for each group of these columns.")
-@click.option("--named", type=PATH, metavar="TABLE", help="Ours, CoralNet's or SamplePoint's; or CPCe's .cpc files.")
+@click.option("--named", type=PATH, metavar="TABLE", help="Ours or CoralNet's; or CPCe's .cpc files.")
 @click.option(
-    "--random", "is_random", is_flag=True, help="The points of another table were placed at random or on a grid."
+    "--random", "is_random", is_flag=True, help="Its points lie at random or on a grid, and a person named each."
 )
+@click.option("--list-codes", type=PATH, metavar="TABLE.csv", help="Write each label and what it is taken for.")
+@click.option("--codes", type=PATH, metavar="TABLE", help="That table, filled in. The project remembers it.")
 @_reviewer
 @common.force_option
 def points(
@@ -37,6 +39,8 @@ def points(
     by: tuple[str, ...],
     named: Path | None,
     is_random: bool,
+    list_codes: Path | None,
+    codes: Path | None,
     reviewer: str,
     force: bool,
 ) -> None:
@@ -49,20 +53,34 @@ def points(
     Examples:
       retrieval points survey.json --draw 100 --out round-1.csv
       retrieval points survey.json --named round-1.csv
+      retrieval points survey.json --named cpce/ --list-codes codes.csv
+      retrieval points survey.json --codes codes.csv
     """
+    from retrieval.project.point_codes import code_table
     from retrieval.project.points import points_table
     from retrieval.project.project import Project
 
-    if not (out or named) or (draw and not out):
+    if not (out or named or codes or list_codes) or (draw and not out):
         raise click.UsageError("Give --draw and --out for new points, or --named to read their names.")
-    common.check_apart([out], [named])
+    common.check_apart([out, list_codes], [named, codes])
     output = out and common.checked_output(out, (".csv",), "table of points", force)
+    code_output = list_codes and common.checked_output(list_codes, (".csv",), "table of codes", force)
     project = Project.open(survey, reviewer)
+    if codes:
+        step = project.map_codes(codes)
+        common.say(f"Saved {step.description}." if step else "No code has a new meaning.")
     reading = named and project.read_points(named, is_random=is_random)
     if reading:
         common.say(reading.summary())
-        if project.is_behind:
-            project.rescore()
+        if reading.unknown_design:
+            common.note("--random says so.")
+        if reading.has_codes_to_show and not list_codes:
+            common.note("To change what a label means, write them with --list-codes, and give that table as --codes.")
+    if code_output:
+        code_output.write(code_table(project.point_codes()))
+        common.say(f"Wrote the labels to {list_codes}. Give each its kind and name, and read it with --codes.")
+    if (reading or codes) and project.is_behind:
+        project.rescore()
     if output:
         waiting = project.draw_points(draw, species=species, by=_columns(by)) if draw else project.waiting_points()
         output.write(points_table(waiting, project.files.survey.plots))

@@ -12,11 +12,12 @@ from retrieval.base.progress import log
 from retrieval.evaluation.label_tables import read_label_table
 from retrieval.evaluation.labels import Label, Labels, Source
 from retrieval.evaluation.list_layouts import is_event_archive
+from retrieval.inputs.labels import label_key, usual_meaning
 from retrieval.inputs.names import is_another_plant, name_key
 from retrieval.inputs.plots import Place, levels_in
-from retrieval.inputs.point_files import read_points
 from retrieval.outputs.submissions import read_2022
 from retrieval.photos.find import walk_photos
+from retrieval.references.point_files import read_points
 from retrieval.references.sources import species_folder
 from retrieval.survey.results import Identifications, Photo
 from retrieval.survey.review import Review
@@ -110,7 +111,7 @@ def _counted_points(path: Path, predictions: Labels) -> Labels | None:
             raise
         return None
     if not file.program:
-        if max(Counter((one.photo, one.name) for one in file.points).values()) == 1:
+        if max(Counter((given.photo, given.mark.species) for given, _ in file.points).values()) == 1:
             return None  # a list whose x and y say where its plots lie
         raise RetrievalError(
             f"{path} holds points or marks, which are no full list of a photo's species.",
@@ -118,13 +119,19 @@ def _counted_points(path: Path, predictions: Labels) -> Labels | None:
         )
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     folders = {PureWindowsPath(id).parent.name for id in predictions.items}  # any others are another computer's
-    for point in file.points:
-        if point.name:
-            photo = PureWindowsPath(point.photo)
-            counts[photo.as_posix() if photo.parent.name in folders else photo.name][point.name] += 1
+    grounds = set()
+    for given, design in file.points:
+        label = given.mark.species
+        meaning = predictions.codes.get(label_key(label)) or usual_meaning(label, given.is_ground)
+        if meaning.name and not given.is_machines and design != "chosen":
+            photo = PureWindowsPath(given.photo)
+            counts[photo.as_posix() if photo.parent.name in folders else photo.name][meaning.name] += 1
+        if meaning.is_ground or is_another_plant(meaning.name):
+            grounds.add(meaning.name)
     log.warning("%s's points were counted as cover. They miss small plants, so precision will seem low.", file.program)
+    if file.doubt:
+        log.warning("%s", file.doubt)
     labels = _given({photo: {name: 100 * n / own.total() for name, n in own.items()} for photo, own in counts.items()})
-    grounds = {point.name for point in file.points if point.background or is_another_plant(point.name or "")}
     labels.items = {photo: [one for one in own if one.name not in grounds] for photo, own in labels.items.items()}
     return labels
 
@@ -147,6 +154,7 @@ def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review) -
 
 def _findings(survey: Survey) -> Labels:
     labels, reviews = _about(survey), survey.reviews()
+    labels.codes = reviews.taxonomy.meanings
     labels.hidden = sum(reviews[photo].is_hidden for photo in survey.plots)
     for visit in survey.visits:
         for photo in visit.photos:

@@ -1,8 +1,10 @@
 """Predictions and truth in one form: a list of species for each item, which is a photo, a plot or an observation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from retrieval.inputs.labels import Meaning
 from retrieval.inputs.names import name_key
 from retrieval.inputs.plots import Place
 
@@ -32,6 +34,7 @@ class Labels:
     gave_references: set[str] = field(default_factory=set)
     synonyms: dict[str, str] = field(default_factory=dict)
     taught: set[str] = field(default_factory=set)  # the index's species, whether or not they were found
+    codes: Mapping[str, Meaning] = field(default_factory=dict)  # what the labels of points mean in its project
 
     @property
     def names(self) -> set[str]:

@@ -13,6 +13,7 @@ ANOTHER_PLANT = "Another plant"
 _RANKS = {"subsp": "subspecies", "var": "variety", "subvar": "subvariety", "f": "form", "subf": "subform"}
 _RANKS |= {"subg": "subgenus", "sect": "section", "subsect": "subsection", "ser": "series"}
 _ABOVE_SPECIES = ("subgenus", "section", "subsection", "series")
+_CODE = re.compile(r"[A-Z]{1,8}|(?:[A-Z][a-z]{1,3}){2}")  # HOLA, HOLCLANA or HolLan
 _NO_PLANTS_NAME = re.compile(
     r"(unknown|unk|unidentified|unid|undetermined|indet|indeterminate|other)(?![a-z]).*|.* (unknown|unidentified)"
     r"|((total|bare|open|dead|leaf|tree) )?(ground|soil|earth|rock|stone|gravel|sand|litter|water|dung|wood|thatch|bare"
@@ -105,16 +106,18 @@ def genus_level_name(typed: str, known_genera: Iterable[str] = ()) -> str:
     """`Carex sp.` for `Carex`, `carex sp` or `Carex spp.`, and "" for any other name.
 
     One word alone is a genus if it is known as one or ends like one. Look it up as a species first: `Asparagus`
-    can be an index's common name.
+    can be an index's common name. A short word in capitals, such as `HOLA`, is a code however it ends.
     """
     parsed, word = parse_name(typed), tidy_name(typed).casefold()
     if parsed.key == f"{parsed.genus} sp":
         word = parsed.genus.replace(" ", "-")
-    elif word not in map(str.casefold, known_genera) and not (
-        word.isalpha() and genus_latinity(word) is Latinity.LIKELY and not higher_rank(word)
-    ):
+    elif word not in map(str.casefold, known_genera) and (_CODE.fullmatch(typed.strip()) or not _ends_as_genus(word)):
         return ""
     return f"{word.capitalize()} sp." if word else ""
+
+
+def _ends_as_genus(word: str) -> bool:
+    return word.isalpha() and genus_latinity(word) is Latinity.LIKELY and not higher_rank(word)
 
 
 def best_spelling(spellings: Iterable[str]) -> str:

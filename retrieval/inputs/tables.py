@@ -118,13 +118,18 @@ def open_table(path: Path, columns: Columns, needs: Needs, headless: str | None 
         yield Table(path, known, rows, [(sheet.name, _known_headings(sheet.header)) for sheet in sheets], unread)
 
 
-def read_rows(path: Path, columns: Columns, needs: Needs, member: str = "") -> list[Row]:
-    """A small table at once, read as by `open_table`, with its other columns too. `member` is its name in a zip."""
-    rows = []
+def read_rows(path: Path, columns: Columns, needs: Needs, member: str = "", first: int | None = None) -> list[Row]:
+    """A small table at once, read as by `open_table`, with its other columns too.
+
+    `member` is its name in a zip. With `first`, reading stops after so many rows.
+    """
+    rows: list[Row] = []
     with _open_sheets(path, columns, needs, None, member) as sheets:
         for sheet in sheets:
             headings, other_places = _known_headings(sheet.header), _other_headings(sheet.header)
             for line, picked, cells in _picked(path, sheet, list(headings)):
+                if len(rows) == first:
+                    return rows
                 known = defaultdict(str, zip(headings, picked, strict=True))
                 others = {heading: _clean(cells[place]) for heading, place in other_places.items()}
                 rows.append(checked(Row(where(path, member or sheet.name, line), known, headings, others, sheet.name)))

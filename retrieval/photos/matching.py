@@ -1,17 +1,23 @@
 """The photos to name, and the ids that they go by."""
 
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError, Skipped, nothing_usable
+from retrieval.base.progress import log
 from retrieval.photos.find import is_litter, is_photo_name, one_file_a_shot, readable_name, walk_photos, why_unread
 from retrieval.photos.ground_area import why_no_quadrat
 from retrieval.photos.twins import without_edited_twins
+
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_LIKENESS_OF_SIBLINGS = 0.6
 
 
 def find_photos(sources: Sequence[Path], skipped: list[Skipped]) -> list[Path]:
@@ -92,3 +98,58 @@ class PhotoFinder:
             missing = "ending" if _parts(best[0])[:-1] == _parts(best[1])[:-1] else "folder"
             raise RetrievalError(f"{where}: {cell!r} may be {best[0]} or {best[1]}. Give its {missing} too.")
         return next(iter(best), None)
+
+    def namesakes(self, cell: str) -> list[str]:
+        """The photos of that name, in whatever folder."""
+        *_, name = _parts(cell) or [""]
+        return [path for path, _ in self._by_stem.get(_stem(name), ())]
+
+
+def match_photos(cells: Iterable[tuple[str, str]], paths: Iterable[str]) -> dict[str, str]:
+    """The photo that each cell of one table means. A cell with no photo is left out.
+
+    Where none of the table's folders is a photo's, they are a camera's or another computer's, and the names decide.
+    Another year's or site's folder never does for a photo's own.
+
+    Args:
+        cells: Each cell, with where it stands for messages.
+        paths: The photos.
+    """
+    finder, found, unmatched = PhotoFinder(paths), {}, []
+    first_places: dict[str, str] = {}
+    for cell, where in cells:
+        first_places.setdefault(cell, where)
+    for cell, where in first_places.items():
+        if (path := finder.find(cell, where)) and not _are_in_sibling_folders(cell, path):
+            found[cell] = path
+        else:
+            unmatched.append(cell)
+    if any(len(_parts(cell)) > 1 for cell in found):
+        return found
+    claims = defaultdict(list)
+    for cell in unmatched:
+        if len(namesakes := finder.namesakes(cell)) == 1:
+            claims[namesakes[0]].append(cell)
+    by_name = {
+        cell: path for path, (cell, *rivals) in claims.items() if not (rivals or _are_in_sibling_folders(cell, path))
+    }
+    if by_name:
+        log.info(
+            "The table's folders are not the photos', so %s is taken for %s, and so on.", *next(iter(by_name.items()))
+        )
+    return found | by_name
+
+
+def _are_in_sibling_folders(cell: str, path: str) -> bool:
+    """As `2024` and `2025` are, or `Site A` and `Site B`. Above a folder that both share, only years count."""
+    folders = zip(reversed(_parts(cell)[:-1]), reversed(_parts(path)[:-1]), strict=False)
+    for depth, (theirs, ours) in enumerate(folders):
+        if theirs != ours:
+            their_years, our_years = set(_YEAR.findall(theirs)), set(_YEAR.findall(ours))
+            if their_years and our_years and their_years != our_years:
+                return True
+            shorter, longer = sorted((theirs, ours), key=len)
+            is_renamed = shorter in longer and not shorter[-1].isdigit()
+            is_alike = SequenceMatcher(None, theirs, ours).ratio() >= _LIKENESS_OF_SIBLINGS or len(longer) <= 2
+            return depth == 0 and is_alike and not is_renamed
+    return False

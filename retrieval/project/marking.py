@@ -56,24 +56,37 @@ def new_mark(
 def answered(
     files: ProjectFiles, answers: Mapping[str, Sequence[Point]], reviewer: str
 ) -> Iterator[tuple[Photo, Decision]]:
-    """The first point of a new species is a mark too, by which the index comes to know it."""
+    """The decisions for these answers, which are given by photo."""
+    for id, on_photo in answers.items():
+        review = files.reviews[files.photo(id)]
+        yield from ((review.latest, points.answer(review, point)) for point in on_photo)
+    yield from marks_following(files, answers, reviewer)
+
+
+def marks_following(
+    files: ProjectFiles, answers: Mapping[str, Sequence[Point]], reviewer: str
+) -> Iterator[tuple[Photo, Decision]]:
+    """The first point of a new species is a mark too, by which the index comes to know it. It goes with its answer."""
     reviews = {id: files.reviews[files.photo(id)] for id in answers}
-    known = {one.name for one in files.contents.species.present()}
-    known |= {mark.name for photo in files.survey.plots for mark in files.reviews[photo].marks}
-    for id, own in answers.items():
-        review, changed = reviews[id], {one.box: one.name for one in own}
-        yield from ((review.latest, points.answer(review, one)) for one in own)
-        mistaken = (mark for mark in review.marks if changed.get(mark.box, mark.name) != mark.name)
-        yield from ((review.latest, steps.about_mark("unmarked", review, mark)) for mark in mistaken)
+    mistaken = [(review, mark) for id, review in reviews.items() for mark in _mistaken_marks(review, answers[id])]
+    yield from ((review.latest, steps.about_mark("unmarked", review, mark)) for review, mark in mistaken)
+    removed = {mark for _, mark in mistaken}
+    known = {species.name for species in files.contents.species.present()} - {mark.name for mark in removed}
+    known |= {mark.name for photo in files.survey.plots for mark in files.reviews[photo].marks if mark not in removed}
     for id, point in points.first_of_new_species(answers, reviews, known):
         with suppress(RetrievalError):  # a later point will serve
-            mark = new_mark(
-                files,
-                reviews[id],
-                point.box or (0, 0, 0, 0),
-                point.name,
-                background=False,
-                reviewer=reviewer,
-                may_replace=True,
-            )
-            yield from ((reviews[id].latest, one) for one in steps.marking(reviews[id], mark))
+            box = point.box or (0, 0, 0, 0)
+            mark = new_mark(files, reviews[id], box, point.name, background=False, reviewer=reviewer, may_replace=True)
+            yield from ((reviews[id].latest, decision) for decision in steps.marking(reviews[id], mark))
+
+
+def _mistaken_marks(review: Review, answers: Sequence[Point]) -> list[PlacedMark]:
+    """Those on the places of these points that say something else, or that a point has moved away from."""
+    answered_ids = {point.hash for point in answers}
+    left = {point.box for point in review.points if point.hash in answered_ids}
+    now = {point.box: (point.name, point.background or is_another_plant(point.name)) for point in answers}
+    return [
+        mark
+        for mark in review.marks
+        if (mark.box in now or mark.box in left) and now.get(mark.box) != (mark.name, mark.background)
+    ]

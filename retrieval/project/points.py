@@ -1,24 +1,17 @@
 """The decisions that drawing points and naming them come to, and their tables. Nothing here is stored."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import PurePath
 
 import numpy as np
 
 from retrieval.base.arrays import Floats
-from retrieval.base.errors import RetrievalError, Skipped
-from retrieval.base.words import counted
 from retrieval.estimation.summary import cells_of, plot_weights
 from retrieval.estimation.tally import Waiting
-from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, near_matches, tidy_name
-from retrieval.inputs.point_files import GivenPoint, PointFile
+from retrieval.inputs.labels import label_key
+from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.inputs.tables import csv_bytes
-from retrieval.photos.decode import content_hash
-from retrieval.photos.matching import PhotoFinder
-from retrieval.photos.turning import UNTURNED
 from retrieval.survey.decisions import Decision
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
@@ -26,7 +19,6 @@ from retrieval.survey.review import Review, Reviews
 
 MOST_IN_A_ROUND = 10_000
 _ROUND_SIZES = (40, 60, 100)  # the first are short, since the map learns most from them
-_SHAPE_TOLERANCE = 0.01
 
 
 def dues(photos: Sequence[Photo], by: Sequence[str]) -> Floats:
@@ -44,10 +36,19 @@ def round_size(drawn: int) -> int:
 
 def points_table(points: Sequence[Waiting], photos: Sequence[Photo]) -> bytes:
     """In the order in which they are to be named. A file goes by its name, with its folders where names repeat."""
-    paths, names = {one.quadrat_id: Path(one.path) for one in photos}, Counter(Path(one.path).name for one in photos)
-    root = os.path.commonpath([path.parent for path in paths.values()]) if max(names.values()) > 1 else None
-    files = {id: path.relative_to(root).as_posix() if root else path.name for id, path in paths.items()}
-    return csv_bytes([("file", "x", "y", "species"), *((files[one.photo], one.x, one.y, "") for one in points)])
+    names = file_names([PurePath(photo.path) for photo in photos])
+    files = {photo.quadrat_id: name for photo, name in zip(photos, names, strict=True)}
+    return csv_bytes([("file", "x", "y", "species"), *((files[point.photo], point.x, point.y, "") for point in points)])
+
+
+def file_names(paths: Sequence[PurePath]) -> list[str]:
+    """The ends of the paths, all as long as it takes to tell them apart. They may lie on different drives."""
+    longest = max(len(path.parts) for path in paths)
+    for depth in range(1, longest + 1):
+        names = [type(path)(*path.parts[-depth:]).as_posix() for path in paths]
+        if max(Counter(map(str.casefold, names)).values()) == 1:
+            break
+    return names
 
 
 class Namer:
@@ -58,24 +59,29 @@ class Namer:
         own = [reviews[photo] for photo in photos if photo in reviews]
         used = {(one.name, one.background) for review in own for one in review.marks}
         used |= {(one.name, one.background) for review in own for one in review.points}
-        self._known = {self._taxonomy.key(name): (name, background) for name, background in sorted(used)}
-        self.new: list[str] = []
+        self._known = {self._taxonomy.key(name): (name, background) for name, background in sorted(used) if name}
+
+    def knows(self, name: str) -> bool:
+        """Whether the index, a mark or a point has this name."""
+        taxon = self._taxonomy.typed(name)
+        known = self._taxonomy.species.find(taxon.name)
+        return bool(known and known.present) or taxon.key in self._known or is_another_plant(name)
 
     def __call__(self, name: str, background: bool) -> tuple[str, bool]:
+        if meaning := self._taxonomy.meanings.get(label_key(name)):
+            return self._taxonomy.renamed(meaning.name), meaning.is_ground
         if not (name := tidy_name(name)) or is_another_plant(name):
             return name and ANOTHER_PLANT, False
         taxon = self._taxonomy.typed(name)
         if (known := self._taxonomy.species.find(taxon.name)) and known.present:
             return known.name, known.background
-        if taxon.key not in self._known:
-            self._known[taxon.key] = taxon.name, background
-            self.new.append(taxon.name)
-        return self._known[taxon.key]
+        return self._known.setdefault(taxon.key, (taxon.name, background))
 
 
 def answer(review: Review, point: Point) -> Decision:
     place = {"box": point.box, "turn": review.latest.turn} if point.box else {}
-    return Decision("named", point.name, reference=point.hash, value=place | {"background": point.background})
+    code = {"code": point.code} if point.code else {}
+    return Decision("named", point.name, reference=point.hash, value={**place, "background": point.background, **code})
 
 
 def drawn_places(review: Review) -> dict[str, tuple[int, int] | None]:
@@ -85,102 +91,6 @@ def drawn_places(review: Review) -> dict[str, tuple[int, int] | None]:
         for draw in review.draws
         for one in draw.points
     }
-
-
-@dataclass
-class Reading:
-    """A file of points, sorted by photo."""
-
-    answers: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))  # the new or changed ones
-    placed_elsewhere: dict[str, list[Point]] = field(default_factory=lambda: defaultdict(list))  # blank ones too
-    chosen: int = 0  # places that nobody drew, which teach and don't measure
-    without_place: int = 0
-    unanswered: set[str] = field(default_factory=set)
-    new_names: list[str] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-
-    def summary(self) -> str:
-        lines = [f"Took in {counted(sum(map(len, self.answers.values())), 'new answer')}."]
-        if self.chosen:
-            lines.append(
-                f"{counted(self.chosen, 'point')} had not been drawn here, and will teach the map but not measure it. "
-                "If points were placed at random or on a grid, say so when you first read them."
-            )
-        if blank := sum(one.hash in self.unanswered for own in self.placed_elsewhere.values() for one in own):
-            lines.append(
-                f"{counted(blank, 'point')} had no person's answer. They may be the hard ones or the easy ones, so "
-                "they widen the margins. Name them in that program, and read its file again."
-            )
-        if self.without_place:
-            lines.append(f"{counted(self.without_place, 'point')} had no place, and will measure but not teach.")
-        return "\n".join([*lines, *([f"New names: {'; '.join(self.new_names)}."] if self.new_names else [])])
-
-
-def sort_out(file: PointFile, photos: Sequence[Photo], reviews: Reviews, is_random: bool) -> Reading:
-    reading, by_path, namer = Reading(), {photo.path: photo for photo in photos}, Namer(reviews, photos)
-    finder, by_photo, found = PhotoFinder(by_path), defaultdict(list), dict[str, str | None]()
-    for given in file.points:
-        if given.photo not in found:
-            # Another program may give the folders of another computer.
-            names = (given.photo, PureWindowsPath(given.photo).name)
-            found[given.photo] = next(filter(None, (finder.find(name, given.where) for name in names)), None)
-            if not (path := found[given.photo]) or not by_path[path].is_scored:
-                reading.skipped.append(Skipped(given.where, f"the survey has no scored photo {given.photo!r}"))
-        if (path := found[given.photo]) and by_path[path].is_scored:
-            by_photo[path].append(given)
-    if not by_photo:
-        raise RetrievalError(f"No point is on a photo of this survey. The first is on {file.points[0].photo!r}.")
-    grounds = {given.name for given in file.points if given.background}
-    for path, own in by_photo.items():
-        photo, review = by_path[path], reviews[by_path[path]]
-        drawn, before = drawn_places(review), {one.hash: one.name for one in review.points}
-        ids = defaultdict(list)
-        for id, place in drawn.items():
-            ids[place].append(id)
-        seen = Counter[object]()
-        for given, place in zip(own, _places(own, photo), strict=True):
-            seen[place] += 1
-            name, background = namer(given.name or "", given.name in grounds)
-            new_id = content_hash(repr((photo.key, place, seen[place])).encode()).hex()
-            for id in (place and ids[place]) or [new_id]:
-                is_drawn = id in drawn or is_random or bool(file.program)
-                point = Point(id, place and (*place, *place), name, background, is_drawn)
-                if id not in drawn and is_drawn:
-                    reading.placed_elsewhere[photo.quadrat_id].append(point)
-                if given.name is None:
-                    reading.unanswered.add(id)
-                elif before.get(id) != name:
-                    reading.answers[photo.quadrat_id].append(point)
-                    reading.chosen += not is_drawn
-                    reading.without_place += not place
-    # A photo whose points nobody has named says nothing.
-    reading.placed_elsewhere = {id: own for id, own in reading.placed_elsewhere.items() if any(one.name for one in own)}
-    known = [one.name for one in reviews.taxonomy.species.present()]
-    reading.new_names = [
-        name + "".join(f" (or {near}?)" for near in near_matches(name, known)[:1]) for name in namer.new
-    ]
-    return reading
-
-
-def _places(points: Sequence[GivenPoint], photo: Photo) -> list[tuple[int, int] | None]:
-    """In the upright photo. Other programs may have shown it as it is stored, before its tag turns it."""
-    for shown in (photo.upright, photo.upright.at(UNTURNED)):
-        sizes = [one.size or shown[:2] for one in points]
-        if all(
-            abs(width * shown.height - height * shown.width) <= _SHAPE_TOLERANCE * height * shown.width
-            for width, height in sizes
-        ):
-            places = [
-                one.place and (one.place[0] * shown.width / width, one.place[1] * shown.height / height)
-                for one, (width, height) in zip(points, sizes, strict=True)
-            ]
-            if all(0 <= x <= shown.width and 0 <= y <= shown.height for x, y in filter(None, places)):
-                boxes = [place and photo.upright.box((*map(round, place),) * 2, shown.turn) for place in places]
-                return [box and box[:2] for box in boxes]
-    raise RetrievalError(
-        f"{points[0].where}: the points of {Path(photo.path).name} don't fit it, as it is {photo.width} x "
-        f"{photo.height} pixels. They may have been placed on a copy of another size."
-    )
 
 
 def first_of_new_species(

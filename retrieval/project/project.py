@@ -18,15 +18,24 @@ from retrieval.estimation.summary import Summary, cells_of
 from retrieval.estimation.tally import Tally, Waiting
 from retrieval.evaluation.evaluate import lists_by_photo
 from retrieval.evaluation.label_sources import Truth
+from retrieval.inputs.code_table import read_code_table
 from retrieval.inputs.names import tidy_name
-from retrieval.inputs.point_files import read_points
 from retrieval.photos.decode import Box
 from retrieval.project import galleries, points, steps
 from retrieval.project.combining import Combined, other_copy, rename_in_index
 from retrieval.project.files import ProjectFiles
 from retrieval.project.known_names import KnownName, known_names
-from retrieval.project.marking import answered, marks_on, new_mark
+from retrieval.project.marking import answered, marks_following, marks_on, new_mark
 from retrieval.project.name_keys import NameKey, name_keys
+from retrieval.project.point_codes import (
+    Code,
+    Meanings,
+    code_decisions,
+    codes_in_file,
+    codes_in_project,
+    points_meaning,
+)
+from retrieval.project.point_reading import Reading, sort_out
 from retrieval.project.summarising import summarise
 from retrieval.project.wording import Step, describe, turned_back, with_outcome
 from retrieval.querying.advice import Advice, advise
@@ -36,6 +45,7 @@ from retrieval.querying.healing import differences
 from retrieval.querying.observing import Observer
 from retrieval.querying.point_maps import PointMaps
 from retrieval.querying.query import score_survey
+from retrieval.references.point_files import read_points
 from retrieval.survey.copies import copies_beside, take_in
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry
@@ -301,7 +311,7 @@ class Project:
             return (
                 photo.is_scored
                 and photo.key not in self.files.reviews.log.seen
-                and kinds <= {"frame", "drawn", "undone", "redone"}
+                and kinds <= {"frame", "drawn", "code", "undone", "redone"}
             )
 
         def decided() -> Decided:
@@ -398,20 +408,48 @@ class Project:
 
         return self._record(decided)
 
-    def read_points(self, table: PathLike, *, is_random: bool = False) -> points.Reading:
-        """Take in the names from a table of points, or from the files of CoralNet, SamplePoint or CPCe.
+    def read_points(self, table: PathLike, *, is_random: bool = False) -> Reading:
+        """Take in a file's points. Those that the project has already are not added again.
 
-        `is_random` says of any other table that its points were placed at random or on a grid, so that they measure.
+        Args:
+            table: A table of points, CoralNet's annotations, or a `.cpc` file or folder of CPCe's.
+            is_random: The points lie at random or on a grid and a person named each, though the file does not show
+                it. They then measure the map, and otherwise only teach it.
         """
+        file = read_points(Path(table))
         self.files.catch_up()
-        reading = points.sort_out(
-            read_points(Path(table)), self.files.snapshot().plots, self.files.reviews_now(), is_random
-        )
+        reading = sort_out(file, self.files.snapshot().plots, self.files.reviews_now(), is_random)
+        if reading.frames:
+            framed = {id: self.files.photo(id) for id in reading.frames}
+            frames = [(photo, {"corners": reading.frames[id], "turn": photo.turn}) for id, photo in framed.items()]
+            self._record(lambda: [(photo, Decision("frame", value=value)) for photo, value in frames])
         draws = self._drawer().adopt(reading.placed_elsewhere) if reading.placed_elsewhere else []
         if reading.answers or draws:
             drawn = [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws]
             self._record(lambda: [*answered(self.files, reading.answers, self.reviewer), *drawn])
         return reading
+
+    def point_codes(self, table: PathLike | None = None) -> list[Code]:
+        """Each label with its number of points and what it is taken for, the commonest first. Nothing is stored.
+
+        Args:
+            table: A file of points, as for `read_points`. Without one, the labels are those of the project's points.
+        """
+        self.files.catch_up()
+        photos, reviews = self.files.snapshot().plots, self.files.reviews_now()
+        return codes_in_file(read_points(Path(table)), photos, reviews) if table else codes_in_project(photos, reviews)
+
+    def map_codes(self, meanings: Meanings | PathLike) -> Step | None:
+        """Say what labels mean, for the points that have been read and for all later ones. None if nothing changes.
+
+        Args:
+            meanings: For each code its kind, which is "plant", "ground" or "no answer", or its kind and a name, as
+                in `{"S": ("ground", "Sand"), "TAPE": "no answer"}`. Or a table with the columns code, kind and name.
+        """
+        given = read_code_table(Path(meanings)) if isinstance(meanings, str | os.PathLike) else meanings
+        with self.files.deciding():
+            decided = list(code_decisions(self.files, given, self.reviewer))
+            return self._record(lambda: decided) if decided else None
 
     def teach_lists(self, lists: Truth) -> Step:
         """Learn from field lists how readily to report each species. No visit learns from its own list."""
@@ -465,6 +503,7 @@ class Project:
         if files.contents.snapshot:
             rename_in_index(Path(files.survey.index), files.contents.species, files.decisions.log.renames)
         files.catch_up()
+        self._unmark_explained_codes()
         if heal and self.is_behind:
             self.score(self.behind)
         with files.lock:
@@ -568,6 +607,13 @@ class Project:
                 raise RetrievalError("There was nothing to decide.")
             stored = self._by_photo(self.files.decisions.add(rows, self.reviewer, self.files.contents.species))
             return with_outcome(describe(stored), stored, self._as_stored(stored))
+
+    def _unmark_explained_codes(self) -> None:
+        """One copy may have marked a code as a species that another has said is something else."""
+        with self.files.deciding():
+            explained = points_meaning(self.files, self.files.reviews.taxonomy.meanings)
+            if decided := list(marks_following(self.files, explained, self.reviewer)):
+                self._record(lambda: decided)
 
     def _drawer(self) -> Drawer:
         self.files.catch_up()

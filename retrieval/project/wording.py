@@ -37,7 +37,7 @@ def describe(by_photo: Mapping[str, Sequence[Decision]]) -> Step:
     decisions = list({id(decision): decision for stored in by_photo.values() for decision in stored}.values())
     name = next((decision.name for decision in reversed(decisions) if decision.name), "")
     mark = next((decision.reference for decision in reversed(decisions) if decision.reference), "")
-    teaches = bool(mark) or any(decision.kind in ("frame", "finished", "field list") for decision in decisions)
+    teaches = bool(mark) or any(decision.kind in ("frame", "finished", "field list", "code") for decision in decisions)
     if any(decision.kind in ("named", "listed") for decision in decisions):  # their verdicts are only side effects
         return Step(_description(decisions, list(by_photo)), list(by_photo), name, mark, teaches)
     alike = defaultdict(list)
@@ -76,7 +76,8 @@ def _standing(review: Review) -> object:
     states = {item.name: item.state for item in review.items}
     marks = {hash: (said.decision.kind, said.decision.name) for hash, said in review.mark_history.items()}
     lists = review.draft, review.field_list
-    return states, marks, lists, review.typed_cover, review.points, review.own_frame, review.finished_by
+    points = review.points, review.taxonomy.meanings
+    return states, marks, lists, review.typed_cover, points, review.own_frame, review.finished_by
 
 
 def _overruled(decisions: Sequence[Decision], review: Review) -> Iterator[str]:
@@ -132,6 +133,8 @@ def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
         return (
             f"a point named {answers[0].name or CANT_TELL}" if len(answers) == 1 else f"{len(answers):,} named points"
         )
+    if "code" in by_kind:
+        return f"the meaning of {counted(sum(decision.kind == 'code' for decision in decisions), 'code')}"
     if "drawn" in by_kind:
         return f"a round of {counted(sum(len(decision.draw.points) for decision in decisions), 'point')}"
     if "field list" in by_kind:

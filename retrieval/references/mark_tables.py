@@ -1,7 +1,7 @@
 """A table of boxes and points, under the headings that people and labelling tools give it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
@@ -37,24 +37,22 @@ _COORDINATES = {
     "width": _with_units("bbox width", "box width", "bbox w", "width", "w"),
     "height": _with_units("bbox height", "box height", "bbox h", "height", "h"),
 }
+_LABELS = ("label", "label name", "label code", "class name", "class", "category")
 _COLUMNS = {
     "file": ("file", *tables.PHOTO_HEADINGS, "img", "name"),
-    "species": (
-        *tables.SPECIES_HEADINGS,
-        "label",
-        "label name",
-        "label code",
-        "class name",
-        "class",
-        "category",
-        "name",
-    ),
+    "species": ("point human classification", *tables.SPECIES_HEADINGS, *_LABELS, "name"),
     **_COORDINATES,
     "photo width": (*(f"{word} width" for word in _PHOTO), "width"),
     "photo height": (*(f"{word} height" for word in _PHOTO), "height"),
     "background": ("background",),
     "rotation": ("rotation", "angle"),
+    "annotator": ("annotator",),
+    "verified": ("verified",),
 }
+_OF_BOXES = (_COORDINATES.keys() - {"x", "y"}) | {"rotation"}
+POINT_COLUMNS = {column: headings for column, headings in _COLUMNS.items() if column not in _OF_BOXES}
+_CORALNET = {"file": ("name",), "x": ("column",), "y": ("row",), "species": ("label", "labelcode")}
+_MACHINES = ("robot", "alleviate")  # CoralNet's annotators for labels that no person looked at
 _CORNERS, _SIDES = ("left", "top", "right", "bottom"), ("width", "height")
 _POINTS = (("x", "y"), ("centre x", "centre y"))
 _SHAPES = (_CORNERS, *_POINTS, ("left", "top", *_SIDES))
@@ -65,17 +63,30 @@ _YES, _NO = ("yes", "y", "true", "t", "1", "1.0", "x", "background"), ("no", "n"
 def read_mark_table(table: Path) -> list[GivenMark]:
     if not (rows := tables.read_rows(table, _COLUMNS, [("file", "species", *shape) for shape in _SHAPES])):
         return []
-    headings, unread = tables.known_headings(rows), tables.other_headings(rows)
-    _refuse_other_shapes(table, headings, unread)
+    headings = tables.known_headings(rows)
+    _refuse_other_shapes(table, headings, tables.other_headings(rows))
     if headings.keys() >= {*_CORNERS, *_SIDES} and "photo width" not in headings:
         _take_sides_for_the_photos(rows)
-        headings = tables.known_headings(rows)
-    cells = [row.cells[column] for row in rows for column in _COORDINATES]
+    return marks_of_rows(table, rows)
+
+
+def is_coralnet(headings: Mapping[str, str]) -> bool:
+    """Whether a table has the four headings of CoralNet's annotations, which CoralNet-Toolbox writes too."""
+    return all(heading_key(headings.get(column, "")) in keys for column, keys in _CORALNET.items())
+
+
+def marks_of_rows(table: Path, rows: Sequence[Row]) -> list[GivenMark]:
+    """A mark for each row of a table of marks or of points, in the unit that the table as a whole shows."""
+    if not rows:
+        return []
+    headings, unread = tables.known_headings(rows), tables.other_headings(rows)
+    coordinates = [column for column in _COORDINATES if column in headings]
+    cells = [row.cells[column] for row in rows for column in coordinates]
     unit = _stated_unit([headings.get(column, "") for column in _COORDINATES], cells)
     is_label_studio = heading_key(headings.get("photo width", "")) == "originalwidth"
     may_be_percent = unit == "percent" or (is_label_studio and not unit)
     number = Numbers((cell.rstrip("% ") for cell in cells), "pixels", 100 if may_be_percent else _MOST_PIXELS)
-    boxes = [_box(row, number) for row in rows]
+    boxes = [_box(row, coordinates, number) for row in rows]
     numbers = [value for box in boxes for value in box]
     if not unit and max(numbers) <= 1.05 and any(value % 1 for value in numbers):
         unit = "shares"
@@ -87,15 +98,21 @@ def read_mark_table(table: Path) -> list[GivenMark]:
             "`centre y`, or `left` and `top`."
         )
     tables.report_columns(table, headings, unread, dict.fromkeys(_COORDINATES, unit))
-    backgrounds = _backgrounds(rows)
+    backgrounds, ignores_orientation = _backgrounds(rows), is_coralnet(headings)
     marks = []
     for row, box in zip(rows, boxes, strict=True):
-        is_background = bool(_says_background(row)) or name_key(row.cells["species"]) in backgrounds
-        mark = Mark(box, row.cells["species"], is_background, where=row.where)
-        given = _given(row, ("photo width", "photo height"))
-        size = (number(given[0], row.where), number(given[1], row.where)) if given else None
-        fault = "a turned box is not read; draw it upright" if plain_number(row.cells["rotation"]) else ""
-        marks.append(GivenMark(row.cells["file"], mark, unit, size, fault))
+        label, sides = row.cells["species"], _given(row, ("photo width", "photo height"))
+        given = GivenMark(
+            row.cells["file"],
+            Mark(box, label, where=row.where),
+            unit,
+            size=(number(sides[0], row.where), number(sides[1], row.where)) if sides else None,
+            fault="a turned box is not read; draw it upright" if plain_number(row.cells["rotation"]) else "",
+            is_ground=backgrounds.get(name_key(label), _says_background(row)),
+            is_machines=row.cells["annotator"].casefold() in _MACHINES or row.cells["verified"].casefold() in _NO,
+            ignores_orientation=ignores_orientation,
+        )
+        marks.append(given)
     return marks
 
 
@@ -137,11 +154,11 @@ def _given(row: Row, columns: Sequence[str]) -> list[str]:
     return [] if any(map(is_blank, cells)) else cells
 
 
-def _box(row: Row, number: Numbers) -> Box:
+def _box(row: Row, coordinates: Sequence[str], number: Numbers) -> Box:
     def numbers(*columns: str) -> list[float]:
-        return [number(cell, row.where) for cell in _given(row, columns)]
+        return [number(cell, row.where) for cell in _given(row, columns)] if filled.issuperset(columns) else []
 
-    filled = {column for column in _COORDINATES if not is_blank(row.cells[column])}
+    filled = {column for column in coordinates if not is_blank(row.cells[column])}
     if corners := numbers(*_CORNERS):
         x, y, other_x, other_y = corners
     elif sides := numbers("left", "top", *_SIDES) or numbers("x", "y", *_SIDES):
@@ -151,7 +168,12 @@ def _box(row: Row, number: Numbers) -> Box:
     elif point := next((numbers(*columns) for columns in _POINTS if filled == set(columns)), None):
         x, y, other_x, other_y = *point, *point
     else:
-        raise RetrievalError(f"{row.where}: a mark needs left, top, right and bottom, or else x and y.")
+        needs = (
+            "a mark needs both x and y"
+            if len(coordinates) == 2
+            else "a mark needs left, top, right and bottom, or else x and y"
+        )
+        raise RetrievalError(f"{row.where}: {needs}.")
     return min(x, other_x), min(y, other_y), max(x, other_x), max(y, other_y)
 
 
@@ -163,11 +185,11 @@ def _says_background(row: Row) -> bool | None:
     return text.casefold() in _YES
 
 
-def _backgrounds(rows: Sequence[Row]) -> set[str]:
-    """The keys of the names that are backgrounds. One row may say so for all of its name."""
+def _backgrounds(rows: Sequence[Row]) -> dict[str, bool]:
+    """By key, whether each name is a background, where the table says. One row may say so for all of its name."""
     said: dict[str, bool] = {}
     for row in rows:
         answer, key = _says_background(row), name_key(row.cells["species"])
         if answer is not None and key and said.setdefault(key, answer) != answer:
             raise RetrievalError(f"{row.where}: {row.cells['species']} is given both as a background and as a species.")
-    return {key for key, is_background in said.items() if is_background}
+    return said

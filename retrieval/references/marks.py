@@ -33,6 +33,9 @@ class GivenMark(NamedTuple):
     unit: Unit
     size: tuple[float, float] | None  # of the picture that it was drawn on
     fault: str = ""  # why it can't be used
+    is_ground: bool | None = None  # where the file says
+    is_machines: bool = False  # no person has confirmed its label
+    ignores_orientation: bool = False  # its program shows a photo as it is stored, whatever its EXIF tag says
 
 
 def box_within(box: Box, width: int, height: int) -> Square:

@@ -68,6 +68,7 @@ Kind = Literal[
     "field list",  # the species that were listed in the field, which teach
     "drawn",  # the photo's part in a round of points
     "named",  # the answer for a point
+    "code",  # what a label of points means, on every photo
     "undone",
     "redone",
 ]
@@ -129,6 +130,8 @@ class Log:
     identities: Mapping[str, str] = field(default_factory=dict)  # the picture that each file hash stands for
     seen: frozenset[str] = frozenset()  # the photos whose findings have been on someone's screen
     clock: int = 0
+    code_entries: tuple[Entry, ...] = ()  # those of the kind "code", and their undoing
+    point_names: frozenset[str] = frozenset()  # every spelling that an answer has had
 
     def of(self, photo: Photo) -> tuple[Entry, ...]:
         return self.by_photo.get(self.key_of(photo), ())
@@ -138,11 +141,19 @@ class Log:
 
     def plus(self, entries: Iterable[Entry]) -> "Log":
         added: dict[str, list[Entry]] = {}
+        code_entries, point_names = list(self.code_entries), set(self.point_names)
+        code_steps = {entry.step for entry in code_entries}
         for entry in entries:
+            if entry.decision.kind == "named":
+                point_names.add(entry.decision.name)
+            elif entry.decision.kind == "code" or entry.decision.reference in code_steps:
+                code_entries.append(entry)
+                code_steps.add(entry.step)
             added.setdefault(self.identities.get(entry.photo, entry.photo), []).append(entry)
         grown = {key: (*self.by_photo.get(key, ()), *own) for key, own in added.items()}
         clock = max((own[-1].clock for own in added.values()), default=self.clock)
-        return replace(self, by_photo={**self.by_photo, **grown}, clock=clock)
+        labels = replace(self, code_entries=tuple(code_entries), point_names=frozenset(point_names))
+        return replace(labels, by_photo={**self.by_photo, **grown}, clock=clock)
 
     def with_renames_in(self, species: SpeciesTable) -> tuple[Rename, ...]:
         """Its own, and after its last step those that only the index knows of."""

@@ -19,6 +19,11 @@ class Point:
     name: str  # empty for "can't tell"
     background: bool
     is_drawn: bool  # or else a person chose the place, and it only teaches
+    code: str = ""  # its label in the file that it was read from
+
+    @property
+    def label(self) -> str:
+        return self.code or self.name
 
 
 class DrawnPoint(BaseModel):

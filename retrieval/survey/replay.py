@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import name_key
 from retrieval.survey.decisions import Decision, Entry, Rename
 from retrieval.survey.taxonomy import Taxon, Taxonomy
@@ -71,7 +72,7 @@ class Replay:
             while waiting and waiting[0].clock < said.clock:
                 _, old, new, _ = waiting.pop(0)
                 self._rename(name_key(old), Taxon(new))
-            self._apply(said, place)
+            self._apply(_decoded(said, taxonomy), place)
         for taxon in dict.fromkeys(self._taxa()):
             if (now := taxonomy.current(taxon)) != taxon:
                 self._rename(taxon.key, now)
@@ -187,6 +188,18 @@ class Replay:
             return other in present or (other in set(map(name_key, _beside(said))) and other not in rejected)
 
         self.rejected = [one for one in self.rejected if not is_void(one)]
+
+
+def _decoded(said: Said, taxonomy: Taxonomy) -> Said:
+    """An answer under what its label means in the project now."""
+    decision = said.decision
+    if decision.kind != "named" or not taxonomy.meanings:
+        return said
+    label = decision.value.get("code") or taxonomy.renamed(decision.name)
+    if not (meaning := taxonomy.meanings.get(label_key(label))):
+        return said
+    value = {**decision.value, "background": meaning.is_ground, "code": label}
+    return replace(said, decision=replace(decision, name=meaning.name, value=value))
 
 
 def _beside(said: Said) -> Sequence[str]:

@@ -15,6 +15,7 @@ from retrieval.survey.cover import Cover
 from retrieval.survey.cover_scale import TypedCover
 from retrieval.survey.decisions import Decision, Entry, Log
 from retrieval.survey.figures import Figures
+from retrieval.survey.point_codes import code_meanings, shared_spellings
 from retrieval.survey.points import Draw, Point
 from retrieval.survey.replay import Replay, Said
 from retrieval.survey.results import Finding, Photo
@@ -203,6 +204,7 @@ class Review:
                 last.name,
                 last.value["background"],
                 id in drawn,
+                last.value.get("code", ""),
             )
             for id, standing in self._replay.answers.items()
             if all(one.key == standing[0].key for one in standing)
@@ -387,13 +389,17 @@ class Reviews:
     def __init__(
         self, taxonomy: Taxonomy | None = None, log: Log | None = None, figures: Callable[[str], str] = str
     ) -> None:
-        self.taxonomy, self.log, self._figures = taxonomy or Taxonomy(SpeciesTable(), {}), log or Log(), figures
+        self.log, self._figures = log or Log(), figures
+        self.taxonomy = _under_labels(taxonomy or Taxonomy(SpeciesTable(), {}), self.log)
         self._renames = self.log.with_renames_in(self.taxonomy.species)
         self._kept: dict[str, _Kept] = {}
 
     def after(self, log: Log) -> "Reviews":
         """Under a later log. The two share what either works out, for photos whose entries are the same."""
-        if log.renames != self.log.renames:
+        has_new_labels = (log.code_entries, log.point_names) != (self.log.code_entries, self.log.point_names)
+        if log.renames != self.log.renames or (
+            has_new_labels and _under_labels(self.taxonomy, log) is not self.taxonomy
+        ):
             return Reviews(self.taxonomy, log, self._figures)
         later = copy(self)
         later.log = log
@@ -423,6 +429,10 @@ class Reviews:
         marks = _digest([*set(steps), *(point.hash + point.name for one in reviews for point in one.points)])
         lists = _digest([str(said) for one in reviews if (said := one.field_list or one.finished_list)])
         return {review.latest.quadrat_id: Stamp(marks, review.frame_step, lists) for review in reviews}
+
+
+def _under_labels(taxonomy: Taxonomy, log: Log) -> Taxonomy:
+    return taxonomy.with_point_labels(code_meanings(log.code_entries), shared_spellings(log.point_names))
 
 
 def _digest(parts: Sequence[str]) -> str:

@@ -1,9 +1,11 @@
 """What a name in a survey or in a decision means today, after any renames and merges in the index."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 
 from retrieval.index.species import SpeciesTable
+from retrieval.inputs.labels import Meaning
 from retrieval.inputs.names import genus_level_name, genus_of, name_key
 from retrieval.survey.results import ChecklistMatch
 
@@ -36,14 +38,32 @@ class Taxonomy:
         aliases, accepted = (checklist.aliases, checklist.accepted) if checklist else ({}, {})
         self._aliases = {name_key(alias): name for alias, name in aliases.items()}
         self._accepted = {name_key(self.current(Taxon(name)).name): listed for name, listed in accepted.items()}
+        self.meanings: Mapping[str, Meaning] = {}  # of the codes of points, by `label_key`
+        self._point_names: Mapping[str, str] = {}
+
+    def with_point_labels(self, meanings: Mapping[str, Meaning], spellings: Mapping[str, str]) -> "Taxonomy":
+        """Under what the project's codes mean, and with one spelling, by `name_key`, for names that the index lacks."""
+        targets = {name_key(meaning.name) for meaning in meanings.values()}
+        # The maps that were noted beside the points still say the code.
+        explained = {name_key(code): meaning.name for code, meaning in meanings.items() if meaning.name}
+        point_names = {key: name for key, name in explained.items() if key not in targets} | dict(spellings)
+        if (meanings, point_names) == (self.meanings, self._point_names):
+            return self
+        changed = copy(self)
+        changed.meanings, changed._point_names = meanings, point_names
+        return changed
 
     def current(self, taxon: Taxon) -> Taxon:
         """As the index has it now."""
-        name = self._renamed.get(taxon.key, taxon.name)
+        name = self._renamed.get(taxon.key) or self._point_names.get(taxon.key, taxon.name)
         known = next(filter(None, map(self.species.find, (taxon.name, name, self._earlier.get(taxon.key, name)))), None)
         if known and known.present:
             return Taxon(known.name, known.id or taxon.species_id, known.genus, known.family or taxon.family)
         return taxon if name == taxon.name else replace(taxon, name=name, genus=genus_of(name) or taxon.genus)
+
+    def renamed(self, name: str) -> str:
+        """After the index's renames alone."""
+        return self._renamed.get(name_key(name), name)
 
     def key(self, name: str) -> str:
         return self.current(Taxon(name)).key

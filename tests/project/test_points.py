@@ -205,21 +205,14 @@ def cpce(photos):
     return "cpc"
 
 
-def sample_point(photos):
-    head = ",".join(["key,image,Comment,GridSize", *(f"Point{at}" for at in range(1, len(GRID) + 1))])
-    cells = {photo: ",".join(f'"{name_at(photo, y)}, 90, 120, 40"' for _, y in GRID) for photo in photos}
-    Path("database.csv").write_text("\n".join([head, *(f"1,{photo}.png,,80,{own}" for photo, own in cells.items())]))
-    return "database.csv"
-
-
-@pytest.mark.parametrize("written", [coralnet, cpce, sample_point])
+@pytest.mark.parametrize("written", [coralnet, cpce])
 def test_other_programs_points_measure_and_are_cover_to_evaluate(project, written):
     file = written(PHOTOS)
     assert evaluate("survey.json", file)["cover"]["mean_error"] < 4
     project.read_points(file)
     row = row_of(project.summary())
     assert holds(row, true_cover()) and row["points"] == len(PHOTOS) * len(GRID)
-    assert row["margin"] < (4 if written is sample_point else 2)
+    assert row["margin"] < 2
     assert not project.read_points(file).answers and row_of(project.summary()) == row
 
 

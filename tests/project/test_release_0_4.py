@@ -50,3 +50,10 @@ def test_the_recipe_opens_and_the_marks_teach_without_their_photos():
     shutil.rmtree("meadow/photos")
     [photo] = Index.open("meadow/index").query("b.jpg", recipe="meadow/own.toml").plots
     assert sorted(photo.species) == [CALTHA, POA]
+
+
+def test_imported_points_are_not_doubled_when_their_file_is_read_again():
+    project = Project.open("meadow/survey.json", "First")
+    before = project.review("f").points, project.review("f").draws
+    reading = project.read_points("meadow/points.csv", is_random=True)
+    assert before[0] and not reading.answers and (project.review("f").points, project.review("f").draws) == before

@@ -67,6 +67,15 @@ def test_marks_that_would_land_in_the_wrong_place_are_refused(table, cause):
         read(f"file,species,{table}")
 
 
+def test_labels_and_turns_are_read_as_those_of_points_are():
+    rows = ["turned.jpg,60,300,Bare_soil,ann", "turned.jpg,9,9,Review,ann", f"turned.jpg,99,99,{POA},robot"]
+    Path("marks.csv").write_text("\n".join(["Name,Row,Column,Label,Annotator", *rows]))
+    [[mark]] = read_marks(Path("marks.csv"), [Path("photos")], skipped := []).values()
+    assert mark[:3] == ((60, 100, 60, 100), "Bare soil", True) and len(skipped) == 2
+    [[mark]] = read_marks(Path("marks.csv"), [Path("photos")], [], species=["bare soil"]).values()
+    assert not mark.background
+
+
 def test_no_box_is_cut_in_silence(caplog):
     rows = "a,A b,300,0,404,90,0\na,A b,300,0,800,90,0\na,A b,0,0,90,90,30"
     assert read(f"file,species,left,top,right,bottom,rotation\n{rows}") == [(300, 0, 404, 90)]

@@ -1,0 +1,24 @@
+"""What a project's decisions say about the labels of its points, for all photos alike."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from retrieval.inputs.labels import Meaning, label_key
+from retrieval.inputs.names import best_spelling, name_key
+from retrieval.survey.decisions import Entry
+from retrieval.survey.replay import undone_steps
+
+
+def code_meanings(entries: Sequence[Entry]) -> dict[str, Meaning]:
+    """By `label_key`, from a log's `code_entries`. The latest word on a code stands, whichever copy it came from."""
+    undone = undone_steps(entries)
+    standing = (entry.decision for entry in entries if entry.decision.kind == "code" and entry.step not in undone)
+    return {label_key(said.value["code"]): Meaning.of_answer(said.name, said.value["background"]) for said in standing}
+
+
+def shared_spellings(names: Iterable[str]) -> dict[str, str]:
+    """By `name_key`: the one spelling of each name that copies of a project spelt in several ways."""
+    spellings = defaultdict(list)
+    for name in names:
+        spellings[name_key(name)].append(name)
+    return {key: best_spelling(spelt) for key, spelt in spellings.items() if len(spelt) > 1}
