@@ -11,10 +11,10 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.terminal import printable
 from retrieval.inputs.tables import open_text
 from retrieval.photos.decode import Box
+from retrieval.references.mark_masks import LEAST_FILL, box_of_mask
 from retrieval.references.marks import GivenMark, Mark
 
 Point = tuple[float, float]
-_LEAST_FILL = 0.5  # of its box, for an outline to be taken as that box
 
 
 class _Part(BaseModel):
@@ -33,11 +33,16 @@ class _CocoCategory(_Part):
     name: str
 
 
+class _CocoMask(_Part):
+    counts: list[int] | str
+    size: tuple[int, int]  # the height first
+
+
 class _CocoAnnotation(_Part):
     image_id: str
     category_id: str
     bbox: tuple[float, float, float, float] | tuple[()] | None = None
-    segmentation: list[list[float]] | dict[str, Any] | None = None  # outlines, or a coded mask
+    segmentation: list[list[float]] | _CocoMask | dict[str, Any] | None = Field(None, union_mode="left_to_right")
 
 
 class _Coco(_Part):
@@ -81,6 +86,12 @@ def _coco_marks(path: Path, coco: _Coco) -> Iterator[GivenMark]:
         where = f"{path}, annotation {number}"
         if note.image_id not in images or note.category_id not in names:
             raise RetrievalError(f"{where}: the file does not list its image or its category.")
+        image, name = images[note.image_id], names[note.category_id]
+        if isinstance(mask := note.segmentation, _CocoMask):
+            box = box_of_mask(mask.counts, *mask.size)
+            given = _given(image.file_name, image, name, box, where)
+            yield given._replace(size=mask.size[::-1]) if box else given._replace(fault="its mask is empty or damaged")
+            continue
         flat = note.segmentation if isinstance(note.segmentation, list) else []
         box = None
         if outlines := [list(zip(one[::2], one[1::2], strict=False)) for one in flat if len(one) >= 6]:
@@ -88,8 +99,7 @@ def _coco_marks(path: Path, coco: _Coco) -> Iterator[GivenMark]:
         elif note.bbox:
             x, y, width, height = note.bbox
             box = _bounds([(x, y), (x + width, y + height)])
-        image = images[note.image_id]
-        yield _given(image.file_name, image, names[note.category_id], box, where)
+        yield _given(image.file_name, image, name, box, where)
 
 
 def _labelme_marks(path: Path, labelme: _Labelme) -> Iterator[GivenMark]:
@@ -123,7 +133,7 @@ def _box_of_outlines(outlines: Sequence[Sequence[Point]]) -> Box:
     import shapely
 
     shape = shapely.union_all([shapely.make_valid(shapely.Polygon(outline)) for outline in outlines])
-    if shape.area > _LEAST_FILL * shape.envelope.area:
+    if shape.area > LEAST_FILL * shape.envelope.area:
         return _bounds([point for outline in outlines for point in outline])
     inside = shape.representative_point()
     return inside.x, inside.y, inside.x, inside.y

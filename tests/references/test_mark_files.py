@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -9,6 +10,8 @@ from retrieval.references.mark_files import read_marks
 from tests.support import POA, POPPY, plot_image, save
 
 BOX, POINT = (100, 30, 300, 150), (300, 60, 300, 60)
+# A square of 5 pixels at the top left and the last pixel, as pycocotools packs them.
+PACKED_CORNER = "05i00000000iP1L"
 
 
 @pytest.fixture(autouse=True)
@@ -98,9 +101,26 @@ def labelme(*shapes, path="..\\photos\\a.jpg"):
 
 def test_coco():
     outline = {"bbox": [200, 60, 400, 240], "segmentation": [[200, 60, 600, 60, 600, 300, 300, 300]]}
-    mask = {"bbox": [200, 60, 400, 240], "segmentation": {"counts": "abc", "size": [600, 800]}}
-    assert read(coco({"bbox": [200, 60, 400, 240], "segmentation": []}, outline, mask, {}), "m.json") == [BOX] * 3
+    assert read(coco({"bbox": [200, 60, 400, 240], "segmentation": []}, outline, {}), "m.json") == [BOX] * 2
     assert len(read.skipped) == 1
+
+
+def test_a_coco_mask_is_its_box_only_if_it_fills_that():
+    def masked(counts, size=(600, 800)):
+        return {"bbox": [0, 0, 800, 600], "segmentation": {"counts": counts, "size": size}}
+
+    def runs(mask):
+        changes = np.flatnonzero(np.diff(mask.T.ravel(), prepend=False))
+        return np.diff([0, *changes, mask.size]).tolist()
+
+    filled = np.zeros((600, 800), bool)
+    filled[60:300, 200:600] = True
+    ring = filled.copy()
+    ring[80:280, 220:580] = False
+    packed = masked(PACKED_CORNER, (30, 40))
+    box, (x, y, *same), corner = read(coco(masked(runs(filled)), masked(runs(ring)), packed, masked("abc")), "m.json")
+    assert box == BOX and [x, y] == same and ring[2 * y, 2 * x]
+    assert corner == (20, 20, 20, 20) and read.skipped == ["its mask is empty or damaged"]
 
 
 def test_labelme():
