@@ -18,6 +18,9 @@ _SEXAGESIMAL = re.compile(
     rf"([NSEW]?) ?({_NUMBER})(?:[°º˚: ]+(?:({_NUMBER})(?:['\u2032\u2019\xb4: ]+"
     rf"(?:({_NUMBER})[\"'\u2032\u2019\u2033\u201d]*)?)?)?)? ?([NSEW]?)"
 )
+_WKT_POINT = re.compile(rf"(?i)(?:SRID=4326;)?POINT ?Z?M? ?\( ?({_NUMBER}) ({_NUMBER})(?: {_NUMBER}){{0,2}} ?\)")
+# ODK follows the two with an altitude and an accuracy. Without decimals, they may be degrees and minutes.
+_GEOPOINT = re.compile(rf"(-?\d+\.\d+ -?\d+\.\d+)(?: {_NUMBER}){{1,2}}")
 _SIDES = {"north": "N", "south": "S", "east": "E", "west": "W", "n": "N", "s": "S", "e": "E", "w": "W"}
 _METRES = {"m": 1.0, "mm": 0.001, "cm": 0.01, "dm": 0.1, "km": 1000.0, "ft": 0.3048, "feet": 0.3048}
 _METRES |= dict.fromkeys(("metre", "metres", "meter", "meters"), 1.0)
@@ -103,7 +106,11 @@ def parse_position(text: str, heading: str, where: str) -> tuple[float | None, f
     """The latitude and longitude in one cell. The latitude is first, unless letters or the heading say otherwise."""
     if is_blank(text):
         return None, None
+    if wkt := _WKT_POINT.fullmatch(_plain(text)):
+        return parse_place("latitude", wkt[2], "", where), parse_place("longitude", wkt[1], "", where)
     bare = _plain(text).strip("()[] ")
+    if geopoint := _GEOPOINT.fullmatch(bare):
+        bare = geopoint[1]
     separators = (r" ?[;/] ?", r", ", r"(?<=[NSEW]),? ?(?=[\d-])", r",? (?=[NSEW] ?\d)", r" ", r",")
     halves = next((parts for mark in separators if len(parts := re.split(mark, bare)) == 2 and all(parts)), [])
     if not halves or all(half.lstrip("-").isdigit() for half in halves):
@@ -167,15 +174,22 @@ def parse_dates(cells: Mapping[str, str], day_matters: bool = True) -> dict[str,
     orders = {"dmy", "mdy", "ymd"}.intersection(*(reading for reading in readings.values() if "" not in reading))
     dates = {}
     for where, reading in readings.items():
-        possible = {day for order, day in reading.items() if order in ("", *orders)}
+        possible = {day for order, day in reading.items() if order in ("", *orders) or not orders}
         if len(possible) != 1 and not day_matters:
             possible = {day[:4] for day in reading.values()}
         if len(possible) != 1:
             raise RetrievalError(
-                f"{where}: in {cells[where]!r} it is not clear which is the day. Write dates as 2024-06-30."
+                f"{where}: in {cells[where]!r} it is not clear which is the day."
+                f"{'' if orders else _rows_in_two_orders(cells, readings)} Write dates as 2024-06-30."
             )
         dates[where] = possible.pop()
     return dates
+
+
+def _rows_in_two_orders(cells: Mapping[str, str], readings: Mapping[str, Mapping[str, str]]) -> str:
+    examples = {tuple(reading): where for where, reading in reversed(list(readings.items())) if "" not in reading}
+    first, second = (examples[orders] for orders in sorted(examples, key=len)[:2])
+    return f" The column has both {cells[first]!r} ({first}) and {cells[second]!r} ({second})."
 
 
 def _readings(text: str) -> dict[str, str]:

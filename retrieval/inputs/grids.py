@@ -15,10 +15,18 @@ _NORTHINGS_OF_BAND_S = (3_500_000, 4_450_000)
 _DEGREES_BEYOND_ITS_AREA = 5  # a country often stretches one zone over all its land
 
 
+def epsg_code(text: str) -> int | None:
+    """Of a number alone, or of the one that follows EPSG anywhere, as in QGIS's `EPSG:32632 - WGS 84 / UTM zone 32N`."""
+    if bare := re.fullmatch(r"(\d{4,5})(?:[.,]0+)?", text):
+        return int(bare[1])
+    codes = set(re.findall(r"EPSG\W*(\d{4,5})(?!\d)", text.upper()))
+    return int(codes.pop()) if len(codes) == 1 else None
+
+
 def system_code(text: str, northing: float, where: str) -> int:
     """The EPSG code of `EPSG:27700`, `27700` or `UTM 32N`. PROJ's own search by name would take a near miss."""
-    if code := re.fullmatch(r"(?:EPSG\W*)?(\d{4,5})(?:[.,]0+)?", text.upper()):
-        return int(code[1])
+    if code := epsg_code(text):
+        return code
     if not (utm := _UTM.fullmatch(text.upper())):
         raise RetrievalError(f"{where}: {text!r} names no coordinate system. Write its code, as in EPSG:27700.")
     zone, letter = int(utm[1]), utm[2]

@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
+from retrieval.inputs.form_headings import is_form_export, question_names
+
 # A column's name here, and the headings that people give it, the most telling first. A heading goes to the
 # first column that asks for it.
 Columns = Mapping[str, Sequence[str]]
@@ -71,12 +73,22 @@ def coordinate_headings(axis: str) -> tuple[str, ...]:
 
 def find_header(rows: Sequence[list[str]], columns: Columns, needs: Needs) -> Header | None:
     """The highest of the rows that have the most known columns."""
-    headers = (_as_header(row, cells, columns) for row, cells in enumerate(rows))
+    headers = (_plain_or_of_a_form(row, cells, columns, needs) for row, cells in enumerate(rows))
     usable = [header for header in headers if met_needs(header, needs)]
     header = max(usable, key=lambda header: len(header.places), default=None)
     if header and header.row + 1 < len(rows) and _are_units(units := rows[header.row + 1]):
         return header._replace(row=header.row + 1, units=units)
     return header
+
+
+def _plain_or_of_a_form(row: int, cells: list[str], columns: Columns, needs: Needs) -> Header:
+    """Hyphens and numbers also stand in ordinary headings, so it takes some sign that these are a form's."""
+    plain, is_form = _as_header(row, cells, columns), is_form_export(cells)
+    if met_needs(plain, needs) and not is_form:
+        return plain
+    names = question_names(cells, lambda heading: bool(column_of(heading, columns)))
+    unwrapped = plain if names == cells else _as_header(row, names, columns)
+    return unwrapped if is_form or len(unwrapped.places) > len(plain.places) + 1 else plain
 
 
 def _are_units(cells: list[str]) -> bool:

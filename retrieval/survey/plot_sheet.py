@@ -21,7 +21,7 @@ from retrieval.inputs.plots import (
 )
 from retrieval.photos.decode import opened, read_file
 from retrieval.photos.exif import read_capture
-from retrieval.photos.matching import PhotoFinder
+from retrieval.photos.matching import PhotoFinder, match_photos
 from retrieval.survey.plot_names import PlotFinder, date_in_path, sites_in_path
 from retrieval.survey.results import Photo
 from retrieval.survey.sheet_columns import OtherColumns
@@ -32,7 +32,10 @@ _COLUMNS = {
     **PLACE_COLUMNS,
     "latitude": tables.LATITUDE_HEADINGS,
     "longitude": tables.LONGITUDE_HEADINGS,
-    "position": ("position", "coordinates", "gps", "lat lon", "lat long", "lon lat", "long lat", "gps coordinates"),
+    "position": (
+        *("position", "coordinates", "gps", "geopoint"),
+        *("lat lon", "lat long", "lon lat", "long lat", "gps coordinates"),
+    ),
     "altitude": tables.ALTITUDE_HEADINGS,
     "area": tuple(f"{heading} {unit}" for unit in ("", "m2", "cm2") for heading in _AREA_HEADINGS),
 }
@@ -82,6 +85,7 @@ def apply_plot_sheet(path: Path, photos: list[Photo]) -> list[str]:
     of_plots = [entry for entry in entries if not entry.file]
     by_photo |= _match_plots(of_plots, [photo for photo in photos if photo.path not in by_photo])
     if not by_photo:
+        _refuse_other_folders(entries, photos)
         raise RetrievalError(
             f"No row of {path} names one of the photos, such as {Path(photos[0].path).name}. The column `file` "
             "takes a photo's name, and the column `plot` a plot that photos or their folders are named by"
@@ -154,14 +158,24 @@ def _fields(row: tables.Row, place: Place, others: OtherColumns) -> dict[str, An
 
 
 def _match_files(entries: list[_Entry], photos: list[Photo]) -> tuple[dict[str, list[_Entry]], list[str]]:
-    finder = PhotoFinder(photo.path for photo in photos)
+    paths = match_photos([(entry.file, entry.where) for entry in entries], [photo.path for photo in photos])
     by_photo, without_photo = defaultdict(list), []
     for entry in entries:
-        if (path := finder.find(entry.file, entry.where)) is None:
+        if (path := paths.get(entry.file)) is None:
             without_photo.append(entry.file)
         else:
             by_photo[path].append(entry)
     return dict(by_photo), without_photo
+
+
+def _refuse_other_folders(entries: list[_Entry], photos: list[Photo]) -> None:
+    finder = PhotoFinder(photo.path for photo in photos)
+    for entry in entries:
+        if namesakes := finder.namesakes(entry.file):
+            raise RetrievalError(
+                f"{entry.where}: {entry.file!r} has the name of {namesakes[0]}, but another folder. Give the photos' "
+                "own folders, or their names alone."
+            )
 
 
 def _match_plots(entries: list[_Entry], photos: list[Photo]) -> dict[str, list[_Entry]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from retrieval.base.errors import RetrievalError
 from retrieval.inputs.cells import Numbers, is_blank, parse_place
-from retrieval.inputs.grids import WGS84, in_degrees, is_in_degrees, system_code
+from retrieval.inputs.grids import WGS84, epsg_code, in_degrees, is_in_degrees, system_code
 from retrieval.inputs.headings import heading_key, heading_words
 from retrieval.inputs.tables import Row
 from retrieval.tiling.frame import Corners, checked_corners
@@ -75,7 +75,7 @@ class OtherColumns:
         )
         system = system or self._only_system
         if latitude is not None and longitude is not None:
-            code = int(found[1]) if (found := re.fullmatch(r"(?i)(?:EPSG\W*)?(\d{4,5})", system)) else WGS84
+            code = epsg_code(system) or WGS84
             is_on_another_datum = code != WGS84 and (latitude or longitude) and is_in_degrees(code)
             return in_degrees(longitude, latitude, code, row.where) if is_on_another_datum else (latitude, longitude)
         if not (east or north):

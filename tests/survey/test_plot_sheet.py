@@ -308,3 +308,43 @@ def test_the_sheet_says_what_it_read(apply, caplog):
     caplog.set_level("INFO")
     apply("Photo,Site,Quadrat,Observer\nq,Fen,1,AB")
     assert "read Photo as file, Site as site, Quadrat as quadrat, Observer as text." in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,plot,latitude,longitude\nDCIM/q.jpg,A,47.0,9.0",
+        "file,plot,latitude,longitude\nE:\\Camera roll\\100CANON\\Q.JPG,A,47.0,9.0",
+        "file,plot,easting,northing,crs\nq,A,500000,5205164,EPSG:32632 - WGS 84 / UTM zone 32N",
+        "file,plot,x,y,crs\nq,A,500000,5205164,ETRS89 / UTM zone 32N (epsg:25832)",
+        "file,plot,gps\nq,A,47.0 9.0 812.0 4.5",
+        "file,plot,position\nq,A,Point Z (9 47 812)",
+        "ec5_uuid,title,1_Plot,3_Photo,lat_4_Location,long_4_Location,accuracy_4_Location\n1,A,A,q.jpg,47.0,9.0,4",
+        "visit-plot,visit-photo,visit-gps-Latitude,visit-gps-Longitude\nA,q.jpg,47.0,9.0",
+        "photo,site/plot,_gps_latitude,_gps_longitude,_uuid\nq.jpg,A,47.0,9.0,1",
+    ],
+)
+def test_the_sheets_of_cameras_maps_and_field_apps(apply, text):
+    photo = apply(text)
+    assert (photo.plot, photo.latitude, photo.longitude) == ("A", pytest.approx(47, abs=1e-4), pytest.approx(9))
+
+
+def test_only_a_forms_headings_are_unwrapped(apply):
+    assert apply("ec5_uuid,1_Photo,2_Treatment\n1,q,mown").sheet_columns == {"ec5_uuid": "1", "Treatment": "mown"}
+    photo = apply("file,end-date,leaf-area\nq,2024-06-30,3")
+    assert (photo.date, photo.area) == (None, None)
+
+
+@pytest.mark.parametrize("rows", ["2024/q.jpg,A", "DCIM/q.jpg,A\nBackup/q.jpg,B"])
+def test_a_folder_that_may_be_another_photos_is_named_as_the_cause(apply, rows):
+    with pytest.raises(RetrievalError, match=r"line 2: '\w+/q.jpg' has the name of .*2025.q.jpg, but another folder"):
+        apply(f"file,plot\n{rows}", "2025/q.jpg")
+
+
+@pytest.mark.parametrize("dates", [("14/06/2024", "6/20/2025"), ("06-14-2024", "20-06-2025")])
+def test_dates_in_two_orders_are_read_while_each_is_clear(apply, dates):
+    text = "file,date\np,{}\nq,{}".format(*dates)
+    assert [photo.date for photo in apply(text, "p.jpg", "q.jpg")] == ["2024-06-14", "2025-06-20"]
+    with pytest.raises(RetrievalError, match=r"line 4: .* has both") as raised:
+        apply(f"{text}\nr,01/02/2025", "p.jpg", "q.jpg")
+    assert all(words in str(raised.value) for words in (*dates, "line 2", "line 3"))
