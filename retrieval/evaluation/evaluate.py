@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
 from retrieval.evaluation.label_sources import Truth, read_blind_lists, read_predictions, read_truth, truth_name
 from retrieval.evaluation.label_tables import read_transects
 from retrieval.evaluation.labels import Label, Labels
@@ -17,6 +18,7 @@ from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Grain
 
 Predictions = str | os.PathLike[str] | Survey | Identifications
+_EXAMPLES = 10  # that a notice names
 
 
 class _Scored(NamedTuple):
@@ -111,6 +113,23 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, list[str]]:
         pair.name: {comparison.name(one) for item in pair.truths for one in true.items[item]}
         for pair in comparison.pairs
     }
+    listed = set[str]().union(*names.values()) - comparison.no_species
+    unknown = sorted(listed - spellings.keys())
+    if photoless := [pair.truths[0] for pair in comparison.pairs if not pair.predictions]:
+        log.warning("Lists that have no photo: %d, such as %s.", len(photoless), ", ".join(photoless[:_EXAMPLES]))
+    if unknown and len(unknown) == len(listed):
+        raise RetrievalError(
+            f"No name in {truth_name(lists)}, such as {', '.join(unknown[:_EXAMPLES])}, matches a species of the "
+            "index, so the lists would only teach that every species is absent. Use the index's names, or give the "
+            "project the meanings of these codes."
+        )
+    if unknown:
+        log.warning(
+            "Listed names that match no species of the index: %d, such as %s. If the index has one under another "
+            "name, the lists teach that it is absent: correct the name, and read them again.",
+            len(unknown),
+            ", ".join(unknown[:_EXAMPLES]),
+        )
     return {
         id: sorted(spellings.get(name, name) for name in names[pair.name])
         for pair in comparison.pairs

@@ -155,6 +155,8 @@ def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review) -
 def _findings(survey: Survey) -> Labels:
     labels, reviews = _about(survey), survey.reviews()
     labels.codes = reviews.taxonomy.meanings
+    plants = {code: meaning.name for code, meaning in labels.codes.items() if meaning.kind == "plant"}
+    labels.synonyms = labels.synonyms | plants
     labels.hidden = sum(reviews[photo].is_hidden for photo in survey.plots)
     for visit in survey.visits:
         for photo in visit.photos:

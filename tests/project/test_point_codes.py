@@ -158,3 +158,13 @@ def test_a_bad_table_of_codes_is_refused_whole(project, rows, cause):
     with pytest.raises(RetrievalError, match=cause):
         project.map_codes("codes.csv")
     assert not project.files.reviews.taxonomy.meanings
+
+
+def test_field_lists_name_what_they_could_not_match(project, run):
+    Path("field.csv").write_text("plot,species\na,POAN\na,PARH2\nb,POAN\nZ9,POAN")
+    refusal = run("teach", "survey.json", "--lists", "field.csv", status=1).stderr
+    assert "no photo: 1, such as Z9" in refusal and "such as PARH2, POAN, matches a species" in refusal
+    assert project.review("a").field_list is None
+    project.map_codes({"POAN": ("plant", POA)})
+    notes = run("teach", "survey.json", "--lists", "field.csv").stderr
+    assert "no species of the index: 1, such as PARH2" in notes and project.review("b").field_list.names == [POA]
