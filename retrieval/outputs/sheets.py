@@ -8,6 +8,7 @@ from typing import Literal
 import xlsxwriter
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
 from retrieval.inputs.names import rank_of
 from retrieval.outputs.positions import Position, Positions
 from retrieval.survey.cover_scale import CLASS_PERCENTS
@@ -32,6 +33,7 @@ _RECORD_HEADINGS = (
 )
 _REVIEW_HEADINGS = ("review_finished", "reviewed_species", "machine_only_species")
 _MOST_COLUMNS = 16_384
+_PARTS_OF_CLASS_2 = ("2m", "2a", "2b")
 
 
 def _visit_cells(releve: Releve, positions: Positions) -> list[object]:
@@ -128,9 +130,19 @@ def turboveg_table(releves: Sequence[Releve], values: Values, positions: Positio
     An absence is an empty cell, since Turboveg reads 0 as a cover.
     """
     names, cells = _by_species(releves, values)
+    if values == "braun-blanquet":
+        cells = _in_one_scale(cells)
     plot_data = zip(*plot_table(releves, positions), strict=True)
     heading = ["species", *(releve.visit.id for releve in releves)]
     return list(map(list, [*plot_data, heading, *zip(names, *cells, strict=True)]))
+
+
+def _in_one_scale(cells: list[list[float | str | None]]) -> list[list[float | str | None]]:
+    """Turboveg has an old Braun-Blanquet scale with a class 2, and a new one that has only its parts."""
+    classes = {cell for row in cells for cell in row}
+    is_new = "2" not in classes and not classes.isdisjoint(_PARTS_OF_CLASS_2)
+    log.info("Import the table into Turboveg with the scale Braun/Blanquet (%s).", "new" if is_new else "old")
+    return cells if is_new else [["2" if cell in _PARTS_OF_CLASS_2 else cell for cell in row] for row in cells]
 
 
 def workbook(sheets: Mapping[str, Rows]) -> bytes:

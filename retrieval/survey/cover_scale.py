@@ -13,7 +13,7 @@ from retrieval.inputs.cells import plain_number
 class Scale:
     title: str
     bounds: Mapping[str, float]  # the classes that divide 0 to 100 percent, each with its upper end
-    finer: Mapping[str, float] = field(default_factory=dict)  # those that cover alone can't give, with their percent
+    finer: Mapping[str, float] = field(default_factory=dict)  # the percent of further classes, or in place of a middle
     spellings: Mapping[str, str] = field(default_factory=dict)  # other ways to write a class
 
     @cached_property
@@ -51,15 +51,21 @@ SCALES = {
     ),
     "domin": Scale(
         "Domin",
-        {"1": 1, "2": 2, "3": 4, "4": 10, "5": 25, "6": 33, "7": 50, "8": 75, "9": 90, "10": 100},
-        {"+": 0.1},
+        {"1": 0.4, "2": 1, "3": 4, "4": 10, "5": 25, "6": 33, "7": 50, "8": 75, "9": 90, "10": 100},
+        # Below 4% the classes go by the number of plants. These are the percentages that RMAVIS gives them.
+        {"+": 0.1, "1": 0.3, "2": 0.5, "3": 3},
     ),
     "londo": Scale(
         "Londo",
         {".1": 1, ".2": 3, ".4": 5, **{str(tens): 10 * tens + 5 for tens in range(1, 10)}, "10": 100},
-        {"1-": 7.5, "1+": 12.5, "5-": 47.5, "5+": 52.5},
-        # Below 5%, a letter for the number of plants takes the place of the dot.
-        {f"{letter}{dot}{digit}": f".{digit}" for letter in "rpam" for dot in ("", ".") for digit in "124"},
+        {f"{tens}{sign}": 10 * tens + half for tens in range(1, 10) for sign, half in (("-", -2.5), ("+", 2.5))},
+        # Below 5%, a letter may say how many plants there are. Turboveg's * says nothing of that.
+        {
+            spelling: f".{digit}"
+            for digit in "124"
+            for sign in "rpam*"
+            for spelling in (f"{sign}{digit}", f"{sign}.{digit}", f".{digit}{sign}")
+        },
     ),
     "daubenmire": Scale("Daubenmire", {"1": 5, "2": 25, "3": 50, "4": 75, "5": 95, "6": 100}, {"T": 0.5}),
     "dafor": Scale(

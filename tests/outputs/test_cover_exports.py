@@ -91,6 +91,14 @@ def test_a_persons_figure_wins_and_is_exported_as_theirs(project):
     assert sources == {POA: "person", POPPY: "person", CALTHA: ""}
 
 
+@pytest.mark.parametrize("typed", ["2a", "2m"])
+def test_turboveg_gets_the_classes_of_one_scale(project, typed):
+    for photo in "12":
+        project.set_cover(photo, POA, TypedCover.of_class(typed))
+        project.set_cover(photo, POPPY, TypedCover.of_percent(20))
+    assert [row["A"] for row in matrix("braun-blanquet", "turboveg")[-2:]] == ["2", "2"]
+
+
 def test_a_typed_cover_follows_a_correction(project):
     project.set_cover("1", POPPY, TypedCover.of_percent(60))
     project.correct("1", POPPY, CALTHA)
