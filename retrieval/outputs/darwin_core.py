@@ -20,7 +20,7 @@ from retrieval.survey.visits import Visit
 Row = dict[str, object]
 _TERMS = "http://rs.tdwg.org/dwc/terms/"
 _GBIF_TERMS = "http://rs.gbif.org/terms/1.0/"
-_OF_GBIF = {"Releve", "coverTotalInPercentage"}
+_OTHER_HOMES = {"Releve": _GBIF_TERMS, "coverTotalInPercentage": _GBIF_TERMS, "type": "http://purl.org/dc/terms/"}
 _UNPLACED = "incertae sedis"  # GBIF needs a scientific name, and this is its own for what it can't place
 _PROTOCOL = "Quadrat photograph, identified by image retrieval"
 _QUANTITY_TYPES = {"cover": "percentageCoverage", "braun-blanquet": "braunBlanquetScale"}  # GBIF's vocabulary
@@ -66,6 +66,7 @@ class ArchiveTables:
             "coordinateUncertaintyInMeters": self.positions.uncertainty_metres if is_rounded else None,
             "dataGeneralizations": f"Position rounded to {self.positions.step} degrees" if is_rounded else None,
             "fieldNumber": visit.id,
+            "type": "Event",
         }
 
     def _occurrence(self, record: Record) -> Row:
@@ -128,7 +129,7 @@ def _bare_ground(releve: Releve) -> Row:
 
 
 def _term(name: str) -> str:
-    return (_GBIF_TERMS if name in _OF_GBIF else _TERMS) + name
+    return _OTHER_HOMES.get(name, _TERMS) + name
 
 
 def archive(tables: Mapping[str, Sequence[Row]], eml: bytes) -> bytes:

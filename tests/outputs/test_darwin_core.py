@@ -1,7 +1,9 @@
 from xml.etree import ElementTree
 
 import pytest
+from dwca.read import DwCAReader
 
+from retrieval import export
 from retrieval.outputs.darwin_core import identification
 from retrieval.outputs.eml import Dataset
 from retrieval.survey.identifiers import urn
@@ -40,6 +42,13 @@ def test_a_record_claims_no_more_than_its_name_says(taxon, name, rank):
     row = identification(taxon)
     assert (row["scientificName"], row["taxonRank"], row["verbatimIdentification"]) == (name, rank, taxon.name)
     assert row["identificationQualifier"] == ("cf. nigra" if "nigra" in taxon.name else "")
+
+
+def test_events_have_dublin_cores_type(index, plot):
+    index.query(plot, grid=[4], out="survey.json")
+    export("survey.json", "a.zip", contact="Given Surname <you@example.org>", licence="CC0", date="2025")
+    with DwCAReader("a.zip") as reader:
+        assert [row.data["http://purl.org/dc/terms/type"] for row in reader] == ["Event"]
 
 
 @pytest.mark.parametrize("no_plant", ["Cladonia rangiferina", "Fucus vesiculosus"])
