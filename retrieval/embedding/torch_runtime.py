@@ -35,7 +35,15 @@ class TorchRuntime:
         self.name = f"torch {_name_of(self._precisions[0])} on {self._device}"
         own = replace(self._network, module=copy.deepcopy(self._network.module))
         self._graphs = torch.nn.ModuleDict({"tile": TileGraph(own), **pass_graphs(own)})
-        self._graphs.to(self._device, self._precisions[0])
+        try:
+            self._graphs.to(self._device, self._precisions[0])
+        except RuntimeError as error:
+            if _is_out_of_memory(error):
+                raise self._does_not_fit("The model") from error
+            raise
+
+    def _does_not_fit(self, what: str) -> RetrievalError:
+        return RetrievalError(f"{what} does not fit in {self._device} memory.", terminal_advice="Use --device cpu.")
 
     def __call__(self, pixels: Images) -> Floats:
         with self._in_use:
@@ -92,15 +100,17 @@ class TorchRuntime:
             self._place()
 
     def _halve(self, failed_size: int, error: RuntimeError) -> None:
-        # MPS raises a plain RuntimeError, so the text is the only sign common to both devices.
-        if "out of memory" not in str(error):
+        if not _is_out_of_memory(error):
             raise error
         if failed_size == 1:
-            raise RetrievalError(
-                f"The model's work does not fit in {self._device} memory.", terminal_advice="Use --device cpu."
-            ) from error
+            raise self._does_not_fit("The model's work") from error
         self._most_images = failed_size // 2
         log.info("Out of memory; going on with batches of %d.", self._most_images)
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    # MPS raises a plain RuntimeError, so the text is the only sign common to both devices.
+    return "out of memory" in str(error)
 
 
 def _half_precisions(device: str) -> list[Any]:

@@ -122,6 +122,16 @@ def test_out_of_memory_halves_the_batch(checkpoint):
     assert sizes == [5, 2, 2, 1]
 
 
+def test_a_model_that_does_not_fit_on_the_card_says_so(checkpoint, monkeypatch):
+    def full_card(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    network = Embedder.named(str(checkpoint), 56).network()
+    monkeypatch.setattr(torch.nn.ModuleDict, "to", full_card)
+    with pytest.raises(RetrievalError, match=r"The model does not fit in .* memory\. Use --device cpu"):
+        TorchRuntime(network, "cpu", half=False)
+
+
 def test_half_precision_is_faithful_or_given_up(checkpoint):
     network = Embedder.named(str(checkpoint), 56).network()
     exact = TorchRuntime(network, "cpu", half=False)(PIXELS)
