@@ -18,10 +18,13 @@ from retrieval.cli.common import PATH
     help="Your field season, as in May-Aug or 11-2. Other months only make up a shortfall.  [default: the whole year]",
 )
 @click.option("--non-commercial", is_flag=True, help="Also take photos that are only for non-commercial use.")
-def fetch(checklist: Path, out: Path, per_species: int, months: str | None, non_commercial: bool) -> None:
+@click.option("--contact", metavar="ADDRESS", help="An email or web address at which GBIF can reach you, as it asks.")
+def fetch(
+    checklist: Path, out: Path, per_species: int, months: str | None, non_commercial: bool, contact: str | None
+) -> None:
     """Get openly licensed photos of living plants from GBIF, with their credits, for each name of a checklist.
 
-    It sends the names and the months, and nothing else. Stop it at any time; the same command goes on from there.
+    It sends the names, the months and any contact, and nothing else. Stop it at any time, and start it again to go on.
     RETRIEVAL_GBIF_URL names another server for every request, photos included.
 
     \b
@@ -32,7 +35,9 @@ def fetch(checklist: Path, out: Path, per_species: int, months: str | None, non_
     import retrieval
     from retrieval.references.fetching.report import REPORT
 
-    report = retrieval.fetch(checklist, out, per_species=per_species, months=months, non_commercial=non_commercial)
+    report = retrieval.fetch(
+        checklist, out, per_species=per_species, months=months, non_commercial=non_commercial, contact=contact
+    )
     common.say(report.summary())
     if (report.few or report.none) and not non_commercial:
         common.note("If your work is not commercial, --non-commercial may find more.")

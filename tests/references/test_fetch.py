@@ -90,6 +90,21 @@ def test_the_command_lists_what_fell_short(gbif, run):
     assert "RETRIEVAL_GBIF_URL" in run("fetch", "--help").stdout
 
 
+def test_a_contact_is_sent_only_if_one_is_given(gbif, monkeypatch):
+    def sent(name, **options):
+        stock(gbif, name, 1)
+        fetch(name, **options)
+        return gbif.requests[-1].headers["User-Agent"].partition(" ")[2]
+
+    monkeypatch.delenv("RETRIEVAL_CONTACT", raising=False)
+    assert sent(POA) == ""
+    monkeypatch.setenv("RETRIEVAL_CONTACT", "https://example.org/meadow")
+    assert sent(POPPY) == "(https://example.org/meadow)"
+    assert sent(GENTIAN, contact="you@example.org") == "(you@example.org)"
+    with pytest.raises(RetrievalError, match="no email or web address"):
+        fetch(POA, contact="you@example.org\r\nCookie: 1")
+
+
 def test_only_names_are_sent_over_one_connection(gbif, monkeypatch, tmp_path):
     (tmp_path / "netrc").write_text("default login someone password made-up")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))

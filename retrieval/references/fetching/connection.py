@@ -1,6 +1,7 @@
 """One patient connection to GBIF, or to the server that stands in for it."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ import requests
 from urllib3 import Retry
 from urllib3.exceptions import InvalidHeader
 
-from retrieval.base.errors import RetrievalError
+from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import duration, log
 
 GBIF_URL = "https://api.gbif.org"
@@ -23,6 +24,11 @@ LONGEST_WAIT = 600
 TIMEOUT = 60
 MAX_REPLY_BYTES = 64 << 20
 RESUME = "What was fetched is kept, and starting again goes on from there."
+_ADDRESS = re.compile(r"[\w.+'-]+@[\w.-]+|https?://[\w.:/~%?=&#+-]+", re.ASCII)
+_NO_CONTACT = Advised(
+    "GBIF asks for an address at which it can reach you, and none is sent.",
+    terminal_advice="Give --contact, or set RETRIEVAL_CONTACT.",
+)
 _LONGEST_GAP = 5.0
 _WAIT_WORTH_SAYING = 5
 _REFUSALS = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.UNAVAILABLE_FOR_LEGAL_REASONS)
@@ -43,10 +49,21 @@ class Refused(Unanswered):
     """The server turns us away."""
 
 
+def _user_agent(contact: str | None) -> str:
+    """GBIF asks for an address there, at which it can reach whoever runs a script that gives trouble."""
+    program = f"quadrat-retrieval/{version('quadrat-retrieval')}"
+    if not (contact := (contact or os.environ.get("RETRIEVAL_CONTACT", "")).strip()):
+        log.info("%s", _NO_CONTACT)
+        return program
+    if not _ADDRESS.fullmatch(contact):
+        raise RetrievalError(f"The contact {contact!r} is no email or web address, such as you@example.org.")
+    return f"{program} ({contact})"
+
+
 class Connection:
     """Requests go one at a time, as GBIF asks of scripts. `while_waiting` is called each second of a wait."""
 
-    def __init__(self, while_waiting: Callable[[], object]) -> None:
+    def __init__(self, while_waiting: Callable[[], object], contact: str | None = None) -> None:
         self.url = (os.environ.get("RETRIEVAL_GBIF_URL") or GBIF_URL).strip().rstrip("/")
         try:
             parts = urlsplit(self.url)
@@ -58,8 +75,8 @@ class Connection:
         self._while_waiting = while_waiting
         self._gap = 0.0
         self._session = requests.Session()
-        self._session.headers["User-Agent"] = f"quadrat-retrieval/{version('quadrat-retrieval')}"
-        # Nothing says who is asking: no cookies, and no password from a .netrc file.
+        self._session.headers["User-Agent"] = _user_agent(contact)
+        # Nothing else says who is asking: no cookies, and no password from a .netrc file.
         self._session.cookies.set_policy(DefaultCookiePolicy(allowed_domains=[]))
         self._session.auth = lambda request: request
 

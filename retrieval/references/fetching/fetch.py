@@ -39,12 +39,14 @@ def fetch(
     per_species: int = PER_SPECIES,
     months: str | int | Iterable[int] | None = None,
     non_commercial: bool = False,
+    contact: str | None = None,
 ) -> FetchReport:
     """Get openly licensed photos of a checklist's species from GBIF, or go on getting them.
 
     `out` gains a folder for each species and a table of credits, and is then a source for `Index.build`.
     `months` is the field season, as in "May-Aug" or `range(5, 9)`. Other months only make up a shortfall.
     With `non_commercial`, photos that are licensed only for non-commercial use are taken too.
+    `contact` is an email or web address that GBIF is sent with each request. The default is `RETRIEVAL_CONTACT`.
     """
     if not 1 <= per_species <= MOST_PER_SPECIES:
         raise RetrievalError(f"--per-species must be between 1 and {MOST_PER_SPECIES:,}.")
@@ -56,7 +58,7 @@ def fetch(
         _check_size(folder, listed, wanted)
         with (
             progress_bar(len(listed), "Fetching", "names") as bar,
-            closing(Connection(while_waiting=lambda: bar.update(0))) as connection,
+            closing(Connection(while_waiting=lambda: bar.update(0), contact=contact)) as connection,
         ):
             fetcher = _Fetcher(connection, folder, listed, entries, wanted, lambda: bar.update(0))
             notes = {}
