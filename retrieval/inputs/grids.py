@@ -16,7 +16,7 @@ _DEGREES_BEYOND_ITS_AREA = 5  # a country often stretches one zone over all its 
 
 
 def epsg_code(text: str) -> int | None:
-    """Of a number alone, or of the one that follows EPSG anywhere, as in QGIS's `EPSG:32632 - WGS 84 / UTM zone 32N`."""
+    """A number alone, or the one that follows EPSG anywhere, as in QGIS's `EPSG:32632 - WGS 84 / UTM zone 32N`."""
     if bare := re.fullmatch(r"(\d{4,5})(?:[.,]0+)?", text):
         return int(bare[1])
     codes = set(re.findall(r"EPSG\W*(\d{4,5})(?!\d)", text.upper()))
