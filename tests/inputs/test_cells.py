@@ -95,7 +95,7 @@ def test_dates(text):
 def test_the_column_settles_the_order_of_day_and_month():
     assert parse_dates({"a": "01/02/2024", "b": "13/02/2024"})["a"] == "2024-02-01"
     assert parse_dates({"a": "01/02/2024", "b": "02/13/2024"})["a"] == "2024-01-02"
-    for cells in ({"a": "01/02/2024"}, {"a": "13/02/2024", "b": "02/13/2024"}):
+    for cells in ({"a": "01/02/2024"}, {"a": "13/02/2024", "b": "02/13/2024", "c": "01/02/2024"}):
         with pytest.raises(RetrievalError, match="which is the day"):
             parse_dates(cells)
 
