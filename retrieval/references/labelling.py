@@ -1,7 +1,6 @@
 """Giving each listed photo its species, from a table or from its folders."""
 
 import os
-from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,13 +10,13 @@ import pyarrow as pa
 from retrieval.base.errors import Advised, Skipped
 from retrieval.base.progress import progress_bar
 from retrieval.index.species import SpeciesTable
-from retrieval.inputs.names import is_written_as_scientific, name_key
+from retrieval.inputs.names import name_key
 from retrieval.photos.archives import is_archive
 from retrieval.references.credits import load_credits
 from retrieval.references.metadata import LABELS, Metadata, Taxon, open_metadata
 from retrieval.references.options import BuildOptions
 from retrieval.references.row_matching import match_rows
-from retrieval.references.sources import species_folder
+from retrieval.references.sources import UNCLEAR_FOLDER, label_folders
 from retrieval.references.worktables import Worktables
 
 # Each file with its folder and, as `credited` knows them, its name and the folder above.
@@ -117,21 +116,13 @@ class Labeller:
         if splits := {split.lower() for split in self._options.splits}:
             places = [(root, folder) for root, folder in places if splits & set(folder.lower().split("/"))]
         credited = {} if self._options.metadata else load_credits(self._tables, (folder for _, folder in places))
-        labels = [species_folder(root, folder) for root, folder in places]
-        deeper = Counter(root for (root, _), (_, is_root) in zip(places, labels, strict=True) if not is_root)
-        inner = {folder: label for (_, folder), (label, is_root) in zip(places, labels, strict=True) if not is_root}
         is_given = self._options.species or self._options.background
         codes: list[int | None] = []
-        for (root, folder), (label, is_root) in zip(places, labels, strict=True):
+        for (root, folder), (label, is_root, is_unclear) in zip(places, label_folders(places), strict=True):
             taxon = credited.get(folder) or taxonomy.get(name_key(label), Taxon(label))
-            known = is_given or self._species.find(label) or is_written_as_scientific(label)
-            # A loose photo does not make a species of `Downloads`, or of the folder that holds the species.
-            is_loose = is_root and (deeper[root] or len(folder) < len(root))
-            # Nor does `Site A` inside a species' folder. Whether it is a species or a part of one is unclear.
-            is_nested = inner.get(folder.rpartition("/")[0], label) != label and not label.isdigit()
-            if ((is_loose or is_nested) and not known) or (
-                is_root and is_archive(Path(root)) and not self._options.species
-            ):
+            is_known = is_given or self._species.find(label)
+            is_loose_in_archive = is_root and is_archive(Path(root)) and not self._options.species
+            if (is_unclear and not is_known) or is_loose_in_archive:
                 codes.append(None)
             else:
                 codes.append(self._enter(taxon, restores=adding and (is_root or bool(self._options.species))))
@@ -149,7 +140,7 @@ class Labeller:
         self._skip(
             "SELECT file FROM labelled WHERE species IS NULL",
             Advised(
-                "its folders don't make its species clear; move it into a folder that is named for its species.",
+                UNCLEAR_FOLDER,
                 terminal_advice="--species or --metadata can also name a photo's species.",
             ),
         )

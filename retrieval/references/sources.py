@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,6 +24,7 @@ _PLACE = [("member", pa.string()), ("offset", pa.int64()), ("size", pa.int64()),
 # `root` is the source as it was given: a folder, an archive, or the photo itself.
 LISTING = pa.schema([("root", pa.string()), ("source", pa.string()), *_PLACE])
 _MEMBERS = pa.schema(_PLACE)
+UNCLEAR_FOLDER = "its folders don't make its species clear; move it into a folder that is named for its species."
 _BATCH = 50_000
 _WORTH_CACHING = 1000
 _PARTS_OF_A_SPECIES = {"bark", "branch", "flower", "flowers", "fruit", "fruits", "habit", "images", "leaf"}
@@ -75,6 +78,27 @@ def _archive_listing(archive: Path, skipped: list[Skipped]) -> list[pa.RecordBat
         with suppress(OSError), replacing(cached) as partial, partial.open("wb") as file:
             pq.write_table(pa.Table.from_batches(listing), file, compression="zstd")
     return listing
+
+
+class FolderLabel(NamedTuple):
+    name: str
+    is_root: bool  # whether the source itself gives the name
+    is_unclear: bool  # it then counts only if the name is known to be a species'
+
+
+def label_folders(places: Sequence[tuple[str, str]]) -> list[FolderLabel]:
+    """The species that each folder's photos would get. A place is a source, and a folder of photos in it."""
+    labels = [species_folder(root, folder) for root, folder in places]
+    deeper = Counter(root for (root, _), (_, is_root) in zip(places, labels, strict=True) if not is_root)
+    inner = {folder: name for (_, folder), (name, is_root) in zip(places, labels, strict=True) if not is_root}
+    found = []
+    for (root, folder), (name, is_root) in zip(places, labels, strict=True):
+        # A loose photo does not make a species of `Downloads`, or of the folder that holds the species.
+        is_loose = is_root and (deeper[root] > 0 or len(folder) < len(root))
+        # Nor does `Site A` inside a species' folder. Whether it is a species or a part of one is unclear.
+        is_nested = inner.get(folder.rpartition("/")[0], name) != name and not name.isdigit()
+        found.append(FolderLabel(name, is_root, (is_loose or is_nested) and not is_written_as_scientific(name)))
+    return found
 
 
 def species_folder(root: str, folder: str) -> tuple[str, bool]:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,20 +19,22 @@ from retrieval.inputs.checklist import match_checklist
 from retrieval.inputs.tables import open_table
 from retrieval.photos.find import walk_photos
 from retrieval.photos.matching import find_photos, quadrat_ids
+from retrieval.photos.readable import unreadable
 from retrieval.project.index_contents import IndexContents
 from retrieval.references.fetching.fetch import fetch
 from retrieval.references.fetching.months import parse_months
 from retrieval.references.fetching.report import REPORT
-from retrieval.references.sources import species_folder
+from retrieval.references.sources import UNCLEAR_FOLDER, label_folders
 from retrieval.survey.plot_sheet import apply_plot_sheet
 from retrieval.survey.results import Photo
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import visits_of
 from retrieval.web.jobs import Job
-from retrieval.web.settings import Settings, path_in
+from retrieval.web.settings import Settings, path_in, shown_path
 
 FETCHED = "fetched-references"
 _MOST_SHOWN = 200
+_MOST_OPENED = 5000  # references, in a preview; the build opens them all
 
 
 def can_have_built_in_species(contents: IndexContents) -> bool:
@@ -43,7 +45,7 @@ def can_have_built_in_species(contents: IndexContents) -> bool:
 
 def reference_folders(project: Path, settings: Settings) -> list[Path]:
     """Where a project keeps reference photos."""
-    return [one for one in (path_in(project, settings.folder), project / FETCHED) if one and one.is_dir()]
+    return [folder for folder in (path_in(project, settings.folder), project / FETCHED) if folder and folder.is_dir()]
 
 
 def unserved_names(project: Path, species: SpeciesTable) -> list[dict[str, str]]:
@@ -70,27 +72,30 @@ class Season:
     device: str
 
     def preview(self) -> dict[str, Any]:
-        """What the inputs are understood to be. No photo is opened, and nothing is written."""
+        """What the inputs are understood to be. Nothing is written."""
         self._check()
         unread: list[Skipped] = []
         paths = find_photos([self._photos], unread)
         photos = [Photo(quadrat_id=id, path=str(path)) for id, path in zip(quadrat_ids(paths), paths, strict=True)]
         without_photo = apply_plot_sheet(self._sheet, photos) if self._sheet else []
-        visits, species = visits_of(photos), IndexContents(self.index).species
+        visits, contents = visits_of(photos), IndexContents(self.index)
+        references = self._reference_folders(contents.species, unread)
+        checklist = self._checklist_match(contents, has_new_references=bool(references))
+        unread = [*unreadable(paths), *unread]
         fields = {"plot", "date", "latitude", "longitude", "area"}
         return {
             "photos": len(photos),
             "visits": len(visits),
             "rows": [
-                {"id": one.id, "photos": len(one.photos), **one.photos[0].model_dump(include=fields)}
-                for one in visits[:_MOST_SHOWN]
+                {"id": visit.id, "photos": len(visit.photos), **visit.photos[0].model_dump(include=fields)}
+                for visit in visits[:_MOST_SHOWN]
             ],
             "withoutPhoto": without_photo,
             "withoutRow": [photo.quadrat_id for photo in photos if self._sheet and not (photo.plot or photo.date)],
-            "references": self._reference_folders(species, unread),
-            "indexed": len(species.present()),
-            "checklist": self._checklist_match(species),
-            "unread": list(map(asdict, unread[:_MOST_SHOWN])),
+            "references": references,
+            "indexed": len(contents.species.present()),
+            "checklist": checklist,
+            "unread": [{"path": shown_path(self.project, Path(file.path)), "reason": file.reason} for file in unread],
         }
 
     def prepare(self, job: Job, force: bool) -> None:
@@ -171,7 +176,9 @@ class Season:
         chosen = self.project / FETCHED if self.settings.references == "fetch" else self._folder
         if chosen and chosen.resolve().is_relative_to(photos):
             yield chosen
-        yield from (one for one in reference_folders(self.project, self.settings) if photos in one.resolve().parents)
+        yield from (
+            folder for folder in reference_folders(self.project, self.settings) if photos in folder.resolve().parents
+        )
         counts = Counter[Path]()
         for segment in contents.snapshot.segments() if contents.snapshot else ():
             sources = segment.catalogue(["source"])["source"].filter(~segment.is_mark)
@@ -186,18 +193,36 @@ class Season:
         """How many photos each species' folder has. They join `species`, so that the checklist can be matched."""
         if not (self._folder and self._folder.is_dir()):
             return {}
-        folders = (Path(entry).parent.as_posix() for entry in walk_photos(self._folder, unread))
-        counts = Counter(species_folder(str(self._folder), folder)[0] for folder in folders)
-        if not counts:
+        if not (paths := list(map(Path, walk_photos(self._folder, unread)))):
             raise RetrievalError(f"{self._folder} holds no photos.")
+        broken = {file.path: file for file in unreadable(paths[:_MOST_OPENED])}
+        folders = sorted({path.parent for path in paths})
+        places = [(str(self._folder), folder.as_posix()) for folder in folders]
+        labels = dict(zip(folders, label_folders(places), strict=True))
+        counts = Counter[str]()
+        for path in paths:
+            label = labels[path.parent]
+            if str(path) in broken:
+                unread.append(broken[str(path)])
+            elif label.is_unclear and not species.find(label.name):
+                unread.append(Skipped(str(path), UNCLEAR_FOLDER))
+            else:
+                counts[label.name] += 1
         for name in counts:
             species.enter(name)
         return dict(sorted(counts.items()))
 
-    def _checklist_match(self, species: SpeciesTable) -> dict[str, Any] | None:
+    def _checklist_match(self, contents: IndexContents, has_new_references: bool) -> dict[str, Any] | None:
         if not self._checklist:
             return None
-        match = match_checklist(self._checklist, [one for one in species if not (one.background or one.removed)])
+        plants = [species for species in contents.species if not species.background]
+        kept = [plant for plant in plants if self.settings.restore or not plant.removed]
+        match = match_checklist(self._checklist, kept)
+        # As for a query, an index that is taught by marks alone need not have met any of the list's species yet.
+        has_photos = sum(species.photos for species in contents.species) > len(contents.marks)
+        has_head = any(plant.in_head for plant in plants)
+        if has_new_references or (self.settings.references == "index" and (has_photos or has_head)):
+            match.require_a_match(self._checklist)
         return {"matched": match.matched, "synonyms": match.synonyms | match.admitted, "missing": match.missing}
 
     @property

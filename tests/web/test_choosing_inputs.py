@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from retrieval import Index
-from tests.support import POA
+from tests.support import POA, counts
 
 
 def test_a_pasted_path_needs_no_enter_and_a_wrong_one_is_refused(fresh, folder, show):
@@ -67,3 +67,27 @@ def test_nor_are_references_that_no_index_holds_yet(fresh, folder):
 def test_a_quadrat_photo_may_also_be_a_reference(client, folder):
     Index.open(folder / "index" / "default").add(folder / "photos" / "c.jpg", species="Soil", background=True)
     assert client.run("check", references="index", photos="photos")["result"]["photos"] == 5
+
+
+def test_the_check_leaves_out_what_the_build_and_the_scoring_will(fresh, folder):
+    whole = (folder / "photos" / "a.jpg").read_bytes()
+    (folder / "photos" / "cut.jpg").write_bytes(whole[: len(whole) // 2])
+    (folder / "photos" / "b.jpg").write_bytes((folder / "photos" / "b.jpg").read_bytes() + b"a phone's own data" * 9)
+    (folder / "references" / POA / "empty.jpg").touch()
+    shutil.copy(folder / "photos" / "c.jpg", folder / "references" / "loose.jpg")
+    settings = {"folder": "references", "model": "colours", "photos": "photos"}
+    checked = fresh.run("check", **settings)["result"]
+    left_out = {"photos/cut.jpg", "photos/e.jpg", "references/loose.jpg", f"references/{POA}/empty.jpg"}
+    assert {file["path"] for file in checked["unread"]} == left_out
+    fresh.run("setup", **settings)
+    assert checked["references"] == counts(Index.open(folder / "index" / "default"))
+    assert {file["path"] for file in fresh.get("project")["survey"]["unread"]} == {"cut", "e"}
+
+
+def test_a_checklist_that_matches_nothing_is_refused_unless_marks_are_to_teach(fresh, folder):
+    (folder / "list.txt").write_text("Abies alba\nAcer campestre")
+    settings = {"folder": "references", "model": "colours", "photos": "photos", "checklist": "list.txt"}
+    assert "No name in" in fresh.run("check", **settings)["error"]
+    assert fresh.run("check", **settings, references="marks")["state"] == "done"
+    fresh.run("setup", **settings | {"checklist": ""})
+    assert "No name in" in fresh.run("check", **settings, references="index")["error"]

@@ -55,7 +55,7 @@ export function checklistFolds({ matched, synonyms, missing }, isMatched = true)
 export const leftOutFolds = ({ withoutPhoto, unread }) => [
   fold(`${counted(withoutPhoto.length, "row")} of the plot sheet with no photo`, withoutPhoto, true),
   fold(
-    `${counted(unread.length, "file")} that can't be read`,
+    `${counted(unread.length, "file")} that can't be used`,
     unread.map(({ path, reason }) => `${path}: ${reason}`),
     true,
   ),
