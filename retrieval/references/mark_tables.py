@@ -40,7 +40,7 @@ _COORDINATES = {
 _LABELS = ("label", "label name", "label code", "class name", "class", "category")
 _COLUMNS = {
     "file": ("file", *tables.PHOTO_HEADINGS, "img", "name"),
-    "species": ("point human classification", *tables.SPECIES_HEADINGS, *_LABELS, "name"),
+    "species": ("species", "point human classification", *tables.SPECIES_HEADINGS, *_LABELS, "name"),
     **_COORDINATES,
     "photo width": (*(f"{word} width" for word in _PHOTO), "width"),
     "photo height": (*(f"{word} height" for word in _PHOTO), "height"),
