@@ -69,14 +69,16 @@ class Reading:
                 "inside a border that leaves out part of the frame, so they will teach but not measure. Remove the "
                 "frame, and read the file again."
             )
-        if blank := sum(not point.name for points in self.placed_elsewhere.values() for point in points):
+        unknown = [code.label for code in self.codes if not code.kind]
+        sample = (point for points in self.placed_elsewhere.values() for point in points)
+        if blank := sum(not point.name and point.code not in unknown for point in sample):
             lines.append(
                 f"{counted(blank, 'point')} had no person's answer. They may be the hard ones or the easy ones, so "
                 "they stay in the sample and widen the margins. Name them in their program, and read its file again."
             )
         if new := [code for code in self.codes if code.is_new]:
             lines.append(f"Check these labels, which are new to the project:\n{codes_text(new)}")
-        if unknown := [code.label for code in self.codes if not code.kind]:
+        if unknown:
             lines.append(f"These codes are no answer until you say what they mean: {', '.join(unknown)}.")
         return "\n".join(lines)
 
@@ -114,8 +116,7 @@ def sort_out(file: PointFile, photos: Sequence[Photo], reviews: Reviews, is_rand
             sorter.take_border([(round(x), round(y)) for x, y, *_ in border])
         elif is_random or file.program:
             spreads[picture] = in_shares(sorter.placed_evenly(by_place), picture.upright, review.frame)
-        for place, rows in by_place.items():
-            sorter.take(place, rows, is_random)
+        sorter.take(by_place, is_random)
     _refuse_bare_edges(file.path, spreads)
     if not any(code.name or not code.kind for code in reading.codes) and not file.program:
         reading.placed_elsewhere.clear()  # a table that nobody has filled in yet
@@ -189,15 +190,20 @@ class _PhotoSorter:
             if not _are_chosen(rows) and self._drawn_here.isdisjoint(self._ids_at.get(place, ()))
         ]
 
-    def take(self, place: Place, rows: Sequence[GivenPoint], is_random: bool) -> None:
+    def take(self, by_place: Mapping[Place, Sequence[GivenPoint]], is_random: bool) -> None:
         """A place is one point, however many rows it has."""
+        misplaced = self._misplaced_ids(by_place)
+        for place, rows in by_place.items():
+            self._take_point(place, rows, [misplaced[place]] if place in misplaced else self._ids_of(place), is_random)
+
+    def _take_point(self, place: Place, rows: Sequence[GivenPoint], ids: Sequence[str], is_random: bool) -> None:
         reading, photo_id = self._reading, self._photo.quadrat_id
         is_chosen = _are_chosen(rows)
         is_even = not is_chosen and (is_random or any(row.design == "random" for row in rows))
         measures = is_even and self._can_measure
         code = self._code_of(rows)
         meaning = code.meaning if code else NO_ANSWER
-        for id in self._ids_of(place):
+        for id in ids:
             is_drawn = measures or id in self._drawn
             point = Point(id, (*place, *place), meaning.name, meaning.is_ground, is_drawn, code.label if code else "")
             if measures and id not in self._drawn:
@@ -210,13 +216,34 @@ class _PhotoSorter:
 
     def _ids_of(self, place: Place) -> list[str]:
         """An id comes from the picture and the stored pixel, so every copy of a project gives a point the same."""
-        upright = self._photo.upright
-        stored = upright.at(UNTURNED).box((*place, *place), upright.turn)[:2]
-        id = content_hash(repr((self._photo.key, stored, 1)).encode()).hex()
+        id = self._id_of(self._stored_pixel(place))
         here = self._ids_at.get(place, [])
-        if id in self._drawn or id in self._answers:
+        if self._is_stored(id):
             return [id, *(other for other in here if other in self._drawn_here)]
         return here or [id]
+
+    def _misplaced_ids(self, by_place: Mapping[Place, Sequence[GivenPoint]]) -> dict[Place, str]:
+        """Those under which the points are stored, if their file's numbers were once taken for pixels and are not."""
+        numbers = {place: rows[0].given.mark.box for place, rows in by_place.items()}
+        as_pixels = {place: (round(x), round(y)) for place, (x, y, *_) in numbers.items()}
+        ids = {
+            place: self._id_of(pixel)
+            for place, pixel in as_pixels.items()
+            if pixel not in (place, self._stored_pixel(place))
+        }
+        stored = {place: id for place, id in ids.items() if self._is_stored(id)}
+        is_this_file = len(set(stored.values())) == len(stored) > len(by_place) / 2
+        return stored if is_this_file else {}
+
+    def _stored_pixel(self, place: Place) -> Place:
+        upright = self._photo.upright
+        return upright.at(UNTURNED).box((*place, *place), upright.turn)[:2]
+
+    def _id_of(self, pixel: Place) -> str:
+        return content_hash(repr((self._photo.key, pixel, 1)).encode()).hex()
+
+    def _is_stored(self, id: str) -> bool:
+        return id in self._drawn or id in self._answers
 
     def _code_of(self, rows: Sequence[GivenPoint]) -> Code | None:
         """None where no person gave a label, or the rows disagree."""

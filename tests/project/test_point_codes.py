@@ -78,6 +78,7 @@ def test_codes_are_shown_once_and_mapped_for_points_already_read(project, run):
     labels = {POA: "POAN", "Soil": "S"}
     output = run("points", "survey.json", "--named", cpce("a.jpg", labels=labels), "--list-codes", "codes.csv").output
     assert "POAN" in output and "no answer until you say what they mean: S." in output
+    assert "no person's answer" not in output
     assert [list(row.values()) for row in rows_of(Path("codes.csv"))] == [
         ["POAN", "6", "plant", "POAN"],
         [POPPY, "6", "plant", POPPY],
@@ -168,3 +169,8 @@ def test_field_lists_name_what_they_could_not_match(project, run):
     project.map_codes({"POAN": ("plant", POA)})
     notes = run("teach", "survey.json", "--lists", "field.csv").stderr
     assert "no species of the index: 1, such as PARH2" in notes and project.review("b").field_list.names == [POA]
+
+
+def test_field_lists_name_a_misspelt_species_and_leave_out_vague_ones(project, caplog):
+    project.teach_lists({"a": [POA, "Papaver roeas", "Moss"], "c": [POA], "d": []})
+    assert "no photo: 2, such as c, d" in caplog.text and "index: 1, such as Papaver roeas." in caplog.text

@@ -71,17 +71,25 @@ def test_points_that_fit_only_the_other_orientation_are_refused(index, monkeypat
         project.read_points(table("file,y,x,species", lambda file, x, y, name: f"{file},{x},{y},{name}"))
 
 
-def test_points_that_version_0_4_misplaced_move_to_their_plants(index, monkeypatch):
-    project = quadrats.queried(index, monkeypatch, turn=3)
+@pytest.mark.parametrize(
+    ("turn", "header", "written"),
+    [
+        (3, "Name,Column,Row,Label", lambda x, y: quadrats.stored_place(x, y, 3)),
+        (1, "file,x (%),y (%),species", lambda x, y: (100 * x / WIDTH, 100 * y / HEIGHT)),
+    ],
+)
+def test_points_that_version_0_4_misplaced_move_to_their_plants(index, monkeypatch, turn, header, written):
+    project = quadrats.queried(index, monkeypatch, turn=turn)
     key = project.review("a").latest.key
     for x, y in GRID:
-        place = quadrats.stored_place(x, y, 3)
-        value = {"box": place * 2, "turn": 3, "background": y >= 144}
+        place = tuple(map(round, written(x, y)))
+        value = {"box": place * 2, "turn": turn, "background": y >= 144}
         id = content_hash(repr((key, place, 1)).encode()).hex()
         named = Decision("named", quadrats.name_at(x, y), reference=id, value=value)
         project.decide("a", lambda _, named=named: [named])
     before = {point.hash: point.name for point in answers(project)}
-    project.read_points(coralnet(turn=3))
+    file = table(header, lambda file, x, y, name: ",".join(map(str, (file, *written(x, y), name))))
+    assert project.read_points(file).answers and not project.read_points(file).answers
     assert {point.hash: point.name for point in answers(project, "a")} == before
     assert are_on_their_plants(answers(project))
 
