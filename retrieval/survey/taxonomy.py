@@ -32,14 +32,14 @@ class Taxonomy:
     ) -> None:
         """`synonyms` are the renames that the survey and its decisions know of, and the index may not."""
         self.species = species
+        self.meanings: Mapping[str, Meaning] = {}  # of the codes of points, by `label_key`
+        self._point_names: Mapping[str, str] = {}
         self._earlier = {name_key(name): earlier for earlier, name in synonyms.items()}
         self.renames = {**synonyms, **{earlier: one.name for one in self.species for earlier in one.synonyms}}
         self._renamed = {name_key(earlier): name for earlier, name in self.renames.items()}
         aliases, accepted = (checklist.aliases, checklist.accepted) if checklist else ({}, {})
         self._aliases = {name_key(alias): name for alias, name in aliases.items()}
         self._accepted = {name_key(self.current(Taxon(name)).name): listed for name, listed in accepted.items()}
-        self.meanings: Mapping[str, Meaning] = {}  # of the codes of points, by `label_key`
-        self._point_names: Mapping[str, str] = {}
 
     def with_point_labels(self, meanings: Mapping[str, Meaning], spellings: Mapping[str, str]) -> "Taxonomy":
         """Under what the project's codes mean, and with one spelling, by `name_key`, for names that the index lacks."""
