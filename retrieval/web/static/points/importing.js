@@ -22,7 +22,7 @@ export const importForm = () =>
     h(
       "form",
       { onsubmit: submitting(read) },
-      pathField(form, "table", "File of points", "table", "From CoralNet or SamplePoint, or a folder of CPCe's files."),
+      pathField(form, "table", "File of points", "table", "From CoralNet, or a folder of CPCe's files."),
       checkbox(form, "is_random", "It is another table, of points placed at random or on a grid"),
       h(".row.end", h("button#read-points", { disabled: reading.isBusy }, "Read them")),
       problem(reading.error?.message),
