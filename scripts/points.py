@@ -4,15 +4,14 @@ Each run starts from five clicks a class, and names 400 points in five rounds. T
 """
 
 import logging
-import pickle
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from benchmark import Benchmark, lessons_of, map_figures, mask_of, mask_values
 from common import parser, show
+from scipy.sparse import csr_array
 
-from retrieval.estimation.tally import Tally
+from retrieval.estimation.covers import Covers
 from retrieval.querying import drawing, point_maps
 from retrieval.querying.observing import Observation
 from retrieval.querying.query import score_survey
@@ -22,6 +21,29 @@ from retrieval.survey.review import Reviews
 ROUNDS = (40, 60, 100, 100, 100)
 FIRST_SEED = 1002  # the margin's form was chosen on earlier ones
 MAPS = {"as learned": lambda photo: False, "bad": lambda photo: True, "bad in one group": lambda photo: photo % 2}
+
+
+class UpsideDown:
+    """A bad map, which is as sure of itself as the right one. The photos have no frames, so its means are the same."""
+
+    def __init__(self, chances):
+        self._chances = chances
+        self.ground, self.means, self.place_in = chances.ground, chances.means, chances.place_in
+
+    def at(self, row, column):
+        return self._chances.at(len(self.ground) - 1 - row, column)
+
+    def doubt(self, importance):
+        return self._chances.doubt(importance)[::-1]
+
+
+class SpoiltMaps:
+    def __init__(self, maps, photo_ids):
+        self._maps, self._photo_ids, self.ensemble = maps, photo_ids, maps.ensemble
+
+    def of(self, review):
+        chances = self._maps.of(review)
+        return UpsideDown(chances) if review.latest.quadrat_id in self._photo_ids else chances
 
 
 class Runs:
@@ -34,26 +56,20 @@ class Runs:
         self.masks = [mask_of(self.folder, photo) for photo in self.surveys[0].plots]
         self.plants = [name for name in self.values if name not in ("Soil", "Other")]
         self.truth = np.array([[(mask == self.values[name]).mean() for name in self.plants] for mask in self.masks])
+        # The two groups are the odd photos and the even ones.
+        self.contrasts = np.array([np.ones(len(self.masks)), 2 * (-1) ** np.arange(len(self.masks))]) / len(self.masks)
 
     def run(self, seed, is_spoilt):
-        """The sample that 400 points give, and the decisions that hold them."""
+        """The decisions that hold 400 named points."""
         ensemble, survey = self.indexes[seed % 3].ensemble(), self.surveys[seed % 3]
         reviews = Reviews(survey.taxonomy(), Log())
         random, numbers = np.random.default_rng(seed), {photo.quadrat_id: at for at, photo in enumerate(survey.plots)}
         names = {value: name for name, value in self.values.items()} | {self.values.get("Other"): "Another plant"}
 
-        def spoilt(observation, *others, real=point_maps.taught_map):
-            """A bad map is upside down, and as sure of itself as the right one."""
-            taught = real(observation, *others)
-            if is_spoilt(numbers[observation.photo.quadrat_id]):
-                taught.plant_odds = taught.plant_odds[::-1]
-                taught.named = {kind: one._replace(chances=one.chances[:, ::-1]) for kind, one in taught.named.items()}
-            return taught
-
+        spoilt = {id for id, number in numbers.items() if is_spoilt(number)}
         for clock, count in enumerate(ROUNDS):
-            maps, decided = point_maps.PointMaps(ensemble, survey, reviews), []
-            with patch.object(point_maps, "taught_map", spoilt):
-                draws = drawing.Drawer(maps, survey.plots, reviews).draw(count, np.ones(len(numbers)), (), random)
+            maps, decided = SpoiltMaps(point_maps.PointMaps(ensemble, survey, reviews), spoilt), []
+            draws = drawing.Drawer(maps, survey.plots, reviews).draw(count, np.ones(len(numbers)), (), random)
             for photo, draw in draws:
                 decided.append((photo, Decision("drawn", value=draw.model_dump())))
                 for point in draw.points:
@@ -62,26 +78,26 @@ class Runs:
                     decided.append((photo, Decision("named", name, reference=point.id, value=value)))
             entries = (Entry(clock, str(clock), line, (), photo.key, one) for line, (photo, one) in enumerate(decided))
             reviews = reviews.after(reviews.log.plus(entries))
-        tally = Tally([reviews[photo] for photo in survey.plots])
-        return tally.sample(list(dict.fromkeys([*self.plants, *tally.names()]))), reviews
+        return reviews
+
+    def estimates(self, seed, reviews):
+        """Covers and margins, of the mean and of the difference, for each plant."""
+        covers = Covers([reviews[photo] for photo in self.surveys[seed % 3].plots])
+        figures, margins, *_ = covers.estimate(csr_array(self.contrasts))
+        figures[:1] = covers.bounded(figures[:1])
+        return np.array([figures, margins])[..., [covers.names.index(name) for name in self.plants]]
 
     def overlap(self, seed, reviews):
         survey = self.surveys[seed % 3].with_photos(self.surveys[seed % 3].plots)
         score_survey(self.indexes[seed % 3].ensemble(), survey, reviews=reviews)
         return map_figures(self.folder, survey.plots, self.plants)[0]
 
-    def rows(self, samples):
-        """The two groups are the odd photos and the even ones."""
-        mean = np.full(len(self.masks), 1 / len(self.masks))
-        found = [
-            np.array([np.array(one.estimate(photos))[:, : len(self.plants)] for one in samples])
-            for photos in (mean, 2 * mean * (-1) ** np.arange(len(mean)))
-        ]
-        true = mean @ self.truth, 2 * mean * (-1) ** np.arange(len(mean)) @ self.truth
-        errors = [own[:, 0] - value for own, value in zip(found, true, strict=True)]
-        held = [(abs(error) <= own[:, 1]).mean(axis=0) for error, own in zip(errors, found, strict=True)]
-        worth = true[0] * (1 - true[0]) / sum(ROUNDS) / (errors[0] ** 2).mean(axis=0)
-        columns = 100 * true[0], 100 * errors[0].mean(axis=0), 100 * found[0][:, 1].mean(axis=0), worth, *held
+    def rows(self, estimates):
+        (figures, margins), true = np.swapaxes(estimates, 0, 1), self.contrasts @ self.truth
+        errors = figures - true
+        held = (abs(errors) <= margins).mean(axis=0)
+        worth = true[0] * (1 - true[0]) / sum(ROUNDS) / (errors[:, 0] ** 2).mean(axis=0)
+        columns = 100 * true[0], 100 * errors[:, 0].mean(axis=0), 100 * margins[:, 0].mean(axis=0), worth, *held
         return [
             [name, *(f"{value:.2f}" for value in values)] for name, *values in zip(self.plants, *columns, strict=True)
         ]
@@ -103,11 +119,10 @@ if __name__ == "__main__":
     for name in options.sets:
         runs = Runs(Benchmark(options.data, options.work, "dinov2-small"), name)
         for kind in options.maps:
-            samples, overlaps = [], []
+            estimates, overlaps = [], []
             for seed in range(FIRST_SEED, FIRST_SEED + options.runs):
-                sample, reviews = runs.run(seed, MAPS[kind])
-                samples.append(sample)
-                overlaps += [runs.overlap(seed, reviews)] if len(samples) <= 6 else []
-            (options.work / f"{name}-{kind}.pickle").write_bytes(pickle.dumps((samples, runs.truth)))
+                reviews = runs.run(seed, MAPS[kind])
+                estimates.append(runs.estimates(seed, reviews))
+                overlaps += [runs.overlap(seed, reviews)] if len(estimates) <= 6 else []
             print(f"{name}, with a map that is {kind}. IoU after the points: {np.mean(overlaps):.3f}")
-            show(runs.rows(samples), ["", "Cover", "Bias", "Margin", "Worth", "Held", "Held for a difference"])
+            show(runs.rows(estimates), ["", "Cover", "Bias", "Margin", "Worth", "Held", "Held for a difference"])

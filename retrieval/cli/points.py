@@ -93,6 +93,7 @@ def points(
 @click.option("--by", multiple=True, metavar="COLUMN,...", help="Columns of the plot sheet, or year, plot or region.")
 @click.option("--change", metavar="COLUMN", help="Give the change from this column's first value to each later one.")
 @click.option("--groups", metavar="COLUMN", help="Add up species by this column of the checklist, or by family.")
+@click.option("--unit", metavar="COLUMN", help="What counts as a replicate. By default the plot sheet tells.")
 @click.option("--out", type=PATH, metavar="TABLE", help="A .csv or .xlsx file.")
 @click.option("--chart", type=PATH, metavar="FILE.svg", help="A chart of the means and their intervals.")
 @common.force_option
@@ -101,11 +102,15 @@ def summary(
     by: tuple[str, ...],
     change: str | None,
     groups: str | None,
+    unit: str | None,
     out: Path | None,
     chart: Path | None,
     force: bool,
 ) -> None:
-    """Mean cover by treatment, year or any other column, with plots as the replicates, and a methods paragraph.
+    """Mean cover by treatment, year or any other column, and a methods paragraph.
+
+    The replicate is the place that was given the treatment, such as a plot or a paddock. Its quadrats are averaged, and
+    blocks are paired. With --by and --change, it also gives how much more one group changed than another.
 
     \b
     Examples:
@@ -121,9 +126,10 @@ def summary(
             common.check_suffix(path, suffixes)
     project = Project.open(survey)
     common.check_apart([out], map(Path, project.files.survey.tables))
-    found = project.summary(_columns(by), change=change, groups=groups)
+    found = project.summary(_columns(by), change=change, groups=groups, unit=unit)
     written = write_summary(found, out, chart, force)
-    common.say(f"{summary_text(found)}\n\nMethods: {methods_paragraph(project.files.survey)}")
+    methods = methods_paragraph(project.files.survey, summary=found, reviews=project.files.reviews_now())
+    common.say(f"{summary_text(found)}\n\nMethods: {methods}")
     for path in written:
         common.say(f"Wrote {path}")
 

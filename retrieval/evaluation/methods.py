@@ -1,24 +1,31 @@
 """The methods paragraph of a paper, written from a survey."""
 
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from retrieval.base.words import counted
-from retrieval.estimation.summary import Summariser
+from retrieval.estimation.covers import Covers
+from retrieval.estimation.summarising import summarise
+from retrieval.estimation.summary import Summary
 from retrieval.evaluation.summary import with_interval
 from retrieval.index.manifest import HEAD
-from retrieval.index.snapshot import Snapshot
 from retrieval.survey.records import releves
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 
-_MOST_LISTED = 4
 
+def methods_paragraph(
+    survey: Survey,
+    metrics: dict[str, Any] | None = None,
+    summary: Summary | None = None,
+    reviews: Reviews | None = None,
+) -> str:
+    """What was done, in the past tense.
 
-def methods_paragraph(survey: Survey, metrics: dict[str, Any] | None = None) -> str:
-    """What was done, in the past tense. `metrics` are those that `evaluate` gave for this survey."""
-    reviews, scored = survey.reviews(), [photo for photo in survey.plots if photo.is_scored]
+    `metrics` are those that `evaluate` gave for this survey. `summary` is the result that the paragraph is to go with,
+    by default the mean of all photos. `reviews` saves reading the decisions again.
+    """
+    reviews, scored = reviews or survey.reviews(), [photo for photo in survey.plots if photo.is_scored]
     visits, total = releves(survey, reviews), sum(any(photo.is_scored for photo in one.photos) for one in survey.visits)
     sentences = [
         f"Plants in {counted(len(scored), 'photograph')} of {counted(total, 'visit')} were identified with "
@@ -46,60 +53,26 @@ def methods_paragraph(survey: Survey, metrics: dict[str, Any] | None = None) -> 
     ways = [f"every finding in {finished:,}"] * bool(finished) + [f"by a list made blind in {listed:,}"] * bool(listed)
     sentences.append(f"A person checked {finished + listed:,} of the visits{': ' * bool(ways)}{', and '.join(ways)}.")
     pool = max((reviews[photo].drawn_among for photo in scored), default=0)
-    return " ".join([*sentences, *_error_rates(metrics, pool, total), *_points(survey, reviews)])
-
-
-def _points(survey: Survey, reviews: Reviews) -> list[str]:
-    """The design, the points, the map's bias, and which names were confused."""
-    if not any(reviews[photo].latest.cover for photo in survey.plots):
-        return []
-    summariser = Summariser(survey, reviews)
-    intervals = "Intervals are 95% t intervals with plots as replicates, paired by plot for changes."
-    if not (tally := summariser.tally).named:
-        return ["Mean cover was taken from the automatic maps, whose error was not measured.", intervals]
-    sentences = []
-    if drawn := tally.named - tally.imported:
-        sentences.append(
-            f"A person who could not see the map named {counted(drawn, 'point')}, drawn at random in "
-            f"{counted(tally.rounds, 'round')} with known probabilities that were higher where the map was unsure. "
-            "Each round's map and probabilities were fixed before its points were named."
-        )
-    if tally.imported:
-        sentences.append(
-            f"{counted(tally.imported, 'point')} that had been placed at random or on a grid in another program were "
-            "each compared with a map learned without the points of their own plot."
-        )
-    sentences.append(
-        "Mean cover was estimated as the map's mean plus its errors at the points, weighted by their inverse "
-        "probabilities (a model-assisted estimator), which is unbiased however poor the map."
-    )
-    if left_out := tally.untold + tally.skipped:
-        sentences.append(
-            f"A further {counted(left_out, 'point')} could not be named or were skipped, and were left out."
-        )
-    rows = [row for row in summariser.means([]).rows if row["margin"] is not None]
-    if biases := [
-        f"{row['map_cover'] - row['cover']:+.1f} ± {row['margin']:.1f} for {row['species']}"
-        for row in rows[:_MOST_LISTED]
-    ]:
-        sentences.append(f"Uncorrected, the final map's bias in percentage points was {', '.join(biases)}.")
-    wrong = [(pair, count) for pair, count in tally.confusions().most_common() if pair[0] != pair[1]]
-    if mistakes := [f"{said} for {named} ({count})" for (named, said), count in wrong[:_MOST_LISTED]]:
-        sentences.append(f"At the points, the map's commonest mistakes were to give {', '.join(mistakes)}.")
-    return [*sentences, intervals, "None is narrower than the 95% error of measuring."]
+    sentences += _error_rates(metrics, pool, total)
+    if summary is None and any(reviews[photo].latest.cover for photo in scored):
+        summary = summarise(Covers([reviews[photo] for photo in survey.plots]), may_ask=False)
+    return " ".join([*sentences, summary.methods] if summary else sentences)
 
 
 def _references(survey: Survey) -> str:
-    snapshot, recipe = Snapshot.open(Path(survey.index)), survey.checked_recipe()
+    recipe = survey.checked_recipe()
+    threshold = f", reporting species from a score of {recipe.threshold}" if recipe.threshold is not None else ""
+    settings = f'under the recipe "{recipe.description}"{threshold}'
+    if (snapshot := survey.index_snapshot()) is None:
+        return f"Square tiles of each photograph were compared with labelled references, {settings}."
     marks = sum(int(segment.is_mark.sum()) for segment in snapshot.segments())
     photos = sum(segment.entry.rows for segment in snapshot.segments()) - marks
     sources = [counted(photos, "reference photograph")] if photos else []
     sources += [f"{counted(marks, 'mark')} on quadrat photographs"] if marks else []
     sources += ["the model's own classifier"] if HEAD in snapshot.manifest.learned else []
-    threshold = f", reporting species from a score of {recipe.threshold}" if recipe.threshold is not None else ""
     return (
         f"Square tiles of each photograph were compared with {snapshot.manifest.species:,} species, known from "
-        f'{" and ".join(sources) or "no references"}, under the recipe "{recipe.description}"{threshold}.'
+        f"{' and '.join(sources) or 'no references'}, {settings}."
     )
 
 

@@ -71,6 +71,7 @@ class Entry(NamedTuple):
     accepted: str  # the name itself, or the one that it is a synonym of
     is_accepted: bool
     other_labels: tuple[str, ...] = ()  # common names
+    line: int | None = None  # of its row in the table
 
 
 class ChecklistFile(NamedTuple):
@@ -81,8 +82,9 @@ class ChecklistFile(NamedTuple):
 def read_checklist_file(path: Path) -> ChecklistFile:
     with open_table(path, _COLUMNS, _NEEDS, headless="name") as table:
         table.report_columns()
-        rows = []
+        rows, lines = [], []
         for line, cells in table.records():
+            lines.append(line)
             rows.append(row := defaultdict(str, {column: cell for column, cell in cells.items() if not is_blank(cell)}))
             if _LINKS.isdisjoint(table.columns) and (column := _calls_it_a_synonym(row)):
                 raise RetrievalError(
@@ -96,7 +98,12 @@ def read_checklist_file(path: Path) -> ChecklistFile:
         if row["symbol"]:  # USDA files a synonym under the accepted name's symbol
             row["number"], row["valid_number"] = row["synonym_symbol"] or row["symbol"], row["symbol"]
     by_number = {_number_key(row["number"]): row for row in rows if row["number"] and row["name"]}
-    entries = [entry for row in rows if row["name"] for entry in _entries(row, _accepted_name(row, by_number))]
+    entries = [
+        entry._replace(line=line)
+        for line, row in zip(lines, rows, strict=True)
+        if row["name"]
+        for entry in _entries(row, _accepted_name(row, by_number))
+    ]
     # An accepted name need not have a row of its own.
     listed = {entry.parsed.key for entry in entries if entry.is_accepted} | {""}
     for name in dict.fromkeys(entry.accepted for entry in entries if not entry.is_accepted):

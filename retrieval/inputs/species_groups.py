@@ -1,10 +1,14 @@
 """A column of the checklist that puts species in groups, such as grass, forb and legume."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from retrieval.inputs.cells import is_blank
-from retrieval.inputs.checklist_file import NAME_HEADINGS
-from retrieval.inputs.tables import open_table, read_rows
+from retrieval.inputs.checklist import ADMITS, COMMON_NAME, SAME, SYNONYM, Species, match_checklist
+from retrieval.inputs.checklist_file import NAME_HEADINGS, read_checklist_file
+from retrieval.inputs.tables import open_table
+
+_CLOSEST_FIRST = (SAME, SYNONYM, COMMON_NAME, ADMITS)
 
 
 def other_columns(checklist: Path) -> list[str]:
@@ -12,11 +16,19 @@ def other_columns(checklist: Path) -> list[str]:
         return list(table.unread)
 
 
-def read_groups(checklist: Path, column: str) -> dict[str, str]:
-    """Each name's group. Groups that differ only in case are one."""
-    rows = read_rows(checklist, {"group": (column,), "name": NAME_HEADINGS}, [("name", "group")])
-    groups, spellings = {}, dict[str, str]()
-    for cells in (row.cells for row in rows):
-        if not is_blank(cells["group"]):
-            groups[cells["name"]] = spellings.setdefault(cells["group"].casefold(), cells["group"])
+def read_groups(checklist: Path, column: str, species: Iterable[Species]) -> dict[str, str]:
+    """Each species' group, from the row that a query matches to it. Groups that differ only in case are one."""
+    by_line, spellings = {}, dict[str, str]()
+    with open_table(checklist, {"group": (column,)}, [("group",)]) as table:
+        for line, cells in table.records():
+            if not is_blank(group := " ".join(cells["group"].split())):
+                by_line[line] = spellings.setdefault(group.casefold(), group)
+    listed = {
+        entry.name: by_line[entry.line] for entry in read_checklist_file(checklist).entries if entry.line in by_line
+    }
+    matches, groups = match_checklist(checklist, species).rows, dict[str, str]()
+    for kind in _CLOSEST_FIRST:
+        for match in matches:
+            if match.kind == kind and (found := listed.get(match.accepted) or listed.get(match.listed)):
+                groups = dict.fromkeys(match.species, found) | groups
     return groups

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,11 +10,17 @@ from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.base.streams import batches, map_ahead
-from retrieval.estimation.summary import Summariser
+from retrieval.estimation.columns import Columns, treatment_columns
+from retrieval.estimation.covers import Covers
+from retrieval.estimation.plan import NoChangeError
+from retrieval.estimation.summarising import summarise
+from retrieval.estimation.summary import MEANINGS, Summary
+from retrieval.inputs.headings import heading_key
 from retrieval.outputs import maps, pictures
+from retrieval.outputs.chart import chart_svg
 from retrieval.outputs.colours import Palette
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
-from retrieval.outputs.summaries import chart_svg
+from retrieval.outputs.summaries import CONTRASTS_TITLE, Table, tables_of
 from retrieval.outputs.tables import percent
 from retrieval.survey.cover import SEEN_FROM_ABOVE, Share
 from retrieval.survey.decisions import Decision
@@ -47,6 +54,14 @@ class _Section:
     other_shares: list[tuple[Share, str]] = field(default_factory=list)
     rejected: list[Item] = field(default_factory=list)
     finished: Decision | None = None
+
+
+@dataclass
+class _Result:
+    title: str
+    summary: Summary
+    chart: str
+    tables: dict[str, Table]
 
 
 def report_pages(path: Path, photos: int, force: bool = False) -> list[Output]:
@@ -86,6 +101,8 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
         "seen_from_above": SEEN_FROM_ABOVE,
         "percent": percent,
         "results": _results(survey, reviews),
+        "meanings": MEANINGS,
+        "contrasts_title": CONTRASTS_TITLE,
         "revisited": _revisited(found),
     }
     long_side = 1000 if len(survey.plots) <= _MANY_PHOTOS else 600
@@ -102,13 +119,28 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
     return [page.path for page in pages]
 
 
-def _results(survey: Survey, reviews: Reviews) -> tuple[str, list[str]] | None:
-    """A chart of mean cover, by year where there are several, and its notes."""
+def _results(survey: Survey, reviews: Reviews) -> list[_Result]:
+    """Mean cover by the sheet's treatments and by year, and its change where there are several years."""
     if not any(reviews[photo].latest.cover for photo in survey.plots):
-        return None
-    years = {photo.date[:4] for photo in survey.plots if photo.date}
-    summary = Summariser(survey, reviews).means(["year"] if len(years) > 1 else [])
-    return data_url(chart_svg(summary).encode(), "svg+xml"), summary.notes
+        return []
+    covers = Covers([reviews[photo] for photo in survey.plots])
+    columns = Columns(covers.photos)
+    treatments = treatment_columns(columns.from_sheet)
+    years = [heading for heading in columns.headings if heading_key(heading) == "year"]
+    years = [heading for heading in years if len(set(columns.cells(heading)) - {""}) > 1]
+    summaries = {"Mean cover": summarise(covers, [*treatments, *years], may_ask=False)}
+    if years:
+        with suppress(NoChangeError):
+            summaries["Change in cover"] = summarise(covers, treatments, years[0], may_ask=False)
+    return [
+        _Result(
+            title,
+            summary,
+            data_url(chart_svg(summary).encode(), "svg+xml"),
+            {name: table.as_text() for name, table in tables_of(summary).items()},
+        )
+        for title, summary in summaries.items()
+    ]
 
 
 def _revisited(found: Sequence[Releve]) -> list[list[tuple[Releve, str | None]]]:

@@ -1,13 +1,9 @@
 """The decisions that drawing points and naming them come to, and their tables. Nothing here is stored."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
-import numpy as np
-
-from retrieval.base.arrays import Floats
-from retrieval.estimation.summary import cells_of, plot_weights
 from retrieval.estimation.tally import Waiting
 from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
@@ -19,14 +15,6 @@ from retrieval.survey.review import Review, Reviews
 
 MOST_IN_A_ROUND = 10_000
 _ROUND_SIZES = (40, 60, 100)  # the first are short, since the map learns most from them
-
-
-def dues(photos: Sequence[Photo], by: Sequence[str]) -> Floats:
-    """How much each photo matters, if each group of these columns matters alike, and each plot within its group."""
-    groups = defaultdict(list)
-    for number, cells in enumerate(cells_of(photos, by)[1]):
-        groups[cells].append(number)
-    return np.sum([plot_weights(photos, numbers).weights.mean(axis=0) for numbers in groups.values()], axis=0)
 
 
 def round_size(drawn: int) -> int:

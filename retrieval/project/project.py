@@ -14,7 +14,9 @@ import numpy as np
 from retrieval.api import Index, PathLike
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
-from retrieval.estimation.summary import Summary, cells_of
+from retrieval.estimation.columns import Columns
+from retrieval.estimation.design import photo_priorities
+from retrieval.estimation.summary import Summary
 from retrieval.estimation.tally import Tally, Waiting
 from retrieval.evaluation.evaluate import lists_by_photo
 from retrieval.evaluation.label_sources import Truth
@@ -36,7 +38,7 @@ from retrieval.project.point_codes import (
     points_meaning,
 )
 from retrieval.project.point_reading import Reading, sort_out
-from retrieval.project.summarising import summarise
+from retrieval.project.summarising import summarise_survey
 from retrieval.project.wording import Step, describe, turned_back, with_outcome
 from retrieval.querying.advice import Advice, advise
 from retrieval.querying.drawing import Drawer
@@ -293,11 +295,9 @@ class Project:
     def note_means_seen(self, by: Iterable[str]) -> None:
         """Say that a mean was shown for each group of these columns. That of a single plot shows its findings."""
         photos = self.files.snapshot().plots
-        groups = defaultdict(list)
-        for photo, cells in zip(photos, cells_of(photos, _each(by))[1], strict=True):
-            groups[cells].append(photo)
-        seen = []
-        for group in groups.values():
+        columns, seen = Columns(photos), []
+        for numbers in columns.groups([columns.heading(name) for name in _each(by)]).values():
+            group = [photos[number] for number in numbers]
             plots = {(photo.region, photo.plot or photo.quadrat_id) for photo in group if photo.is_scored}
             if len(plots) == 1:
                 seen += [photo.quadrat_id for photo in group]
@@ -374,8 +374,8 @@ class Project:
         if not 1 <= count <= points.MOST_IN_A_ROUND:
             raise RetrievalError(f"A round has from 1 to {points.MOST_IN_A_ROUND:,} points.")
         drawer = self._drawer()
-        dues = points.dues([review.latest for review in drawer.reviews], _each(by))
-        draws = drawer.draw(count, dues, _each(species), np.random.default_rng(seed))
+        priorities = photo_priorities([review.latest for review in drawer.reviews], _each(by))
+        draws = drawer.draw(count, priorities, _each(species), np.random.default_rng(seed))
         self._record(lambda: [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws])
         return [one for one in self.waiting_points() if one.id.startswith(draws[0][1].round)]
 
@@ -470,15 +470,18 @@ class Project:
             advise(found, recipe.learn) if (found := gatherer.examples(survey.plots, self.files.reviews_now())) else []
         )
 
-    def summary(self, by: Iterable[str] = (), *, change: str | None = None, groups: str | None = None) -> Summary:
+    def summary(
+        self, by: Iterable[str] = (), *, change: str | None = None, groups: str | None = None, unit: str | None = None
+    ) -> Summary:
         """Mean cover for each group of the plot sheet's columns `by`, or its `change` along one more column.
 
-        `groups` is a column of the checklist, by which species are added up.
+        `groups` is a column of the checklist, by which species are added up. `unit` is the column that names the
+        replicates, where the plot sheet should not decide that.
         """
         self.files.catch_up()
         if self.behind(but_for_lists=True):
             self.score(self.behind)
-        return summarise(self.files.snapshot(), self.files.reviews_now(), _each(by), change, groups)
+        return summarise_survey(self.files.snapshot(), self.files.reviews_now(), _each(by), change, groups, unit)
 
     # What is derived
 

@@ -1,24 +1,37 @@
 """A project's summary, with species grouped as its checklist says."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
-from retrieval.estimation.summary import Summariser, Summary
+from retrieval.estimation.covers import Covers
+from retrieval.estimation.summarising import summarise
+from retrieval.estimation.summary import Summary
+from retrieval.index.species import Species
 from retrieval.inputs.species_groups import other_columns, read_groups
 from retrieval.inputs.tables import NoHeaderError
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
-from retrieval.survey.taxonomy import Taxon, Taxonomy
+from retrieval.survey.taxonomy import Taxonomy
 
 NO_GROUP = "Plants of no group"
 _FROM_THE_INDEX = ("genus", "family")
 
 
-def summarise(survey: Survey, reviews: Reviews, by: Sequence[str], change: str | None, groups: str | None) -> Summary:
-    summariser = Summariser(survey, reviews, _grouping(survey, reviews.taxonomy, groups) if groups else None)
-    return summariser.change(by, change) if change else summariser.means(by)
+def summarise_survey(
+    survey: Survey,
+    reviews: Reviews,
+    by: Sequence[str] = (),
+    change: str | None = None,
+    groups: str | None = None,
+    unit: str | None = None,
+    may_ask: bool = True,
+) -> Summary:
+    grouping = partial(_groups_of, survey, reviews.taxonomy, groups) if groups else None
+    return summarise(Covers([reviews[photo] for photo in survey.plots], grouping), by, change, unit, may_ask)
 
 
 def group_columns(survey: Survey) -> list[str]:
@@ -29,18 +42,21 @@ def group_columns(survey: Survey) -> list[str]:
     return [*headings, *(name for name in _FROM_THE_INDEX if name not in map(str.lower, headings))]
 
 
-def _grouping(survey: Survey, taxonomy: Taxonomy, column: str) -> Callable[[Taxon], str]:
+def _groups_of(survey: Survey, taxonomy: Taxonomy, column: str, names: Sequence[str]) -> dict[str, str]:
     """Genus and family come from the index where no checklist has them."""
-    try:
-        if not (survey.checklist and survey.tables):
-            raise NoHeaderError(
-                f"Groups come from a column of the checklist, and this survey has none with {column!r}."
-            )
-        listed = {
-            taxonomy.typed(name).key: group for name, group in read_groups(Path(survey.tables[0]), column).items()
-        }
-    except NoHeaderError as error:
-        if column.lower() not in _FROM_THE_INDEX:
-            raise RetrievalError(str(error)) from error
-        return lambda taxon: getattr(taxonomy.typed(taxon.name), column.lower()) or NO_GROUP
-    return lambda taxon: listed.get(taxon.key) or listed.get(taxonomy.published(taxon).key, NO_GROUP)
+    listed: dict[str, str] = {}
+    is_in_index = column.lower() in _FROM_THE_INDEX
+    if survey.checklist and survey.tables:
+        known = (taxonomy.species.find(name) or Species(0, name) for name in names)
+        species = [replace(found, code=code, name=names[code]) for code, found in enumerate(known)]
+        try:
+            listed = read_groups(Path(survey.tables[0]), column, species)
+        except NoHeaderError as error:
+            if not is_in_index:
+                raise RetrievalError(
+                    f"The checklist has no column {column!r}. Choose from: {', '.join(group_columns(survey))}."
+                ) from error
+    elif not is_in_index:
+        raise RetrievalError(f"Groups come from a column of the checklist, and this survey has none with {column!r}.")
+    from_index = {name: getattr(taxonomy.typed(name), column.lower()) for name in names} if is_in_index else {}
+    return {name: listed.get(name) or from_index.get(name) or NO_GROUP for name in names}

@@ -38,17 +38,19 @@ class Drawer:
         self.reviews = [review for photo in photos if (review := reviews[photo]).latest.is_scored]
 
     def draw(
-        self, count: int, dues: Floats, species: Sequence[str], random: np.random.Generator
+        self, count: int, priorities: Floats, species: Sequence[str], random: np.random.Generator
     ) -> list[tuple[Photo, Draw]]:
-        """`dues` say how much each of `reviews` matters. A photo that is out of reach takes no part."""
+        """`priorities` say how much each of `reviews` matters. A photo that is out of reach takes no part."""
         importance, tally = self._importance(species), Tally(self.reviews)
+        # A picture that the survey has twice takes part once.
+        pictures, dues = tally.pictures, np.bincount(tally.picture_of, priorities)
 
         def looked_at(review: Review) -> tuple[dict[str, float], float] | None:
             if (chances := self._maps.of(review)) is None:
                 return None
             return chances.means(), float((chances.doubt(importance) * chances.ground).sum())
 
-        seen = dict(enumerate(self._each(looked_at, self.reviews)))
+        seen = dict(enumerate(self._each(looked_at, pictures)))
         if not (numbers := [number for number, found in seen.items() if found]):
             raise RetrievalError("No photo is scored and within reach, so no point can be drawn.")
         means, doubts = zip(*filter(None, seen.values()), strict=True)
@@ -62,23 +64,23 @@ class Drawer:
         def placed(at: int) -> list[DrawnPoint]:
             if not len(orders := np.flatnonzero(landings == at)):
                 return []
-            if (chances := self._maps.of(self.reviews[numbers[at]])) is None:
+            if (chances := self._maps.of(pictures[numbers[at]])) is None:
                 raise RetrievalError("A photo went out of reach while its points were drawn. Draw again.")
-            own = np.random.default_rng([seed, at])
+            generator = np.random.default_rng([seed, at])
             densities = (EVEN + pull * chances.doubt(importance)) / levels[at]
             steps = np.cumsum(densities * chances.ground, dtype=float)
             pixels = np.unravel_index(
-                np.searchsorted(steps, own.random(len(orders)) * steps[-1], "right"), densities.shape
+                np.searchsorted(steps, generator.random(len(orders)) * steps[-1], "right"), densities.shape
             )
             return [
-                DrawnPoint(id=f"{round}-{order}", place=chances.place_in(row, column, own), order=order,
+                DrawnPoint(id=f"{round}-{order}", place=chances.place_in(row, column, generator), order=order,
                            density=float(densities[row, column]), said=chances.at(row, column))
                 for order, row, column in zip(orders.tolist(), *pixels, strict=True)
             ]  # fmt: skip
 
         seed, draws = int(random.integers(2**63)), []
         for at, points in enumerate(self._each(placed, range(len(numbers)))):
-            review = self.reviews[numbers[at]]
+            review = pictures[numbers[at]]
             weight = shares[at] * _quality(tally.named)
             draw = Draw(
                 round=round,
@@ -104,9 +106,9 @@ class Drawer:
             if review.latest.quadrat_id in given:
                 by_fold[folds[_plot(review.latest)]].append(review)
         found = list[_Adopted]()
-        for own in by_fold.values():
-            maps = self._maps.held_out({review.latest.quadrat_id for review in own}, given)
-            found += self._each(partial(self._adopted, given, maps), own)
+        for fold in by_fold.values():
+            maps = self._maps.held_out(self._related(fold), given)
+            found += self._each(partial(self._adopted, given, maps), fold)
         # Their number on each photo was fixed, so each photo's are a round of their own.
         return [
             (
@@ -125,6 +127,12 @@ class Drawer:
             for number, (review, means, points) in enumerate(found)
             if points
         ]
+
+    def _related(self, fold: Sequence[Review]) -> set[str]:
+        """The ids of all photos of these plots, and of any that is the same picture as one of those."""
+        plots = {_plot(review.latest) for review in fold}
+        pictures = {review.latest.key for review in self.reviews if _plot(review.latest) in plots}
+        return {review.latest.quadrat_id for review in self.reviews if review.latest.key in pictures}
 
     def _adopted(self, given: Mapping[str, Sequence[Point]], maps: PointMaps, review: Review) -> _Adopted:
         """Those outside the frame are left out. With no places or no map, they count as plain points do."""

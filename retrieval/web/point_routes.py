@@ -5,7 +5,7 @@ from functools import lru_cache
 from flask import Blueprint, Response, abort, request
 from pydantic import BaseModel, Field
 
-from retrieval.estimation.summary import columns_of
+from retrieval.estimation.columns import columns_of
 from retrieval.outputs import pictures
 from retrieval.project.points import MOST_IN_A_ROUND
 from retrieval.web.app import App

@@ -5,28 +5,32 @@ from tempfile import TemporaryDirectory
 
 from flask import Blueprint, Response, abort, request
 
-from retrieval.estimation.summary import Summary, columns_of
+from retrieval.estimation.columns import columns_of
+from retrieval.estimation.summary import MEANINGS, Summary
+from retrieval.estimation.units import unit_names
 from retrieval.evaluation.methods import methods_paragraph
-from retrieval.outputs.summaries import MEANINGS, chart_svg, write_summary
-from retrieval.project.summarising import group_columns, summarise
+from retrieval.outputs.chart import chart_svg
+from retrieval.outputs.summaries import write_summary
+from retrieval.project.summarising import group_columns, summarise_survey
 from retrieval.web.app import App
 from retrieval.web.views import Json
 
 _SHOWN_ROWS = 2000
+_FILES = ("summary.csv", "summary-plots.csv", "summary-contrasts.csv", "summary-notes.csv", "summary.xlsx", "chart.svg")
 
 
 def summary_routes(app: App) -> Blueprint:
     routes = Blueprint("summaries", __name__)
 
-    def summary() -> Summary:
-        asked = request.args
-        options = asked.getlist("by"), asked.get("change") or None, asked.get("groups") or None
-        app.open.views.note_means_seen([*asked.getlist("by"), *asked.getlist("change")])
-        return summarise(app.files.snapshot(), app.files.reviews_now(), *options)
+    def summary(may_ask: bool = True) -> Summary:
+        change, groups, unit = (request.args.get(name) or None for name in ("change", "groups", "unit"))
+        app.open.views.note_means_seen([*request.args.getlist("by"), *request.args.getlist("change")])
+        survey, reviews = app.files.snapshot(), app.files.reviews_now()
+        return summarise_survey(survey, reviews, request.args.getlist("by"), change, groups, unit, may_ask)
 
     @routes.get("/api/margins")
     def margins() -> list[Json]:
-        return summary().rows[:_SHOWN_ROWS]
+        return summary(may_ask=False).rows[:_SHOWN_ROWS]
 
     @routes.get("/api/summary")
     def results() -> Json:
@@ -36,11 +40,12 @@ def summary_routes(app: App) -> Blueprint:
             "scoring": scoring.number if scoring else 0,
             "columns": found.columns,
             "rows": found.rows[:_SHOWN_ROWS],
-            "isCut": len(found.rows) > _SHOWN_ROWS,
+            "contrasts": found.contrasts[:_SHOWN_ROWS],
+            "isCut": max(len(found.rows), len(found.contrasts)) > _SHOWN_ROWS,
             "isChange": found.is_change,
             "hasPlots": bool(found.changes),
             "notes": [MEANINGS, *found.notes],
-            "methods": methods_paragraph(survey),
+            "methods": methods_paragraph(survey, summary=found, reviews=app.files.reviews_now()),
         }
 
     @routes.get("/api/latest")
@@ -58,9 +63,9 @@ def summary_routes(app: App) -> Blueprint:
     @routes.get("/api/choices")
     def choices() -> Json:
         survey = app.files.snapshot()
-        return {"columns": columns_of(survey.plots), "groups": group_columns(survey)}
+        return {"columns": columns_of(survey.plots), "groups": group_columns(survey), "units": unit_names(survey.plots)}
 
-    @routes.get("/summary/<any('summary.csv', 'summary-plots.csv', 'summary.xlsx', 'chart.svg'):name>")
+    @routes.get(f"/summary/<any({', '.join(map(repr, _FILES))}):name>")
     def download(name: str) -> Response:
         if name == "chart.svg":
             return Response(chart_svg(summary()), mimetype="image/svg+xml")
@@ -68,7 +73,7 @@ def summary_routes(app: App) -> Blueprint:
             written = {
                 path.name: path for path in write_summary(summary(), Path(folder, f"summary{Path(name).suffix}"))
             }
-            content = (written.get(name) or abort(404, "No plot has a change of its own.")).read_bytes()
+            content = (written.get(name) or abort(404, "This summary has no such table.")).read_bytes()
         return Response(content, mimetype="application/octet-stream")
 
     return routes

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from retrieval import Project, RetrievalError, evaluate, export
-from retrieval.estimation.summary import FIGURES, UNMEASURED
+from retrieval.estimation.summary import FIGURES
+from retrieval.estimation.wording import UNMEASURED
 from retrieval.evaluation.methods import methods_paragraph
 from tests.project import trial
 from tests.project.trial import PHOTOS, SIDE, name_all, name_at, row_of, true_cover
@@ -87,7 +88,7 @@ def test_stopping_early_is_a_smaller_round_and_skipping_is_noticed(project):
     name_all(project, [point for point in points[20:] if name_at(point.photo, point.y) != POA])
     summary = project.summary()
     assert holds(row_of(summary), true_cover()) and "skipped" in summary.notes[0]
-    assert row_of(summary)["margin"] > row_of(summary, "Skipped")["cover"] > 5
+    assert row_of(summary)["margin"] > row_of(summary)["unanswered"] / 2 > 5
 
 
 def test_cant_tell_is_an_answer_and_is_reported(project):
@@ -95,7 +96,7 @@ def test_cant_tell_is_an_answer_and_is_reported(project):
         project.name_point(point.photo, point.id, "")
     name_all(project, project.waiting_points())
     summary = project.summary()
-    assert row_of(summary)["points"] == 30 and row_of(summary, "Can't tell")["cover"] > 5
+    assert row_of(summary)["points"] == 30 and row_of(summary)["unanswered"] > 5
     assert "can't tell\": 10." in summary.notes[0]
 
 
@@ -118,12 +119,16 @@ def test_renamed_and_merged_species_keep_their_points(project, index):
     assert merged["cover"] == pytest.approx(row_of(before)["cover"] + row_of(before, POPPY)["cover"], abs=0.01)
 
 
-def test_a_new_frame_leaves_its_photo_unmeasured_until_the_next_round(project):
-    name_all(project, project.draw_points(60, seed=0))
+def test_a_new_frame_keeps_the_points_inside_it(project):
+    points = project.draw_points(200, seed=0)
+    name_all(project, points[:150])
     project.set_frame("A-2024", ((0, 0), (SIDE, 0), (SIDE, 48), (0, 48)))
-    summary = project.summary(["year"])
-    assert (row_of(summary, year="2024")["margin"], "frame has changed" in summary.notes[1]) == (None, True)
-    assert row_of(summary, year="2025")["margin"] > 0
+    outside = [point for point in points if point.photo == "A-2024" and point.y >= 48]
+    assert project.waiting_points() == [point for point in points[150:] if point not in outside]
+    lost = sum(point in outside for point in points[:150])
+    row = row_of(summary := project.summary())
+    assert row["points"] == 150 - lost and f"set later: {lost}." in summary.notes[0]
+    assert holds(row, true_cover() + (50 - true_cover(["A-2024"])) / len(PHOTOS)) and row["margin"] < 8
     name_all(project, points := project.draw_points(30, seed=1))
     assert project.review("A-2024").draws[-1].weight > 1.5 * project.review("B-2024").draws[-1].weight
     assert all(point.y < 48 for point in points if point.photo == "A-2024")
@@ -282,7 +287,8 @@ def test_exports_hold_the_ground_and_the_plots_as_points(project):
 def test_no_interval_is_narrower_than_its_margin_and_points_name_all_the_ground(project):
     name_all(project, project.draw_points(40, seed=0))
     rows = project.summary(change="year").rows
-    assert all(row["high"] - row["cover"] >= row["margin"] - 0.002 for row in rows)
+    assert all(row["high"] - row["cover"] >= row["margin"] - 0.002 for row in rows if row["high"] is not None)
+    assert row_of(project.summary(change="year"))["high"] is not None
     assert row_of(project.summary(), "Soil")["map_cover"] == pytest.approx(87.5 - true_cover(), abs=6)
 
 

@@ -59,6 +59,9 @@ def test_points_and_results_by_keyboard_across_a_killed_server(tab, references, 
         expect(page.locator("#summary")).to_contain_text("2024 to 2025")
         expect(page.locator("#results-methods")).to_contain_text("named 49 points")
         expect(page.locator("#work")).not_to_have_attribute("data-scoring", re.compile(".*"))
+        page.reload()
+        expect(page.locator("#contrasts")).to_contain_text("mown minus grazed")
+        assert page.locator("#summary").evaluate("table => table.parentNode.clientHeight >= table.offsetHeight")
         files = {}
         for name in ("summary.csv", "chart.svg"):
             with page.expect_download() as download:
@@ -69,5 +72,5 @@ def test_points_and_results_by_keyboard_across_a_killed_server(tab, references, 
 
     changes = {row["treatment"]: row for row in rows_of(files["summary.csv"]) if row["species"] == POA}
     for treatment, true in (("mown", 100 * 27 / trial.SIDE), ("grazed", 100 * 2 / trial.SIDE)):
-        assert float(changes[treatment]["cover"]) == pytest.approx(true, abs=float(changes[treatment]["margin"]))
+        assert float(changes[treatment]["change"]) == pytest.approx(true, abs=float(changes[treatment]["margin"]))
     assert "mown, 2024 to 2025" in files["chart.svg"]

@@ -7,19 +7,23 @@ import { Latest, Resource } from "../core/requests.js";
 import { get, withQuery } from "../core/server.js";
 import { address, complain, say, state } from "../core/state.js";
 
-const form = { change: "", groups: "", plot: "" };
-const by = {};
+// The choices outlast a reload of this tab.
+const kept = JSON.parse(sessionStorage.getItem("results") ?? "{}");
+const form = { change: "", groups: "", unit: "", plot: "", ...kept.form };
+const by = { ...kept.by };
 let choices, advice, result, visitsAskedFor;
 
 function query() {
   const chosen = Object.keys(by).filter((name) => by[name]);
-  return [...chosen.map((name) => ["by", name]), ["change", form.change], ["groups", form.groups]];
+  return [...chosen.map((name) => ["by", name]), ...["change", "groups", "unit"].map((name) => [name, form[name]])];
 }
 
 function takeChoices(reply) {
   choices = reply;
   for (const name of Object.keys(by)) if (!choices.columns.includes(name)) delete by[name];
   for (const name of choices.columns) by[name] ??= false;
+  const offered = { change: choices.columns, groups: choices.groups, unit: choices.units };
+  for (const [name, names] of Object.entries(offered)) if (!names.includes(form[name])) form[name] = "";
 }
 
 function takeSummary(reply) {
@@ -55,6 +59,7 @@ function revisited() {
 }
 
 export function keepUp() {
+  sessionStorage.setItem("results", JSON.stringify({ form, by }));
   const wanted = `${form.plot} ${settledRevision()}`;
   if (wanted === visitsAskedFor) return;
   visitsAskedFor = wanted;
@@ -70,14 +75,14 @@ export function keepUp() {
 const figure = (value) => value?.toFixed(1).replace("-0.0", "0.0") ?? "";
 const options = (none, names) => [["", none], ...names.map((name) => [name, name])];
 
-function table({ columns, rows, isChange }) {
-  const measure = isChange ? "Change" : "Cover";
-  const headings = [...columns, "Species", "Plots", measure, "Margin", "Low", "High", "By the map alone", "Points"];
+function table(id, columns, rows, measure) {
+  const figures = ["Plots", measure, "Margin", "Low", "High", "By the map alone", "Points", "Unanswered, %"];
+  const headings = [...columns, "Species", ...figures, "Note"];
   return h(
-    ".scrolls",
+    ".scrolls.whole",
     { tabindex: 0 },
     h(
-      "table#summary",
+      `table#${id}`,
       h(
         "thead",
         h(
@@ -94,6 +99,8 @@ function table({ columns, rows, isChange }) {
             h("td", number(row.plots)),
             ["cover", "margin", "low", "high", "map_cover"].map((name) => h("td", figure(row[name]))),
             h("td", number(row.points)),
+            h("td", figure(row.unanswered)),
+            h("td.hint", row.note),
           ),
         ),
       ),
@@ -104,7 +111,9 @@ function table({ columns, rows, isChange }) {
 function downloads() {
   const files = [
     ["summary.csv", "Table"],
+    result.contrasts.length > 0 && ["summary-contrasts.csv", "Differences in change"],
     result.hasPlots && ["summary-plots.csv", "Each plot's change"],
+    ["summary-notes.csv", "Notes"],
     ["summary.xlsx", "Workbook"],
     ["chart.svg", "Chart"],
   ];
@@ -156,7 +165,7 @@ function adviceBox() {
       "Each mark is named by what was learned from other photos. Drawn points are hard ones, so they lower this.",
     ),
     h(
-      ".scrolls",
+      ".scrolls.whole",
       h(
         "table#advice",
         h(
@@ -187,7 +196,7 @@ export const view = () =>
     "main.page",
     h(
       ".column",
-      h(".title", h("h2", "Results"), h("span.hint", "Mean cover and its change, with plots as the replicates")),
+      h(".title", h("h2", "Results"), h("span.hint", "Mean cover and its change")),
       choices &&
         h(
           "section.box",
@@ -200,12 +209,17 @@ export const view = () =>
             ".fields",
             field("Give the change along", select(form, "change", options("Nothing", choices.columns))),
             field("Add up species by", select(form, "groups", options("Nothing", choices.groups))),
+            field("The replicate", select(form, "unit", options("As the plot sheet says", choices.units))),
           ),
           problem(summary.error?.message),
           result && [
             downloads(),
             h("img#chart", { src: `summary/chart.svg?${result.query}`, alt: "A chart of the table below" }),
-            table(result),
+            table("summary", result.columns, result.rows, result.isChange ? "Change" : "Cover"),
+            result.contrasts.length > 0 && [
+              h("h3", "How much more one group changed than another"),
+              table("contrasts", result.columns, result.contrasts, "Difference"),
+            ],
             result.isCut && h("p.hint", "The download has the rest of the rows."),
             result.notes.map((note, at) => h(at ? "p.caution" : "p.hint", note)),
             h("a", { href: address("points") }, "Name points to narrow the margins"),
