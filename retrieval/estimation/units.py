@@ -116,7 +116,7 @@ def is_place(heading: str, levels: Sequence[Level]) -> bool:
 
 def _may_be_unit(columns: Columns, heading: str, unit: Level, treatments: Sequence[str]) -> bool:
     """Whether a column of unknown meaning, such as `field`, gathers the units of each treatment into several sets."""
-    if _NO_PLACES.intersection(heading_words(heading)) or treatment_columns([heading]):
+    if _NO_PLACES.intersection(heading_words(heading)) or treatment_columns([heading]) or columns.is_occasion(heading):
         return False
     cells = columns.cells(heading)
     if not (all(cells) and _is_nested(unit.keys, cells) and _is_nested(cells, treatments)):

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.inputs.admission import admits, authors_differ, kinship
-from retrieval.inputs.checklist_file import Entry, read_checklist_file
+from retrieval.inputs.checklist_file import ChecklistFile, Entry, read_checklist_file
 from retrieval.inputs.name_lookup import NameLookup
 from retrieval.inputs.names import NearNames, alternatives, name_key, parse_name
 from retrieval.inputs.tables import csv_bytes
@@ -110,7 +110,11 @@ def read_checklist(path: Path, species: Iterable[Species]) -> Checklist:
 
 def match_checklist(path: Path, species: Iterable[Species]) -> Checklist:
     """The match, even if it is empty."""
-    entries, heading = read_checklist_file(path)
+    return match_entries(read_checklist_file(path), species)
+
+
+def match_entries(file: ChecklistFile, species: Iterable[Species]) -> Checklist:
+    entries, heading = file
     known = _KnownSpecies(species)
     checklist = Checklist(heading=heading)
     for entry in entries:

@@ -79,9 +79,10 @@ class ChecklistFile(NamedTuple):
     heading: str  # of the column that gave the names; empty where the list has no header
 
 
-def read_checklist_file(path: Path) -> ChecklistFile:
+def read_checklist_file(path: Path, report_columns: bool = True) -> ChecklistFile:
     with open_table(path, _COLUMNS, _NEEDS, headless="name") as table:
-        table.report_columns()
+        if report_columns:
+            table.report_columns()
         rows, lines = [], []
         for line, cells in table.records():
             lines.append(line)

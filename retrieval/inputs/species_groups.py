@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from retrieval.inputs.cells import is_blank
-from retrieval.inputs.checklist import ADMITS, COMMON_NAME, SAME, SYNONYM, Species, match_checklist
+from retrieval.inputs.checklist import ADMITS, COMMON_NAME, SAME, SYNONYM, Species, match_entries
 from retrieval.inputs.checklist_file import NAME_HEADINGS, read_checklist_file
 from retrieval.inputs.tables import open_table
 
@@ -23,10 +23,9 @@ def read_groups(checklist: Path, column: str, species: Iterable[Species]) -> dic
         for line, cells in table.records():
             if not is_blank(group := " ".join(cells["group"].split())):
                 by_line[line] = spellings.setdefault(group.casefold(), group)
-    listed = {
-        entry.name: by_line[entry.line] for entry in read_checklist_file(checklist).entries if entry.line in by_line
-    }
-    matches, groups = match_checklist(checklist, species).rows, dict[str, str]()
+    file = read_checklist_file(checklist, report_columns=False)
+    listed = {entry.name: by_line[entry.line] for entry in file.entries if entry.line in by_line}
+    matches, groups = match_entries(file, species).rows, dict[str, str]()
     for kind in _CLOSEST_FIRST:
         for match in matches:
             if match.kind == kind and (found := listed.get(match.accepted) or listed.get(match.listed)):
