@@ -117,6 +117,7 @@ def summary(
       retrieval summary survey.json --by treatment,year --out cover.csv
       retrieval summary survey.json --by treatment --change year --chart change.svg
     """
+    from retrieval.base.garbage import collector_paused
     from retrieval.evaluation.methods import methods_paragraph
     from retrieval.outputs.summaries import summary_text, write_summary
     from retrieval.project.project import Project
@@ -127,9 +128,10 @@ def summary(
     project = Project.open(survey)
     common.check_apart([out], map(Path, project.files.survey.tables))
     found = project.summary(_columns(by), change=change, groups=groups, unit=unit)
-    written = write_summary(found, out, chart, force)
-    methods = methods_paragraph(project.files.survey, summary=found, reviews=project.files.reviews_now())
-    common.say(f"{summary_text(found)}\n\nMethods: {methods}")
+    with collector_paused():
+        written = write_summary(found, out, chart, force)
+        methods = methods_paragraph(project.files.survey, summary=found, reviews=project.files.reviews_now())
+        common.say(f"{summary_text(found)}\n\nMethods: {methods}")
     for path in written:
         common.say(f"Wrote {path}")
 

@@ -9,7 +9,6 @@ from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
 from retrieval.evaluation.summary import with_interval
 from retrieval.index.manifest import HEAD
-from retrieval.survey.records import releves
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 
@@ -26,7 +25,8 @@ def methods_paragraph(
     by default the mean of all photos. `reviews` saves reading the decisions again.
     """
     reviews, scored = reviews or survey.reviews(), [photo for photo in survey.plots if photo.is_scored]
-    visits, total = releves(survey, reviews), sum(any(photo.is_scored for photo in one.photos) for one in survey.visits)
+    visits = [[reviews[photo] for photo in visit.photos if photo.status != "failed"] for visit in survey.visits]
+    total = sum(any(photo.is_scored for photo in visit.photos) for visit in survey.visits)
     sentences = [
         f"Plants in {counted(len(scored), 'photograph')} of {counted(total, 'visit')} were identified with "
         f"quadrat-retrieval {version('quadrat-retrieval')}, using the image model {survey.model_name} at "
@@ -48,8 +48,9 @@ def methods_paragraph(
         )
     if typed := sum(len(reviews[photo].typed_cover) for photo in scored):
         sentences.append(f"A person's own estimate of cover was used in {counted(typed, 'case')}.")
-    finished = sum(one.is_finished for one in visits)
-    listed = sum(not one.is_finished and reviews[one.visit.photos[0]].blind_list is not None for one in visits)
+    whole = [visit for visit in visits if visit and all(review.latest.is_scored for review in visit)]
+    unfinished = [visit for visit in whole if not all(review.finished and review.is_complete for review in visit)]
+    finished, listed = len(whole) - len(unfinished), sum(visit[0].blind_list is not None for visit in unfinished)
     ways = [f"every finding in {finished:,}"] * bool(finished) + [f"by a list made blind in {listed:,}"] * bool(listed)
     sentences.append(f"A person checked {finished + listed:,} of the visits{': ' * bool(ways)}{', and '.join(ways)}.")
     pool = max((reviews[photo].drawn_among for photo in scored), default=0)

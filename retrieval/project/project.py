@@ -13,6 +13,7 @@ import numpy as np
 
 from retrieval.api import Index, PathLike
 from retrieval.base.errors import RetrievalError
+from retrieval.base.garbage import collector_paused
 from retrieval.base.progress import log
 from retrieval.estimation.columns import Columns
 from retrieval.estimation.design import photo_priorities
@@ -91,9 +92,12 @@ class Project:
 
         Marks and frames that the index or the results have yet to take in, as after a crash, are taken in first.
         """
-        project = cls(ProjectFiles(Path(survey).resolve(), Path(index) if index else None), reviewer, device)
+        with collector_paused():
+            project = cls(ProjectFiles(Path(survey).resolve(), Path(index) if index else None), reviewer, device)
         try:
-            if heal and project.is_behind:
+            with collector_paused():
+                needs_healing = heal and project.is_behind
+            if needs_healing:
                 log.info("Taking in the latest marks and frames.")
                 project.score(project.behind)
         except (RetrievalError, OSError) as error:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.garbage import collector_paused
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
@@ -31,7 +32,8 @@ def summarise_survey(
     may_ask: bool = True,
 ) -> Summary:
     grouping = partial(_groups_of, survey, reviews.taxonomy, groups) if groups else None
-    return summarise(Covers([reviews[photo] for photo in survey.plots], grouping), by, change, unit, may_ask)
+    with collector_paused():
+        return summarise(Covers([reviews[photo] for photo in survey.plots], grouping), by, change, unit, may_ask)
 
 
 def group_columns(survey: Survey) -> list[str]:

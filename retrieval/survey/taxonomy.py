@@ -34,6 +34,7 @@ class Taxonomy:
         self.species = species
         self.meanings: Mapping[str, Meaning] = {}  # of the codes of points, by `label_key`
         self._point_names: Mapping[str, str] = {}
+        self._current: dict[Taxon, Taxon] = {}  # a large survey asks about each name thousands of times
         self._earlier = {name_key(name): earlier for earlier, name in synonyms.items()}
         self.renames = {**synonyms, **{earlier: one.name for one in self.species for earlier in one.synonyms}}
         self._renamed = {name_key(earlier): name for earlier, name in self.renames.items()}
@@ -50,11 +51,16 @@ class Taxonomy:
         if (meanings, point_names) == (self.meanings, self._point_names):
             return self
         changed = copy(self)
-        changed.meanings, changed._point_names = meanings, point_names
+        changed.meanings, changed._point_names, changed._current = meanings, point_names, {}
         return changed
 
     def current(self, taxon: Taxon) -> Taxon:
         """As the index has it now."""
+        if taxon not in self._current:
+            self._current[taxon] = self._look_up(taxon)
+        return self._current[taxon]
+
+    def _look_up(self, taxon: Taxon) -> Taxon:
         name = self._renamed.get(taxon.key) or self._point_names.get(taxon.key, taxon.name)
         known = next(filter(None, map(self.species.find, (taxon.name, name, self._earlier.get(taxon.key, name)))), None)
         if known and known.present:
