@@ -27,12 +27,14 @@ def in_shares(places: Sequence[tuple[int, int]], photo: Upright, frame: Corners 
 
 def leaves_an_edge_bare(shares: Floats) -> bool:
     """Whether a strip is empty that neither chance nor a grid's spacing would have left so."""
-    reached = 1.0
+    count, chance = len(shares), 1.0
     for axis in shares.T:
         if len(distinct := np.unique(axis)) > 2:
             widest_fair = max(_LEAST_GAP, _GAP_OVER_SPACING * np.diff(distinct).max())
-            reached *= 1 - sum(gap for gap in (distinct[0], 1 - distinct[-1]) if gap > widest_fair)
-    return reached ** len(shares) < _LEAST_CHANCE
+            reached = 1 - sum(gap for gap in (distinct[0], 1 - distinct[-1]) if gap > widest_fair)
+            # A bound on the chance that uniform points span no more than this, wherever that span lies.
+            chance *= min(1, count * reached ** (count - 1))
+    return chance < _LEAST_CHANCE
 
 
 def covers(border: Sequence[tuple[int, int]], photo: Upright, frame: Corners | None) -> bool:

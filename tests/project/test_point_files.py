@@ -116,6 +116,8 @@ def test_fair_samples_are_not_taken_for_a_smaller_copy():
     assert not any(leaves_an_edge_bare(random.random((count, 2))) for count in (3, 5, 10, 30, 100) for _ in range(400))
     from_the_corner = np.array([(x, y) for x in range(3) for y in range(3)] * 200) / 3
     assert not leaves_an_edge_bare(from_the_corner)
+    # Ten random points huddle like this on one photo in some thousands.
+    assert not leaves_an_edge_bare(np.linspace((0.31, 0.38), (0.89, 0.66), 10))
 
 
 @pytest.mark.parametrize("header", [CORALNET, "file,row,column,species", "file,y,x,species"])
