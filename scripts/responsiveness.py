@@ -155,7 +155,7 @@ class Reviewer:
         shown = "document.querySelector('#spots')?.dataset.point"
         self.go("Open the Points tab", "points", "document.querySelector('#draw-points')")
         self.press("Draw the first round", "+", shown)
-        keys = [key.lower() for key in self.page.locator("#answers kbd").all_inner_texts()[:5]]
+        keys = [key.lower() for key in self.page.locator("#answers button:has(.swatch) kbd").all_inner_texts()[:5]]
         for _ in range(POINTS):
             time.sleep(1)
             self.press(

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import is_another_plant, name_key
 from retrieval.project.index_contents import IndexContents
 from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
@@ -45,16 +46,21 @@ def name_keys(entries: Sequence[Entry], reviews: Reviews, contents: IndexContent
     for use in dict.fromkeys(use._replace(clock=0) for use in uses if use.is_offered):
         taxon = reviews.taxonomy.current(Taxon(use.name))
         species = contents.species.find(taxon.name)
-        if species and species.removed and not species.present:
+        meaning = reviews.taxonomy.meanings.get(label_key(use.name))
+        is_removed = species and species.removed and not species.present
+        if is_removed or (meaning and not _needs_a_key(meaning.name)):
             continue
-        background = species.background if species and species.present else use.background
+        if species and species.present:
+            background = species.background
+        else:
+            background = meaning.is_ground if meaning else use.background
         key = keys.get(taxon.key, keys[name_key(use.name)])  # of two that were merged, the one that kept its name
         offered.setdefault(taxon.key, NameKey(taxon.name, background, key))
     return sorted(offered.values(), key=lambda offer: (offer.background, offer.name.casefold()))
 
 
 def _uses(entries: Sequence[Entry]) -> Iterator[_Use]:
-    """The names of marks and answers, and those that covered most on the maps when points were first drawn."""
+    """The names of marks, answers and codes, and those that covered most on the maps when points were first drawn."""
     undone = undone_steps(entries)
     first_draw = next((entry for entry in entries if entry.decision.kind == "drawn"), None)
     for entry in entries:
@@ -62,7 +68,7 @@ def _uses(entries: Sequence[Entry]) -> Iterator[_Use]:
         if entry is first_draw:
             drawn_with_it = [other for other in entries if other.step == entry.step]
             yield from (_Use(entry.clock, name, False, True) for name in _commonest_on_maps(drawn_with_it))
-        elif decision.kind in ("reference", "named") and _needs_a_key(decision.name):
+        elif decision.kind in ("reference", "named", "code") and _needs_a_key(decision.name):
             yield _Use(entry.clock, decision.name, decision.value.get("background", False), entry.step not in undone)
 
 

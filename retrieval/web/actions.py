@@ -126,6 +126,15 @@ class NamePoint(Action):
         return project.name_point(self.photo, self.point, self.name, background=self.background, replace=False)
 
 
+class MapCodes(Action):
+    meanings: dict[Name, tuple[Name, Name]]  # for each label of points, its kind and its name
+
+    def perform(self, project: Project, views: Views) -> Step:
+        if (step := project.map_codes(self.meanings)) is None:
+            raise RetrievalError("Those labels have these meanings already.")
+        return step
+
+
 class SetFrame(Action):
     corners: list[tuple[float, float]] | None
     reach: Literal["photo", "visit", "unframed"] = "photo"
@@ -187,6 +196,7 @@ ACTIONS: dict[str, type[Action]] = {
     "mark": Mark,
     "unmark": Unmark,
     "point": NamePoint,
+    "codes": MapCodes,
     "frame": SetFrame,
     "sample": DrawSample,
     "unsample": GiveUpSample,

@@ -29,6 +29,10 @@ class _Table(BaseModel):
     is_random: bool = False
 
 
+class _Codes(BaseModel):
+    table: str | None  # None for the points that the project has
+
+
 def point_routes(app: App) -> Blueprint:
     routes = Blueprint("points", __name__)
 
@@ -62,6 +66,16 @@ def point_routes(app: App) -> Blueprint:
             return len(project.draw_points(asked.count, species=asked.species, by=asked.by))
 
         return app.jobs.start("points", "Drawing points", work).status()
+
+    @routes.post("/api/jobs/codes")
+    def list_codes() -> Json:
+        typed, project = _Codes.model_validate(request.get_json()).table, app.open.project
+        table = None if typed is None else path_in(app.folder, typed) or abort(400, "Choose the file of points.")
+
+        def work(_: Job) -> list[Json]:
+            return [code._asdict() for code in project.point_codes(table)]
+
+        return app.jobs.start("codes", "Reading the labels", work).status()
 
     @routes.post("/api/jobs/named")
     def read_named() -> Json:

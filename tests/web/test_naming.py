@@ -155,6 +155,15 @@ def test_sixty_names_have_a_key_and_a_colour_each_which_a_reload_keeps(naming, p
     page.keyboard.press(key_for(page, shifted))
     said(page, f"a point named {shifted}")
 
+    page.set_viewport_size({"width": 390, "height": 480})
+    page.locator("#answers button").last.scroll_into_view_if_needed()
+    expect(page.locator("#spots")).to_be_in_viewport(ratio=0.9)
+    place_on_screen(page)
+    page.locator("main").evaluate("main => main.scrollTo(0, main.scrollHeight)")
+    expect(page.locator("#spots")).not_to_be_in_viewport()
+    page.keyboard.press("-")
+    said(page, "so it was not taken")
+
 
 def test_a_key_keeps_its_name_whatever_is_answered_undone_renamed_or_merged(project, folder, tmp_path):
     name_next(project, MANY[:3])

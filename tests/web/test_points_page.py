@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.project import trial
 from tests.support import POA, rows_of
-from tests.web.driving import key_for, place_on_screen
+from tests.web.driving import key_for, place_on_screen, said
 from tests.web.test_season import app_that_is_killed
 
 
@@ -74,3 +74,35 @@ def test_points_and_results_by_keyboard_across_a_killed_server(tab, references, 
     for treatment, true in (("mown", 100 * 27 / trial.SIDE), ("grazed", 100 * 2 / trial.SIDE)):
         assert float(changes[treatment]["change"]) == pytest.approx(true, abs=float(changes[treatment]["margin"]))
     assert "mown, 2024 to 2025" in files["chart.svg"]
+
+
+def test_a_files_labels_are_settled_before_its_points_are_read(page, client, folder):
+    def label(name):
+        return page.locator("#codes tr", has=page.get_by_role("cell", name=name, exact=True))
+
+    def names():
+        return {point.label: (point.name, point.background) for point in client.app.open.project.review("a").points}
+
+    (folder / "points.csv").write_text("file,x,y,species\na.jpg,20,20,POAN\na.jpg,200,200,S\na.jpg,9,300,OFF\n")
+    page.locator("#tab-points").click()
+    page.get_by_text("Points that you already have").click()
+    page.locator("input[name=table]").fill("points.csv")
+    page.locator("#read-points").click()
+    label("S").locator("select").select_option("ground")
+    label("S").locator("input").fill("Sand")
+    label("POAN").locator("select").select_option("ground")
+    label("POAN").locator("input").fill(POA)
+    page.locator("#confirm").click()
+    expect(page.locator("dialog .problem")).to_contain_text(f"the index has {POA} as a plant")
+    assert names() == {}
+    label("POAN").locator("select").select_option("plant")
+    page.locator("#confirm").click()
+    expect(page.locator("#reading")).to_contain_text("no answer until you say what they mean: OFF")
+    assert (names()["POAN"], names()["S"]) == ((POA, False), ("Sand", True))
+
+    page.locator("#change-codes").click()
+    label("S").locator("input").fill("Gravel")
+    page.locator("#confirm").click()
+    said(page, "Saved: the meaning of 1 code.")
+    assert names()["S"] == ("Gravel", True)
+    expect(page.locator("#answers")).to_contain_text("Gravel")

@@ -3,6 +3,9 @@ import { Refusal, get, post } from "./server.js";
 import { complain, state } from "./state.js";
 import { whenStatus } from "./stream.js";
 
+/** A job that began and then failed, which the status tells of too. */
+export class JobFailure extends Refusal {}
+
 export const runningJobs = () => Object.entries(state.status.jobs).filter(([, job]) => job.state === "running");
 export const isRunning = (kind) => state.status.jobs[kind]?.state === "running";
 
@@ -16,7 +19,7 @@ export async function runJob(kind, body, signal) {
   await whenStatus(({ jobs }) => jobs[kind]?.number > number || (jobs[kind]?.number === number && !isRunning(kind)));
   const job = await get(`jobs/${kind}`, signal);
   if (job.number !== number) return null;
-  if (job.state === "failed") throw new Refusal(job);
+  if (job.state === "failed") throw new JobFailure(job);
   return job.state === "done" ? job : null;
 }
 

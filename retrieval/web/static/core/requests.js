@@ -71,15 +71,15 @@ export class Resource {
 
   /** The reply for the path that is wanted now. It is undefined until that has come. */
   get value() {
-    return this.#answered?.path === this.path() ? this.last : undefined;
+    return this.#isWanted(this.#answered) ? this.last : undefined;
   }
 
   get error() {
-    return this.#asked?.path === this.path() ? this.#request.error : undefined;
+    return this.#isWanted(this.#asked) ? this.#request.error : undefined;
   }
 
   get isCurrent() {
-    return this.#answered?.path === this.path() && this.#answered.version === this.#options.version();
+    return this.#isWanted(this.#answered) && this.#answered.version === this.#options.version();
   }
 
   /** This tab's decisions that `value` may not show yet, oldest first. */
@@ -105,6 +105,10 @@ export class Resource {
   stop() {
     this.#request.forget();
     this.#asked = this.#answered = null;
+  }
+
+  #isWanted(request) {
+    return request !== null && request.path === this.path();
   }
 
   #settle() {

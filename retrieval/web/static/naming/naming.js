@@ -11,11 +11,19 @@ import { WIDTHS, loadAhead, placeViews } from "./place_views.js";
 // Nobody reacts to a new picture in less than this, so a quicker key was meant for the one before.
 const REACTION = 250;
 
+/** Whether the middle of a view, where its cross is, has not been scrolled away. */
+function isInSight(image) {
+  const view = image.closest("svg").getBoundingClientRect();
+  const screen = image.closest("main")?.getBoundingClientRect();
+  const middle = (view.top + view.bottom) / 2;
+  return middle > screen?.top && middle < screen?.bottom;
+}
+
 export class Naming {
   /** The names, with the keys and colours that the project gives them. List it among the screen's resources. */
   names = new Resource(() => "name-keys");
   #options;
-  #picture = null; // the one on screen: its place's id, when it was first painted, and whether it failed
+  #picture = null; // the one on screen: its image, its place's id, when it was first painted, and whether it failed
   #width = 0;
 
   /**
@@ -40,8 +48,8 @@ export class Naming {
 
   /** The place that the key or click which is being handled was meant for, if that is beyond doubt. */
   #placeSeen() {
-    if (pressedAt() - this.#shownAt >= REACTION) return this.#place;
-    if (this.#place && !state.offline) say("That answer came before you could see the picture, so it was not taken.");
+    if (pressedAt() - this.#shownAt >= REACTION && isInSight(this.#picture.image)) return this.#place;
+    if (this.#place && !state.offline) say("You could not have seen the picture for that answer, so it was not taken.");
     return null;
   }
 
@@ -82,7 +90,7 @@ export class Naming {
 
   /** A picture counts from the frame that paints it, and only while it is the one on screen. */
   #watch(place, image) {
-    const picture = { id: place.id, shownAt: Infinity, isGone: false };
+    const picture = { image, id: place.id, shownAt: Infinity, isGone: false };
     this.#picture = picture;
     image.addEventListener("load", () =>
       requestAnimationFrame(() => {
@@ -134,7 +142,7 @@ export class Naming {
         "",
         [answer.key && kbd(keyLabel(answer.key)), swatch(answer.colour), h("span.name", answer.name)],
         () => this.#answer(answer),
-        { key: answer.name, title: answer.name, disabled },
+        { key: answer.name, disabled },
       );
     const otherButton = ([key, [label, action]]) =>
       button("", [kbd(keyLabel(key)), h("span.name", label)], action, { disabled });

@@ -1,9 +1,9 @@
 // Setting a project up: its references, photos and tables. Once it has a survey, how that stands.
 import { h } from "../core/dom.js";
-import { isRunning, runJob, score, stopJob } from "../core/jobs.js";
+import { JobFailure, isRunning, runJob, score, stopJob } from "../core/jobs.js";
 import { bound, button, checkbox, choices, counted, field, problem, select, submitting } from "../core/parts.js";
 import { Latest, Resource } from "../core/requests.js";
-import { Refusal, get } from "../core/server.js";
+import { get } from "../core/server.js";
 import { complain, go, redraw, say, state } from "../core/state.js";
 import { askPath, pathField } from "../dialogs/files.js";
 import { jobProgress } from "../shell.js";
@@ -59,12 +59,12 @@ async function check() {
 /** A set-up's failure is read from the status, so that it outlasts a reload. */
 function failure() {
   const job = state.status.jobs.setup;
-  return checking.error ?? (job?.state === "failed" && job.number > dismissedSetup ? new Refusal(job) : null);
+  return checking.error ?? (job?.state === "failed" && job.number > dismissedSetup ? new JobFailure(job) : null);
 }
 
 async function start() {
   const job = await runJob("setup", { ...settings, force: choice.force }).catch((error) => {
-    if (state.status.jobs.setup?.state !== "failed") complain(error);
+    if (!(error instanceof JobFailure)) complain(error);
   });
   if (!job) return;
   changed();
