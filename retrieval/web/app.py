@@ -104,7 +104,8 @@ class App:
         if (self.index_path / MANIFEST).exists() and not is_half_built:
             settings.references = "index"
         if self._open:
-            survey, photos = self.files.survey, path_in(self.folder, settings.photos) if saved else None
+            survey = self.files.survey
+            photos = path_in(self.folder, settings.photos) if saved else None
             folders = {Path(photo.path).parent for photo in survey.plots}
             if not (photos and all(folder.is_relative_to(photos) for folder in folders)):
                 with suppress(ValueError):  # photos on several drives

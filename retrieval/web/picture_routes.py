@@ -11,6 +11,7 @@ from retrieval.survey.results import Photo, Reference
 from retrieval.web.app import App
 
 _PHOTO_SIDE, _THUMBNAIL, _ENLARGED = 3200, 256, 1000
+_SPOT_SHARE = 1 / 6  # of the photo's longer side, that is shown round a place
 _GONE = "This photo has moved or changed."
 
 
@@ -37,6 +38,16 @@ def picture_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
             abort(404, "That tile is not in the photo.")
         detail = side * min(photo.width, photo.height) // min(right - left, bottom - top)
         return pictures.square_picture(decoded(photo, detail), (left, top, right, bottom), side)
+
+    @lru_cache(maxsize=64)
+    def surroundings(key: str, x: int, y: int, turn: int | None) -> bytes:
+        photo = photo_of(key)
+        side = round(_SPOT_SHARE * max(photo.width, photo.height))
+        return pictures.spot_picture(photo, x, y, side) or abort(404, _GONE)
+
+    @routes.get("/spots/<key>/<int:x>,<int:y>")
+    def spot(key: str, x: int, y: int) -> Response:
+        return _sent(surroundings(key, x, y, photo_of(key).turn))
 
     @routes.get("/photos/<key>")
     def photo(key: str) -> Response:

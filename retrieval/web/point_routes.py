@@ -1,12 +1,9 @@
-"""The Points tab: the points that wait, and their pictures."""
+"""The Points tab: the points that wait, drawing more, and reading those of other programs."""
 
-from functools import lru_cache
-
-from flask import Blueprint, Response, abort, request
+from flask import Blueprint, abort, request
 from pydantic import BaseModel, Field
 
 from retrieval.estimation.columns import columns_of
-from retrieval.outputs import pictures
 from retrieval.project.points import MOST_IN_A_ROUND
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
@@ -15,7 +12,6 @@ from retrieval.web.settings import path_in
 from retrieval.web.views import Json
 
 _SENT_POINTS = 200
-_SPOT_SHARE = 1 / 6  # of the photo's longer side, that is shown round a point
 
 
 class _Draw(BaseModel):
@@ -46,17 +42,6 @@ def point_routes(app: App) -> Blueprint:
             photo = photos[point.photo]
             points.append(point._asdict() | photo.model_dump(include={"width", "height", "turn"}) | {"key": photo.key})
         return {"named": tally.named + tally.untold, "points": points, "columns": columns_of(list(photos.values()))}
-
-    @lru_cache(maxsize=64)
-    def spot(key: str, x: int, y: int, turn: int | None) -> bytes:
-        photo = next((photo for photo in app.files.survey.plots if photo.is_scored and photo.key == key), None)
-        picture = photo and pictures.spot_picture(photo, x, y, round(_SPOT_SHARE * max(photo.width, photo.height)))
-        return picture or abort(404, "This photo has moved or changed.")
-
-    @routes.get("/spots/<key>/<int:x>,<int:y>")
-    def spot_picture(key: str, x: int, y: int) -> Response:
-        picture = spot(key, x, y, request.args.get("turn", type=int))
-        return Response(picture, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
 
     @routes.post("/api/jobs/points")
     def draw() -> Json:

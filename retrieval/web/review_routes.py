@@ -1,4 +1,4 @@
-"""The page's questions about a survey, and its decisions."""
+"""What the page asks about a survey, and the one route by which it decides."""
 
 import threading
 from collections import OrderedDict

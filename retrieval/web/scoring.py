@@ -58,9 +58,14 @@ class BackgroundScoring:
         self.changes = Changes()
         self.on_screen = ""  # the id of the photo that was opened last
         self._turns = threading.Condition(project.files.lock)
-        self._is_wanted = self._is_running = self._is_taken = self._is_warm = False
-        self._wants_everything = self._wants_redraw = self._wants_healing = False
-        self._pauses = 0
+        self._is_running = False  # the job exists, and scores for as long as there is work
+        self._is_taken = False  # a scoring, or a job that paused it, has its turn
+        self._is_wanted = False  # there is newer work than the scoring that has its turn knows of
+        self._is_warm = False  # the model is loaded, or being loaded
+        self._wants_everything = False  # and not only the photos that are behind
+        self._wants_redraw = False  # of the open photo, before all else
+        self._wants_healing = False  # another look at what is behind, once this turn ends
+        self._pauses = 0  # how many other jobs have or await their turn
         self.heal()
 
     def heal(self) -> None:
@@ -76,7 +81,8 @@ class BackgroundScoring:
             self._is_wanted = self._is_warm = True
             self._wants_everything |= everything
             if not self._is_running:
-                self._is_running, self.changes = True, Changes()
+                self._is_running = True
+                self.changes = Changes()
                 self._jobs.start("scoring", "Scoring", self._run, takes_over=True)
 
     def learn_from(self, photos: list[str]) -> None:
@@ -130,8 +136,9 @@ class BackgroundScoring:
             raise
 
     def _score(self, job: Job) -> None:
-        files, job.progress = self._files, None
-        bars: dict[bool, ProgressBar] = {}
+        files = self._files
+        job.progress = None
+        bars: dict[bool, ProgressBar] = {}  # by whether its photos are new
         saved_at = time.monotonic()
 
         def check(_: object = None) -> None:
@@ -176,7 +183,8 @@ class BackgroundScoring:
         with self._turns:
             self._turns.wait_for(lambda: not self._pauses)
             self._wants_everything &= self._is_wanted
-            self._is_running = self._is_taken = self._is_wanted or (self._wants_healing and self._project.is_behind)
+            has_work = self._is_wanted or (self._wants_healing and self._project.is_behind)
+            self._is_running = self._is_taken = has_work
             self._is_wanted = self._wants_healing = False
             return self._is_running
 

@@ -15,7 +15,8 @@ export function h(selector, ...rest) {
   if (rest.flat(Infinity).some((child) => child?.constructor === Object && !child.tag))
     throw new Error(`The properties of ${selector} must come first.`);
   // A child that is left out keeps its place, so that the fields after it keep their focus.
-  const children = rest.flat(Infinity).map((child) => (child?.tag ? child : child || child === 0 ? String(child) : ""));
+  const asText = (child) => (child || child === 0 ? String(child) : "");
+  const children = rest.flat(Infinity).map((child) => (child?.tag ? child : asText(child)));
   return { tag: tag || "div", properties, children };
 }
 
@@ -44,7 +45,8 @@ function patch(parent, old, wanted, mounted) {
     node.data = wanted;
   }
   node.drawn = wanted;
-  if (!fits) old ? old.replaceWith(node) : parent.append(node);
+  if (!old) parent.append(node);
+  else if (!fits) old.replaceWith(node);
 }
 
 function create(parent, { tag }) {
@@ -83,7 +85,10 @@ function keepingSelection(field, rewrite) {
 export function memo(view) {
   let given, drawn;
   return (...now) => {
-    if (!given || now.some((value, at) => value !== given[at])) [given, drawn] = [now, view(...now)];
+    if (!given || now.some((value, at) => value !== given[at])) {
+      drawn = view(...now);
+      given = now;
+    }
     return drawn;
   };
 }

@@ -79,6 +79,13 @@ export function table(selector, headings, rows) {
   return h(`table${selector}`, h("thead", h("tr", headings.map(heading))), h("tbody", rows.map(row)));
 }
 
+/** Large figures side by side. Each pair is a value and its label. */
+export function figures(...pairs) {
+  const figure = ([value, label]) =>
+    h("div", h("strong", typeof value === "number" ? number(value) : value), h("span.hint", label));
+  return h(".figures", pairs.filter(Boolean).map(figure));
+}
+
 export const pager = (page, size, total, turn) =>
   total > size &&
   h(

@@ -28,7 +28,13 @@ const LABELS = {
   conflict: "disagreement",
 };
 const MOST_SPECIES = 5;
-export const list = { text: "", species: "", kind: "all", highlighted: -1, isOut: false }; // `isOut`: the drawer of a narrow window
+export const list = {
+  text: "",
+  species: "", // whose photos alone are listed
+  kind: "all",
+  highlighted: -1,
+  isOut: false, // whether the drawer of a narrow window is open
+};
 
 export const photosWithSpecies = new Resource(() => list.species && withQuery("photos-with", { name: list.species }));
 

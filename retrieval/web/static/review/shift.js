@@ -16,8 +16,9 @@ export function watchShift(photo, { name, message }) {
 /** Until the next message takes its place. */
 export function tellShift(photo) {
   if (watched?.id !== photo.id || state.message.text !== watched.told) return;
-  const shifts = [...new Set([...watched.before.keys(), ...coversOf(photo).keys()])]
-    .map((name) => ({ name, from: watched.before.get(name) ?? 0, to: coversOf(photo).get(name) ?? 0 }))
+  const now = coversOf(photo);
+  const shifts = [...new Set([...watched.before.keys(), ...now.keys()])]
+    .map((name) => ({ name, from: watched.before.get(name) ?? 0, to: now.get(name) ?? 0 }))
     .filter(({ from, to }) => Math.abs(to - from) >= LEAST_POINTS)
     .sort((first, second) => Math.abs(second.to - second.from) - Math.abs(first.to - first.from));
   const figure = (value) => (value ? percent(value) : "0%");

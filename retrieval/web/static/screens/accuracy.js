@@ -2,13 +2,12 @@
 import { decide } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { runJob, settledRevision } from "../core/jobs.js";
-import { bound, button, choices, counted, number, problem, submitting, table } from "../core/parts.js";
+import { bound, button, choices, counted, figures, number, problem, submitting, table } from "../core/parts.js";
 import { Latest } from "../core/requests.js";
 import { address, complain, say, state } from "../core/state.js";
 import { overview } from "../core/survey.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { pathField } from "../dialogs/files.js";
-import { figures } from "./understood.js";
 
 const TRUTHS = [
   ["blind", "The blind lists", "Made above, from the photos."],

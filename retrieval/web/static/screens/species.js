@@ -104,8 +104,10 @@ function toggle(at, isRange) {
   const cards = onPage();
   const isOn = !gallery.chosen.has(cards[at].id);
   const from = isRange ? gallery.last : at;
-  for (const card of cards.slice(Math.min(from, at), Math.max(from, at) + 1))
-    isOn ? gallery.chosen.set(card.id, latest(card).state) : gallery.chosen.delete(card.id);
+  for (const card of cards.slice(Math.min(from, at), Math.max(from, at) + 1)) {
+    if (isOn) gallery.chosen.set(card.id, latest(card).state);
+    else gallery.chosen.delete(card.id);
+  }
   gallery.last = at;
   redraw();
 }
@@ -252,7 +254,7 @@ function bulkBar() {
 function hint() {
   if (gallery.name === UNKNOWN) return "Vegetation that resembles nothing in the index. Open a photo to name it.";
   if (gallery.group === "doubtful")
-    return "Here it was only a weak candidate, or came second to another species. Accepting it replaces that name, unless it has a plant of its own.";
+    return "Here it was only a weak candidate, or came second to another species. The best scores are first. Accepting it replaces that name, unless it has a plant of its own.";
   if (gallery.dealt.some(({ state }) => state === "off-list"))
     return "The checklist lacks this species. It is exported only where you accept it.";
   return "Its best tile in each photo, the surest first.";

@@ -1,6 +1,6 @@
 // What was understood of a project's inputs.
 import { h } from "../core/dom.js";
-import { counted, number, table } from "../core/parts.js";
+import { counted, figures, number, table } from "../core/parts.js";
 
 const MOST = 300;
 
@@ -19,16 +19,6 @@ export function fold(summary, lines, isWarning = false) {
     ),
   );
 }
-
-export const figures = (...pairs) =>
-  h(
-    ".figures",
-    pairs
-      .filter(Boolean)
-      .map(([value, label]) =>
-        h("div", h("strong", typeof value === "number" ? number(value) : value), h("span.hint", label)),
-      ),
-  );
 
 /** `isMatched` is false while there is no index yet to match the names against. */
 export function checklistFolds({ matched, synonyms, missing }, isMatched = true) {
