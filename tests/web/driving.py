@@ -92,11 +92,19 @@ def hear_from_server(page):
             page.evaluate("""async () => void (await import("./static/core/server.js")).post("stop/nothing")""")
 
 
+def intercept(page, pattern, handle):
+    """As `page.route`, which can return a moment before the browser sends requests that way."""
+    page.route("**/probe", lambda route: route.fulfill(status=204))
+    while page.evaluate("async () => (await fetch('probe')).status") != 204:
+        pass
+    page.route(pattern, handle)
+    page.unroute("**/probe")
+
+
 def hold(page, pattern):
-    """Keeps such requests from the server until `page.unroute(pattern)`. Returns the list that they go into."""
+    """Keeps such requests from the server until `page.unroute(pattern)`."""
     held = []
-    page.route(pattern, lambda route: held.append(route))
-    return held
+    intercept(page, pattern, lambda route: held.append(route))
 
 
 def place_on_screen(page):

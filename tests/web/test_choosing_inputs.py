@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from retrieval import Index
 from tests.support import POA, counts
+from tests.web.driving import hold
 
 
 def test_a_pasted_path_needs_no_enter_and_a_wrong_one_is_refused(fresh, folder, show):
@@ -33,9 +34,9 @@ def test_a_pasted_path_is_taken_whole_whenever_the_folder_is_listed(fresh, folde
     def paste():
         page.keyboard.insert_text(str(folder / "references" / POA))
 
-    page, held = show(fresh), []
+    page = show(fresh)
     page.locator("input[name=photos]").fill(before)
-    page.route("**/api/folder", lambda route: held.append(route))
+    hold(page, "**/api/folder")
     page.locator("#browse-photos").click()
     expect(page.locator("dialog input")).to_be_focused()
     if not is_listed_first:

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from retrieval import Index
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, add_photos, counts, make_references, plot_image, save
-from tests.web.driving import drag, look, name_it, on_photo, row, said
+from tests.web.driving import drag, intercept, look, name_it, on_photo, row, said
 
 
 def selected(page):
@@ -140,7 +140,7 @@ def test_a_lost_reply_is_asked_for_again(page, client):
         reply = route.fetch()
         route.fulfill(response=reply) if next(arrives) else route.abort()
 
-    page.route("**/api/decide", carry)
+    intercept(page, "**/api/decide", carry)
     row(page, POA).click()
     page.keyboard.press("r")
     said(page, f"Saved: {POA} rejected in a.")

@@ -39,8 +39,10 @@ def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder,
 
 
 def test_results_offer_no_download_during_a_scoring_that_the_page_has_not_heard_of(page, client, slow_scoring):
-    with page.expect_request("**/api/status*"):
-        hold(page, "**/api/status*")
+    hold(page, "**/api/status*")
+    page.evaluate(
+        """async () => (await import("./static/core/stream.js")).reconnect()"""
+    )  # which drops the one under way
     client.decide("mark", "a", name=CALTHA, box=YELLOW)
     page.locator("#tab-results").click()
     expect(page.locator("#summary")).to_be_visible()

@@ -24,7 +24,7 @@ const APART = {
   unknown: "With no name yet",
 };
 
-function coverText({ cover: { percent: value, cover_class: name, source }, typedClass }) {
+function coverText({ cover: { percent: value, source }, typedClass }) {
   if (source !== "person") return percent(value);
   const typed = typedClass ? `class ${typedClass}` : `${Number(value.toFixed(1))}%`;
   return h("strong", { title: "Typed by a person" }, typed);
