@@ -14,9 +14,9 @@ const REACTION = 250;
 /** Whether the middle of a view, where its cross is, has not been scrolled away. */
 function isInSight(image) {
   const view = image.closest("svg").getBoundingClientRect();
-  const screen = image.closest("main")?.getBoundingClientRect();
+  const screen = image.closest("main").getBoundingClientRect();
   const middle = (view.top + view.bottom) / 2;
-  return middle > screen?.top && middle < screen?.bottom;
+  return middle > screen.top && middle < screen.bottom;
 }
 
 export class Naming {
@@ -40,10 +40,15 @@ export class Naming {
     return this.#options.places()[0];
   }
 
-  /** When the picture of the place to name came on screen. It is Infinity while there is none to answer for. */
+  /** The picture that is on screen, if it is that of the place to name. */
+  get #pictureOfPlace() {
+    const isOfPlace = this.#picture?.image.isConnected && this.#picture.id === this.#place?.id;
+    return isOfPlace && !state.offline ? this.#picture : null;
+  }
+
+  /** It is Infinity while there is no picture to answer for. */
   get #shownAt() {
-    const isShown = this.#place && this.#picture?.id === this.#place.id && !state.offline;
-    return isShown ? this.#picture.shownAt : Infinity;
+    return this.#pictureOfPlace?.shownAt ?? Infinity;
   }
 
   /** The place that the key or click which is being handled was meant for, if that is beyond doubt. */
@@ -111,11 +116,11 @@ export class Naming {
     const place = this.#place;
     if (!place) return null;
     if (state.offline) return h("#spots.waiting", "No answer is taken while the server is away.");
-    const isGone = this.#picture?.id === place.id && this.#picture.isGone;
+    const isGone = this.#pictureOfPlace?.isGone;
     return h(
       "#spots",
       {
-        key: `${place.id} ${place.turn} ${state.status.survey.indexVersion}`,
+        key: place.id,
         class: isGone && "gone",
         "data-point": place.id,
         "data-photo": place.photo,
