@@ -109,7 +109,11 @@ def hold(page, pattern):
 
 def place_on_screen(page):
     """Waits until a place can be answered for, and gives its id, its photo and its y."""
-    spots = page.locator('#spots[aria-busy="false"]').evaluate("spots => ({ ...spots.dataset })")
+    ready = """() => {
+        const spots = document.querySelector('#spots[aria-busy="false"]');
+        return spots && { ...spots.dataset };
+    }"""
+    spots = page.wait_for_function(ready, polling=20).json_value()
     return spots["point"], spots["photo"], int(spots["place"].split(",")[1])
 
 
