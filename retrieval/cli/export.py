@@ -7,17 +7,19 @@ import click
 
 from retrieval.cli import common
 from retrieval.cli.common import PATH
+from retrieval.project.export_formats import DEFAULT_FORMATS, FORMATS
+
+_DEFAULTS = ", ".join(f"{name} for {suffix}" for suffix, name in DEFAULT_FORMATS.items())
 
 
 @click.command(short_help="Write a reviewed survey for R, Turboveg, Excel or GBIF, or as a report.")
 @click.argument("survey", type=PATH, metavar="SURVEY.json")
-@click.option("--out", required=True, type=PATH, metavar="FILE", help="A .csv, .xlsx, .zip, .geojson or .html file.")
+@click.option("--out", required=True, type=PATH, metavar="FILE", help="The file to write.")
 @click.option(
     "--format",
-    type=click.Choice(
-        ["long", "vegan", "turboveg", "xlsx", "dwca", "geojson", "report", "plantclef-2025", "plantclef-2024"]
-    ),
-    help="Default: long for .csv, xlsx for .xlsx, dwca for .zip, and so on.",
+    type=click.Choice(list(FORMATS)),
+    metavar="NAME",
+    help=f"One of {', '.join(FORMATS)}.  [default: {_DEFAULTS}]",
 )
 @common.by_option
 @click.option(
@@ -48,8 +50,8 @@ def export(survey: Path, out: Path, **options: Any) -> None:
     from retrieval.project.export import export as write
     from retrieval.project.project import Project
 
-    common.check_suffix(out, (".csv", ".xlsx", ".zip", ".html", ".geojson"))
-    loaded = Project.open(survey).files.survey
-    for path in write(loaded, out, **options):
+    common.check_suffix(out, tuple(DEFAULT_FORMATS))
+    project = Project.open(survey)
+    for path in write(project, out, **options):
         common.say(f"Wrote {path}")
-    common.finish(loaded.skipped)
+    common.finish(project.survey.skipped)

@@ -1,43 +1,29 @@
 """What leaves a project: exports to download, error rates and the methods paragraph."""
 
 import secrets
-import shutil
 from pathlib import Path
 from typing import Literal
 
 from flask import Blueprint, Response, abort, request, send_file
 from pydantic import BaseModel
 
-from retrieval.base.errors import RetrievalError
 from retrieval.evaluation.evaluate import evaluate
 from retrieval.evaluation.methods import methods_paragraph
 from retrieval.evaluation.summary import AGREEMENT
-from retrieval.outputs.map_files import write_maps
 from retrieval.outputs.sheets import Values
 from retrieval.project.export import export
-from retrieval.survey.survey import Survey
+from retrieval.project.export_formats import FORMATS
 from retrieval.survey.visits import Grain
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
 from retrieval.web.settings import path_in
 from retrieval.web.views import Json
 
-_FILES = {
-    "xlsx": ".xlsx",
-    "long": "-records.csv",
-    "vegan": "-vegan.csv",
-    "turboveg": "-turboveg.csv",
-    "dwca": "-dwca.zip",
-    "geojson": ".geojson",
-    "report": "-report.html",
-    "maps": "-maps",
-}
-
 
 class _Export(BaseModel):
     """The fields are those of `retrieval.export`."""
 
-    format: Literal["xlsx", "long", "vegan", "turboveg", "dwca", "geojson", "report", "maps"]
+    format: str
     by: Grain = "visit"
     values: Values | None = None
     reviewed_only: bool = False
@@ -57,19 +43,29 @@ def result_routes(app: App) -> Blueprint:
     routes = Blueprint("results", __name__)
     downloads: dict[str, Path] = {}
 
+    @routes.get("/api/export-formats")
+    def export_formats() -> list[Json]:
+        return [
+            {"name": format.name, "title": format.title, "description": format.description, "options": format.options}
+            for format in FORMATS.values()
+            if format.title
+        ]
+
     @routes.post("/api/jobs/export")
     def start_export() -> Json:
         app.catch_up(wait=True)
         revision = app.files.revision  # read first, so that the files are never older than it
-        asked, survey = _Export.model_validate(request.get_json()), app.files.snapshot()
+        project = app.open.project
+        asked = _Export.model_validate(request.get_json())
+        format = FORMATS.get(asked.format) or abort(400, f"There is no format {asked.format}.")
+        options = {name: value for name, value in asked.model_dump().items() if value and name in format.options}
+        file_name = f"{app.folder.name or 'survey'}{format.download_label}{format.suffix}"
 
         def work(_: Job) -> list[Json]:
             for earlier in downloads.values():
                 earlier.unlink(missing_ok=True)
             downloads.clear()
-            out = app.scratch / secrets.token_hex(8) / f"{app.folder.name or 'survey'}{_FILES[asked.format]}"
-            options = {name: value for name, value in asked.model_dump().items() if value}
-            files = _zipped_maps(survey, out) if asked.format == "maps" else export(survey, out, **options)
+            files = export(project, app.scratch / secrets.token_hex(8) / file_name, format=format.name, **options)
             downloads.update({secrets.token_hex(8): path for path in files})
             return [
                 {"name": path.name, "url": f"downloads/{revision}/{token}", "revision": revision}
@@ -104,11 +100,3 @@ def result_routes(app: App) -> Blueprint:
         return app.jobs.start("accuracy", "Working out the error rates", work, takes_over=True).status()
 
     return routes
-
-
-def _zipped_maps(survey: Survey, folder: Path) -> list[Path]:
-    if not write_maps(survey, folder):
-        raise RetrievalError("This survey has no cover maps.")
-    archive = shutil.make_archive(str(folder), "zip", folder)
-    shutil.rmtree(folder)
-    return [Path(archive)]

@@ -3,19 +3,9 @@ import { unsaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { isRunning, runJob } from "../core/jobs.js";
 import { bound, checkbox, choices, counted, field, number, problem, select, submitting } from "../core/parts.js";
-import { Latest } from "../core/requests.js";
+import { Latest, Resource } from "../core/requests.js";
 import { state } from "../core/state.js";
 
-const FORMATS = [
-  ["xlsx", "Excel workbook", "Records, plots and a matrix, each on its own sheet."],
-  ["long", "Table of records", "CSV, with a row for each species in each visit."],
-  ["vegan", "Matrix for vegan", "CSV with visits in rows, and a table of plots."],
-  ["turboveg", "Table for Turboveg", "CSV with species in rows, and a table of plots."],
-  ["dwca", "Darwin Core Archive", "For publishing through GBIF."],
-  ["geojson", "GeoJSON", "A point for each visit, with its cover, for a GIS."],
-  ["report", "Report", "A page with photos and maps, to pass on. It holds no positions."],
-  ["maps", "Cover maps", "A PNG for each photo, and a legend, for other programs."],
-];
 const VALUES = [
   ["presence", "Presence"],
   ["cover", "Cover in percent"],
@@ -54,8 +44,11 @@ const form = {
   licence: "",
   date: "",
 };
+const formats = new Resource(() => "export-formats", { version: () => 0 });
 const exporting = new Latest();
 let askedAt; // the survey's revision
+
+export const resources = [formats];
 
 const changed = () => exporting.forget();
 
@@ -63,12 +56,13 @@ const changed = () => exporting.forget();
 const isCurrent = (revision) => !unsaved().length && revision >= state.revision;
 const offered = () => (exporting.value?.result.every(({ revision }) => isCurrent(revision)) ? exporting.value : null);
 
-const hasValues = () => !["long", "geojson", "report", "maps"].includes(form.format);
+/** Whether the chosen format has this option. The server passes on no others. */
+const takes = (option) => formats.last.find(({ name }) => name === form.format).options.includes(option);
 const values = () => form.values || (state.photos.some(({ hasCover }) => hasCover) ? "cover" : "presence");
 
 async function download() {
   const { source, rounding, ...asked } = form;
-  asked.values = hasValues() ? values() : null;
+  asked.values = values();
   asked.positions = [source, source !== "none" && rounding].filter(Boolean).join(",");
   askedAt = state.revision;
   exporting.forget();
@@ -109,14 +103,15 @@ function standing() {
   );
   const count = (kind) => state.photos.filter((photo) => photo.state === kind).length;
   return [
-    form.format !== "maps" &&
+    takes("reviewed_only") &&
       checkbox(
         form,
         "reviewed_only",
         `Only the finished visits (${number(finished.length)} of ${number(state.visits.length)})`,
         changed,
       ),
-    !form.reviewed_only &&
+    takes("reviewed_only") &&
+      !form.reviewed_only &&
       finished.length < state.visits.length &&
       h("p.hint", "Findings that nobody has checked are exported as the machine's."),
     count("waiting") > 0 && h("p.caution", `Not scored yet, and so left out: ${counted(count("waiting"), "photo")}.`),
@@ -133,33 +128,35 @@ function standing() {
   ];
 }
 
-export const view = () =>
-  h(
+function formatChoices() {
+  const cards = formats.last.map(({ name, title, description }) => [name, title, description]);
+  return choices(form, "format", cards, changed);
+}
+
+function tableFields() {
+  const valueOptions = VALUES.map(([value, label]) => h("option", { value }, label));
+  const fields = [
+    takes("by") && field("One row for each", select(form, "by", GRAINS, changed)),
+    takes("values") && field("Values", h("select", { ...bound(form, "values", changed), value: values() }, valueOptions)),
+    takes("positions") && field("Positions", select(form, "source", SOURCES, changed)),
+    takes("positions") && form.source !== "none" && field("How exact", select(form, "rounding", ROUNDING, changed)),
+  ];
+  return fields.some(Boolean) && h(".fields", fields);
+}
+
+export function view() {
+  if (!formats.last) return h("main.page");
+  return h(
     "main.page",
     h(
       "form.column",
       { onsubmit: submitting(download) },
       h(".title", h("h2", "Export"), h("span.hint", "With your decisions applied")),
-      h("section.box", choices(form, "format", FORMATS, changed)),
+      h("section.box", formatChoices()),
       h(
         "section.box",
-        !["report", "maps"].includes(form.format) &&
-          h(
-            ".fields",
-            field("One row for each", select(form, "by", GRAINS, changed)),
-            hasValues() &&
-              field(
-                "Values",
-                h(
-                  "select",
-                  { ...bound(form, "values", changed), value: values() },
-                  VALUES.map(([value, label]) => h("option", { value }, label)),
-                ),
-              ),
-            field("Positions", select(form, "source", SOURCES, changed)),
-            form.source !== "none" && field("How exact", select(form, "rounding", ROUNDING, changed)),
-          ),
-        form.format === "dwca" && archiveFields(),
+        tableFields(),
+        takes("licence") && archiveFields(),
         standing(),
         h(
           "#outcome",
@@ -186,3 +183,4 @@ export const view = () =>
       ),
     ),
   );
+}
