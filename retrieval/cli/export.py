@@ -51,6 +51,7 @@ def export(survey: Path, out: Path, **options: Any) -> None:
     from retrieval.project.project import Project
 
     common.check_suffix(out, tuple(DEFAULT_FORMATS))
+    common.check_apart([out], [survey])
     project = Project.open(survey)
     for path in write(project, out, **options):
         common.say(f"Wrote {path}")

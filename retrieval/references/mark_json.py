@@ -31,6 +31,7 @@ class _CocoImage(_Part):
 class _CocoCategory(_Part):
     id: str
     name: str
+    supercategory: Any = None
 
 
 class _CocoMask(_Part):
@@ -82,14 +83,16 @@ def _coco_marks(path: Path, coco: _Coco) -> Iterator[GivenMark]:
     images, names = {one.id: one for one in coco.images}, {one.id: one.name for one in coco.categories}
     if len(images) < len(coco.images) or len(names) < len(coco.categories):
         raise RetrievalError(f"{path} gives two images, or two categories, the same id.")
+    backgrounds = {category.id for category in coco.categories if category.supercategory == "background"}
     for number, note in enumerate(coco.annotations, 1):
         where = f"{path}, annotation {number}"
         if note.image_id not in images or note.category_id not in names:
             raise RetrievalError(f"{where}: the file does not list its image or its category.")
         image, name = images[note.image_id], names[note.category_id]
+        is_ground = True if note.category_id in backgrounds else None
         if isinstance(mask := note.segmentation, _CocoMask):
             box = box_of_mask(mask.counts, *mask.size)
-            given = _given(image.file_name, image, name, box, where)
+            given = _given(image.file_name, image, name, box, where)._replace(is_ground=is_ground)
             yield given._replace(size=mask.size[::-1]) if box else given._replace(fault="its mask is empty or damaged")
             continue
         flat = note.segmentation if isinstance(note.segmentation, list) else []
@@ -99,7 +102,7 @@ def _coco_marks(path: Path, coco: _Coco) -> Iterator[GivenMark]:
         elif note.bbox:
             x, y, width, height = note.bbox
             box = _bounds([(x, y), (x + width, y + height)])
-        yield _given(image.file_name, image, name, box, where)
+        yield _given(image.file_name, image, name, box, where)._replace(is_ground=is_ground)
 
 
 def _labelme_marks(path: Path, labelme: _Labelme) -> Iterator[GivenMark]:

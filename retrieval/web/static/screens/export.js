@@ -137,7 +137,8 @@ function tableFields() {
   const valueOptions = VALUES.map(([value, label]) => h("option", { value }, label));
   const fields = [
     takes("by") && field("One row for each", select(form, "by", GRAINS, changed)),
-    takes("values") && field("Values", h("select", { ...bound(form, "values", changed), value: values() }, valueOptions)),
+    takes("values") &&
+      field("Values", h("select", { ...bound(form, "values", changed), value: values() }, valueOptions)),
     takes("positions") && field("Positions", select(form, "source", SOURCES, changed)),
     takes("positions") && form.source !== "none" && field("How exact", select(form, "rounding", ROUNDING, changed)),
   ];
