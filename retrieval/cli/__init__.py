@@ -34,8 +34,54 @@ from retrieval.cli import (
     tune,
 )
 
+# Every command, under its heading in `retrieval --help`.
+COMMAND_GROUPS: dict[str, list[click.Command]] = {
+    "Name the species in photos": [
+        build_index.build_index,
+        query.query,
+        add.add,
+        identify.identify,
+    ],
+    "Start here, or work in the browser": [
+        demo.demo,
+        app.app,
+        review.review,
+    ],
+    "Measure and publish": [
+        points.points,
+        points.summary,
+        evaluate.evaluate,
+        export.export,
+    ],
+    "Look after a project": [
+        points.teach,
+        combine.combine,
+        relink.relink,
+    ],
+    "Look after an index": [
+        fetch.fetch,
+        info.info,
+        audit.audit,
+        remove_rename.remove,
+        remove_rename.rename,
+        merge_compact_verify.merge,
+        merge_compact_verify.compact,
+        merge_compact_verify.verify,
+    ],
+    "Experiment and train": [
+        recipes.recipes,
+        tune.tune,
+        train.train,
+        reindex.reindex,
+        export_vectors.export_vectors,
+        export_vectors.export_tiles,
+    ],
+}
+
 
 class _Notices(logging.Handler):
+    """Prints the library's notices without breaking a progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
@@ -43,8 +89,14 @@ class _Notices(logging.Handler):
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    """Lists the commands in their groups, and turns expected errors into a message with no traceback."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        name_width = max(map(len, self.commands))
+        for heading, commands in COMMAND_GROUPS.items():
+            rows = [(f"{command.name:{name_width}}", command.get_short_help_str()) for command in commands]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -62,7 +114,11 @@ class _Commands(click.Group):
             raise click.ClickException("Stopped. Run the same command again to go on from here.") from None
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    commands=[command for commands in COMMAND_GROUPS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="quadrat-retrieval")
 def main() -> None:
     """Name the plant species in vegetation-quadrat photos. Start with `retrieval demo`.
@@ -76,36 +132,3 @@ def main() -> None:
     log = logging.getLogger("retrieval")
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
-
-
-for _command in (
-    demo.demo,
-    app.app,
-    fetch.fetch,
-    build_index.build_index,
-    add.add,
-    query.query,
-    identify.identify,
-    review.review,
-    points.teach,
-    points.points,
-    points.summary,
-    combine.combine,
-    relink.relink,
-    export.export,
-    evaluate.evaluate,
-    tune.tune,
-    recipes.recipes,
-    info.info,
-    audit.audit,
-    remove_rename.remove,
-    remove_rename.rename,
-    merge_compact_verify.merge,
-    merge_compact_verify.compact,
-    merge_compact_verify.verify,
-    export_vectors.export_vectors,
-    export_vectors.export_tiles,
-    train.train,
-    reindex.reindex,
-):
-    main.add_command(_command)

@@ -39,6 +39,12 @@ def test_every_command_has_an_example(name):
     assert f"retrieval {name}" in main.commands[name].help
 
 
+def test_help_lists_every_command_once_and_the_main_job_first(run):
+    listed = re.findall(r"^  ([a-z][\w-]+)  ", run("--help").stdout, re.M)
+    assert listed[:3] == ["build-index", "query", "add"]
+    assert sorted(listed) == sorted(main.commands)
+
+
 def test_every_link_in_the_docs_leads_somewhere():
     def anchors(page):
         headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.M)
