@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY_OBJECTS = 100_000
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -14,4 +16,8 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                # This moves them to the oldest generation at once. The collector would walk through them thrice.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
