@@ -1,19 +1,24 @@
 """The Python API. The commands are thin wrappers around it."""
 
+import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from PIL import Image
-
+from retrieval.base.arrays import Floats
 from retrieval.base.errors import RetrievalError, Skipped
 from retrieval.base.memory import Memory
 from retrieval.base.overwriting import Output
+from retrieval.base.words import counted
 from retrieval.building import build, merging, reindex, removal, renaming
 from retrieval.building.dictionary import add_ten_crop
 from retrieval.building.head import add_head
+from retrieval.building.images import staged
 from retrieval.building.marks import add_mark, marks_on
 from retrieval.building.report import BuildReport
 from retrieval.building.vectors import export_vectors
@@ -28,18 +33,22 @@ from retrieval.index.search_index import SearchIndex
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import Species
 from retrieval.index.verify import find_damage
-from retrieval.photos.in_memory import ImageFiles
+from retrieval.outputs.sharing import ShareReport, share
+from retrieval.photos.in_memory import ImageInput, ImageLike, Images, as_file, as_inputs
 from retrieval.querying.arrays import PhotoArrays, photo_arrays
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.handover import fit_recipe, survey_to_move
 from retrieval.querying.healing import heal_marks
 from retrieval.querying.identify import identify
 from retrieval.querying.query import new_survey, score_survey
+from retrieval.querying.search import as_vectors, check_count, search
 from retrieval.querying.tile_file import write_tiles
+from retrieval.references.images import embed_images
 from retrieval.references.marks import Mark
 from retrieval.references.options import BuildOptions
 from retrieval.scoring.recipe import Recipe, load_recipe
-from retrieval.survey.results import Identifications, Photo
+from retrieval.survey.matches import Identifications, Matches
+from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.layouts import Square
@@ -50,7 +59,6 @@ from retrieval.training.backbone.settings import Objective, Request
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
-Photos = PathLike | Image.Image | Iterable[PathLike | Image.Image]
 RecipeLike = PathLike | Recipe | Mapping[str, Any]
 
 
@@ -76,6 +84,15 @@ class Index:
         self._embedder = embedder
         self._opened: SearchIndex | None = None
         self._memory = Memory()
+        self._image_numbers = itertools.count(1)
+
+    def __repr__(self) -> str:
+        try:
+            manifest = read_manifest(self.path)
+        except (RetrievalError, OSError):
+            return f"<Index {self.path}: unreadable>"
+        references = counted(manifest.photos, "reference")
+        return f"<Index {self.path}: {manifest.species:,} species, {references}, {manifest.model.name}>"
 
     @classmethod
     def open(cls, path: PathLike | None = None, *, device: str = "auto", precision: str = "auto") -> "Index":
@@ -158,7 +175,7 @@ class Index:
 
     def add(
         self,
-        sources: Photos = (),
+        sources: Images = (),
         *,
         species: str | None = None,
         metadata: PathLike | None = None,
@@ -167,13 +184,17 @@ class Index:
         restore: bool = False,
     ) -> BuildReport:
         """Add species, more photos of known ones, or backgrounds. Only new photos are embedded."""
-        photos, table = build.split_sources(self._files(sources), _path(metadata), _path(marks))
-        if not photos:
-            raise RetrievalError("Give the photos to add.")
-        options = BuildOptions(table, species, background, restore=restore, marks=_path(marks))
-        with build.changing(self.path, self._embedder.model) as update:
-            build.add_inputs(self._embedder, update, photos, options, adding=True)
+        with staged(self._inputs(sources)) as (paths, names):
+            if names and species is None:
+                raise RetrievalError("Images in memory have no folder to name them. Give `species=`.")
+            photos, table = build.split_sources(paths, _path(metadata), _path(marks))
+            if not photos:
+                raise RetrievalError("Give the photos to add.")
+            options = BuildOptions(table, species, background, restore=restore, marks=_path(marks))
+            with build.changing(self.path, self._embedder.model) as update:
+                build.add_inputs(self._embedder, update, photos, options, adding=True)
         self.report = update.report
+        self.report.skipped = [replace(item, path=names.get(item.path, item.path)) for item in self.report.skipped]
         if update.claimed and not marks and self.info()["species"]:
             self.report.checks = check_new_photos(self.search_index, update.claimed)
         return self.report
@@ -213,8 +234,8 @@ class Index:
 
     def compact(self) -> None:
         """Merge the segments and fit the whitening again. Queries can run meanwhile."""
-        with build.changing(self.path, tidy_up=True):
-            pass
+        with build.changing(self.path, tidy_up=True) as update:
+            update.writer.remove_unused_pictures()
 
     def train(
         self,
@@ -305,6 +326,32 @@ class Index:
         with Output(Path(path), "file of vectors", force).writing() as partial_file:
             return export_vectors(Snapshot.open(self.path), partial_file)
 
+    def share(self, path: PathLike, *, pictures: bool = True) -> ShareReport:
+        """Write a copy for other people, with no path, file name or position."""
+        return share(Snapshot.open(self.path), Path(path), pictures)
+
+    def embed(self, images: Images, *, box: Sequence[float] | None = None) -> Floats:
+        """The model's vectors, with shape (images, dimensions)."""
+        return embed_images(self._embedder, as_inputs(images, itertools.count(1)), box)
+
+    def search(
+        self,
+        image_or_vector: Images | Floats | Sequence[float],
+        count: int = 10,
+        *,
+        box: Sequence[float] | None = None,
+        exact: bool = False,
+    ) -> Matches:
+        """The nearest references."""
+        check_count(count)
+        index = self.search_index
+        vectors = as_vectors(image_or_vector, index.model)
+        if vectors is None:
+            vectors = self.embed(cast(Images, image_or_vector), box=box)
+        elif box is not None:
+            raise RetrievalError("A box is a part of an image, and can't be given with a vector.")
+        return search(index, vectors, count, exact)
+
     @property
     def search_index(self) -> SearchIndex:
         """The latest commit as scorers see it. This is not a stable interface."""
@@ -340,17 +387,26 @@ class Index:
             return name
         return load_recipe(name if isinstance(name, Mapping) else Path(name), self.search_index.has_head)
 
-    @cached_property
-    def _images(self) -> ImageFiles:
-        return ImageFiles()
+    def _inputs(self, images: Images) -> Iterator[ImageInput]:
+        return as_inputs(images, self._image_numbers)
 
-    def _files(self, photos: Photos) -> list[Path]:
-        each = [photos] if isinstance(photos, str | os.PathLike | Image.Image) else photos
-        return [self._images.save(photo) if isinstance(photo, Image.Image) else Path(photo) for photo in each]
+    @cached_property
+    def _query_images(self) -> tempfile.TemporaryDirectory[str]:
+        """A survey goes back to its photos, so those that had no file get one for as long as this object lives."""
+        return tempfile.TemporaryDirectory(prefix="retrieval-images-")
+
+    def _lasting_files(self, images: Images) -> list[Path]:
+        inputs = self._inputs(images)
+        return [image if isinstance(image, Path) else as_file(image, Path(self._query_images.name)) for image in inputs]
+
+    @contextmanager
+    def _temporary_files(self, images: Images) -> Iterator[list[Path]]:
+        with tempfile.TemporaryDirectory(prefix="retrieval-images-") as folder:
+            yield [as_file(image, Path(folder)) for image in self._inputs(images)]
 
     def query(
         self,
-        photos: Photos,
+        photos: Images,
         *,
         recipe: RecipeLike = "default",
         grid: Sequence[int | str] | None = None,
@@ -381,7 +437,7 @@ class Index:
         if checklist_report and not checklist:
             raise RetrievalError("--checklist-report needs a --checklist.")
         report = Output(Path(checklist_report), "checklist report", force) if checklist_report else None
-        survey = new_survey(ensemble, self._files(photos), chosen, _path(checklist), _path(plots), report)
+        survey = new_survey(ensemble, self._lasting_files(photos), chosen, _path(checklist), _path(plots), report)
         if out:
             survey.meant_for(Path(out), force)
         if score:
@@ -411,17 +467,18 @@ class Index:
         done = (lambda photo: on_photo(photo, scored)) if on_photo else None
         return score_survey(self.healed(scored), scored, cache, in_order, done)
 
-    def arrays(self, photo: PathLike | Image.Image, *, recipe: RecipeLike = "default") -> PhotoArrays:
+    def arrays(self, photo: ImageLike, *, recipe: RecipeLike = "default") -> PhotoArrays:
         """One photo's boxes, vectors, tile-by-species scores and cover map, as the query works them out."""
-        survey = self.query(photo, recipe=recipe, score=False)
-        self.ensemble().require_species()
-        if len(survey.plots) > 1:
-            raise RetrievalError(f"{photo} holds several photos. Give one at a time.")
-        return photo_arrays(self.ensemble(), survey)
+        with self._temporary_files(photo) as files:
+            survey = self.query(files, recipe=recipe, score=False)
+            self.ensemble().require_species()
+            if len(survey.plots) > 1:
+                raise RetrievalError("That is several photos. Give one at a time.")
+            return photo_arrays(self.ensemble(), survey)
 
     def export_tiles(
         self,
-        photos: Photos,
+        photos: Images,
         path: PathLike,
         *,
         recipe: RecipeLike = "default",
@@ -429,23 +486,25 @@ class Index:
         force: bool = False,
     ) -> list[Skipped]:
         """Write each photo's tile, window and patch vectors to one HDF5 file. Returns the photos that were skipped."""
-        survey = self.query(photos, recipe=recipe, score=False)
-        with Output(Path(path), "file of tiles", force).writing() as partial_file:
-            return write_tiles(self.ensemble(), survey, partial_file, patches)
+        with self._temporary_files(photos) as files:
+            survey = self.query(files, recipe=recipe, score=False)
+            with Output(Path(path), "file of tiles", force).writing() as partial_file:
+                return write_tiles(self.ensemble(), survey, partial_file, patches)
 
     def identify(
         self,
-        photos: Photos,
+        photos: Images,
         *,
         recipe: RecipeLike = "default",
         top: int = 5,
+        references: int = 3,
         observations: PathLike | None = None,
         exact: bool = False,
         also: Iterable["Index | PathLike"] = (),
     ) -> Identifications:
         """Rank the species for photos of single plants."""
         chosen = self.recipe(recipe).adjusted(exact=exact)
-        return identify(self.ensemble(also), self._files(photos), chosen, top, _path(observations))
+        return identify(self.ensemble(also), self._inputs(photos), chosen, top, _path(observations), references, exact)
 
     def tune(
         self,

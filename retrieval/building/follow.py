@@ -12,6 +12,7 @@ from retrieval.base.arrays import Ints
 from retrieval.building.update import IndexUpdate
 from retrieval.index.catalogue import FILE_FIELDS
 from retrieval.index.manifest import CENTRE
+from retrieval.index.pictures import is_thumbnail
 from retrieval.index.segments import Segment
 
 
@@ -46,9 +47,14 @@ def _succeeded(segment: Segment, copies: pa.Table, is_there: Callable[[str], boo
     if len(rows):
         olds = segment.catalogue(["source", "member"]).take(rows).to_pylist()
         news = copies.select(["source", "member"]).take(latest[rows]).to_pylist()
-        pairs = zip(olds, news, strict=True)
-        rows = rows[[old == new or (not is_there(old["source"]) and is_there(new["source"])) for old, new in pairs]]
+        rows = rows[[_succeeds(new, old, is_there) for old, new in zip(olds, news, strict=True)]]
     return rows, latest[rows]
+
+
+def _succeeds(new: dict[str, str], old: dict[str, str], is_there: Callable[[str], bool]) -> bool:
+    was_rewritten = old == new
+    is_missing = is_thumbnail(old["source"]) or not is_there(old["source"])
+    return was_rewritten or (is_missing and is_there(new["source"]))
 
 
 def _repointed(catalogue: pa.Table, rows: Ints, successors: pa.Table) -> pa.Table:

@@ -30,6 +30,8 @@ from retrieval.cli import (
     relink,
     remove_rename,
     review,
+    search,
+    share,
     train,
     tune,
 )
@@ -41,6 +43,7 @@ COMMAND_GROUPS: dict[str, list[click.Command]] = {
         query.query,
         add.add,
         identify.identify,
+        search.search,
     ],
     "Start here, or work in the browser": [
         demo.demo,
@@ -67,6 +70,7 @@ COMMAND_GROUPS: dict[str, list[click.Command]] = {
         merge_compact_verify.merge,
         merge_compact_verify.compact,
         merge_compact_verify.verify,
+        share.share,
     ],
     "Experiment and train": [
         recipes.recipes,

@@ -19,6 +19,12 @@ from retrieval.cli.common import PATH
     help="How many species to rank.  [default: 5; 30 for a submission]",
 )
 @click.option(
+    "--references",
+    type=click.IntRange(0),
+    metavar="N",
+    help="How many of the nearest references to list.  [default: 3; 0 for a submission]",
+)
+@click.option(
     "--observations",
     type=PATH,
     metavar="TABLE",
@@ -37,6 +43,7 @@ def identify(
     outs: tuple[Path, ...],
     form: str,
     top: int | None,
+    references: int | None,
     force: bool,
     device: str,
     precision: str,
@@ -49,15 +56,22 @@ def identify(
       retrieval identify flower.jpg
     """
     from retrieval.api import Index
-    from retrieval.outputs import submissions, tables
+    from retrieval.outputs import matches, submissions, tables
 
     common.check_apart(outs, [options["observations"]])
     outputs = results.checked_outputs(outs, "identify", force)
     opened = Index.open(index, device=device, precision=precision)
     results.check_ids(opened, form)
-    found = opened.identify(photos, top=top or (30 if form == "plantclef-2022" else 5), **options)
+    is_submission = form == "plantclef-2022"
+    if references is None:
+        references = 0 if is_submission else 3
+    found = opened.identify(photos, top=top or (30 if is_submission else 5), references=references, **options)
+
+    def text() -> bytes:
+        return f"{tables.identifications_text(found)}\n\n{matches.nearest_references_text(found)}".rstrip().encode()
+
     forms = {
-        "table": lambda: tables.identifications_text(found).encode(),
+        "table": text,
         "csv": lambda: tables.identifications_csv(found),
         "json": lambda: found.model_dump_json().encode(),
         "plantclef-2022": lambda: submissions.submission_2022(found),

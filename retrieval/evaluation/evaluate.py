@@ -13,7 +13,7 @@ from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import cover_metrics, f1, paired_difference, plot_metrics, ranking_metrics
 from retrieval.evaluation.pairing import Comparison, Pair
 from retrieval.scoring.priors import plot_of
-from retrieval.survey.results import Identifications
+from retrieval.survey.matches import Identifications
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import Grain
 

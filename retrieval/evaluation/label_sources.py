@@ -19,7 +19,8 @@ from retrieval.outputs.submissions import read_2022
 from retrieval.photos.find import walk_photos
 from retrieval.references.point_files import read_points
 from retrieval.references.sources import species_folder
-from retrieval.survey.results import Identifications, Photo
+from retrieval.survey.matches import Identifications
+from retrieval.survey.results import Photo
 from retrieval.survey.review import Review
 from retrieval.survey.survey import Survey
 

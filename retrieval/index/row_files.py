@@ -10,15 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrieval.base.relocation import carried_along, locate, stored_path
-from retrieval.index import storage
+from retrieval.index import pictures, storage
 from retrieval.index.catalogue import conformed
 
 _HOME = b"quadrat-retrieval.home"
+_ABSOLUTE = r"^(/|[A-Za-z]:|\\\\)"
 _FOLDER_AND_NAME = re.compile(r"(/.*(?=/)|(?:[A-Za-z]:|\\\\).*(?=[\\/]))[\\/](.+)", re.DOTALL)
 
 
 def row_file_bytes(root: Path, rows: pa.Table) -> memoryview:
-    return storage.parquet_bytes(rows.replace_schema_metadata({_HOME: os.fsencode(root.resolve())}))
+    """The index's place is noted only where a path depends on it, so that a shared index gives none away."""
+    rows = pictures.with_relative_paths(root, rows)
+    has_outside_paths = pc.any(pc.match_substring_regex(rows["source"], _ABSOLUTE)).as_py()
+    metadata = {_HOME: os.fsencode(root.resolve())} if has_outside_paths else None
+    return storage.parquet_bytes(rows.replace_schema_metadata(metadata))
 
 
 def read_rows(root: Path, content: pa.Buffer, schema: pa.Schema, groups: Sequence[int] | None = None) -> pa.Table:
@@ -28,18 +33,19 @@ def read_rows(root: Path, content: pa.Buffer, schema: pa.Schema, groups: Sequenc
     rows = conformed(rows, schema)
     if "source" not in schema.names:
         return rows
-    home, root = os.fsdecode((file.metadata.metadata or {}).get(_HOME, b"")), root.resolve()
-    if home == str(root):
-        return rows
-    sources = _followed(rows["source"], partial(_new_folder, home=home, root=root))
-    return rows.set_column(schema.get_field_index("source"), "source", sources)
+    root = root.resolve()
+    home = os.fsdecode((file.metadata.metadata or {}).get(_HOME, b""))
+    if home != str(root):
+        sources = _followed(rows["source"], partial(_new_folder, home=home, root=root))
+        rows = rows.set_column(schema.get_field_index("source"), "source", sources)
+    return pictures.with_absolute_paths(root, rows)
 
 
-def _new_folder(folder: str, one_file: str, home: str, root: Path) -> str:
+def _new_folder(folder: str, sample_file: str, home: str, root: Path) -> str:
     if home:
         return str(carried_along(folder, stored_path(home), root) or folder)
     # Format 1 noted no home, so its photos are looked for around the index.
-    found = Path(locate(one_file, root))
+    found = Path(locate(sample_file, root))
     return str(found.parent) if found.exists() else locate(folder, root)
 
 

@@ -16,6 +16,7 @@ from retrieval.index.centring import fit_centring
 from retrieval.index.derived import Derived
 from retrieval.index.manifest import HEAD, LOOK, TEN_CROP
 from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
+from retrieval.index.nearest import NearestReferences
 from retrieval.index.reference_vectors import ReferenceVectors, best_of
 from retrieval.index.sampling import DICTIONARY_PHOTOS, sample_vectors
 from retrieval.index.segments import Segment
@@ -216,6 +217,11 @@ class SearchIndex:
     @cached_property
     def _whitened_marks(self) -> Floats:
         return self.whitened.transform(self.mark_vectors)
+
+    @cached_property
+    def nearest(self) -> NearestReferences:
+        """Search among all references by plain cosine, for users. The scorers do not use it."""
+        return NearestReferences(self.snapshot)
 
     def records(self, rows: Ints) -> list[dict[str, Any]]:
         """The catalogue's rows. Only the row groups that hold them are read."""

@@ -17,7 +17,7 @@ import pyarrow as pa
 from retrieval.base.errors import RetrievalError
 from retrieval.base.files import PARTIAL
 from retrieval.embedding.model import Model
-from retrieval.index import storage
+from retrieval.index import pictures, storage
 from retrieval.index.catalogue import PASSED
 from retrieval.index.derived import remove_stale
 from retrieval.index.manifest import CENTRE, FORMAT, MANIFEST, OWN_FILE, REFIT_ROWS, Manifest, read_manifest
@@ -28,6 +28,8 @@ from retrieval.index.snapshot import Snapshot
 LOCK = "writer.lock"
 _SMALL_SEGMENT = 8192
 _MOST_SMALL_FILES = 16
+# Where two computers wrote at once, a sync tool keeps the other manifest under a longer name.
+_CONFLICTED_MANIFESTS = "manifest?*.json"
 _PARTIAL_ENDING = re.compile(rf"\.[0-9a-f]{{8}}{re.escape(PARTIAL)}$")
 
 
@@ -86,8 +88,7 @@ def _file_names(root: Path) -> list[str]:
 def _tidy(root: Path) -> None:
     """Delete what the manifest on disk does not name, and the manifest if nothing was ever committed."""
     manifest = read_manifest(root)
-    # Where two computers wrote at once, a sync tool keeps the other manifest under a longer name.
-    others = "".join(path.read_text("ascii", "replace") for path in root.glob("manifest?*.json"))
+    others = "".join(path.read_text("ascii", "replace") for path in root.glob(_CONFLICTED_MANIFESTS))
     for name in _file_names(root):
         whole_name = _PARTIAL_ENDING.sub("", name)
         is_named = name in (*manifest.files, MANIFEST) or name in others
@@ -122,7 +123,8 @@ class Writer:
 
     def append(self, rows: Rows) -> None:
         if len(rows.norms):
-            self.adopt(write_segment(self.root, rows))
+            catalogue = pictures.copy_in(self.root, rows.catalogue)
+            self.adopt(write_segment(self.root, rows._replace(catalogue=catalogue)))
 
     def replace(self, segment: Segment, rows: Rows) -> None:
         self.segments.remove(segment)
@@ -157,6 +159,12 @@ class Writer:
                 self.segments = [segment for segment in self.segments if segment not in chosen]
                 for rows in _in_species_order(chosen):
                     self.append(rows)
+
+    def remove_unused_pictures(self) -> None:
+        """Call it after a commit. Until then, a removed reference can be added again from its picture."""
+        if not any(self.root.glob(_CONFLICTED_MANIFESTS)):
+            sources = (segment.catalogue(["source"])["source"] for segment in self.segments)
+            pictures.remove_unused(self.root, pictures.held_pictures(self.root, sources))
 
     def commit(self, refit: bool = False) -> None:
         if sum(segment.entry.rows < _SMALL_SEGMENT for segment in self.segments) > _MOST_SMALL_FILES:

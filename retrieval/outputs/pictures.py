@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from retrieval.base.errors import PhotoError
+from retrieval.index.pictures import is_thumbnail, read_picture
 from retrieval.photos.archives import PhotoReader, is_compressed_tar
 from retrieval.photos.decode import Box, Picture, content_hash, decode
 from retrieval.photos.identity import picture_identity
@@ -14,7 +15,7 @@ from retrieval.photos.turning import Upright
 from retrieval.references.marks import region_of
 from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo, Reference
-from retrieval.tiling.layouts import centre_box
+from retrieval.tiling.layouts import Square, centre_box
 
 # Reaching a member of a compressed tar means unpacking all that lies before it.
 _FARTHEST_COMPRESSED_MEMBER = 200 << 20
@@ -68,14 +69,18 @@ def reference_picture(reference: Reference, side: int, reader: PhotoReader) -> b
     if is_compressed_tar(Path(reference.source)) and (reference.offset or 0) > _FARTHEST_COMPRESSED_MEMBER:
         return None
     try:
+        if is_thumbnail(reference.source):  # for a mark, it already shows just the box
+            return thumbnail(read_picture(Path(reference.source)), side)
         content = reader.read(reference.source, reference.offset, reference.size or 0)
         if content_hash(content).hex() != reference.file_hash and picture_identity(content).hex() != reference.identity:
             return None
-        photo = _as_it_was(content, 8 * side if reference.box else side, reference.turn)
+        return thumbnail(content, side, reference.box, reference.turn)
     except PhotoError:
         return None
-    return square_picture(
-        photo,
-        region_of(reference.box, photo.width, photo.height) if reference.box else (0, 0, photo.width, photo.height),
-        side,
-    )
+
+
+def thumbnail(content: bytes, side: int, box: Square | None = None, turn: int | None = None) -> bytes:
+    """A square from the middle of a photo, or of a mark that was drawn on it under that turn."""
+    photo = _as_it_was(content, 8 * side if box else side, turn)
+    region = region_of(box, photo.width, photo.height) if box else (0, 0, photo.width, photo.height)
+    return square_picture(photo, region, side)

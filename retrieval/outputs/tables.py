@@ -6,7 +6,8 @@ from tabulate import tabulate
 
 from retrieval.inputs.tables import csv_bytes
 from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
-from retrieval.survey.results import Identifications, Photo
+from retrieval.survey.matches import Identifications
+from retrieval.survey.results import Photo
 from retrieval.survey.survey import Survey
 
 _SURVEY_COLUMNS = (

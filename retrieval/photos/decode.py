@@ -79,6 +79,13 @@ def content_hash(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:16]
 
 
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise PhotoError(_TOO_MANY_PIXELS)
+    if min(width, height) < MIN_SIDE:
+        raise PhotoError(f"only {width} x {height} pixels")
+
+
 @contextmanager
 def opened(content: bytes) -> Iterator[Image.Image]:
     """The photo with only its header read. Any failure inside the block becomes a PhotoError."""
@@ -86,10 +93,7 @@ def opened(content: bytes) -> Iterator[Image.Image]:
         raise PhotoError("the file is empty")
     try:
         image = banded_tiff(content) or Image.open(io.BytesIO(content), formats=_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            raise PhotoError(_TOO_MANY_PIXELS)
-        if min(image.size) < MIN_SIDE:
-            raise PhotoError(f"only {image.width} x {image.height} pixels")
+        check_size(*image.size)
         yield image
     except PhotoError:
         raise
@@ -120,12 +124,22 @@ def decode(content: bytes, short_side: int) -> Picture:
         image = opaque(_pixels(stored, content))
         if turn is not None:
             image = image.transpose(turn)
-        if (factor := min(image.size) // short_side) > 2:
-            image = image.reduce(factor)
-        image = in_srgb(image, profile)
-        # Whatever is saved from these pixels must not carry the photo's position.
-        image.info = {}
-        return Picture(image, width, height)
+        return Picture(_reduced_in_srgb(image, short_side, profile), width, height)
+
+
+def decode_image(upright: Image.Image, short_side: int) -> Picture:
+    """As `decode`, for a PIL image that is already upright. It may lose its metadata."""
+    profile = profile_of(upright)
+    return Picture(_reduced_in_srgb(opaque(_in_8_bits(upright)), short_side, profile), *upright.size)
+
+
+def _reduced_in_srgb(image: Image.Image, short_side: int, profile: object) -> Image.Image:
+    if (factor := min(image.size) // short_side) > 2:
+        image = image.reduce(factor)
+    image = in_srgb(image, profile)
+    # Whatever is saved from these pixels must not carry the photo's position.
+    image.info = {}
+    return image
 
 
 def opaque_pixels(content: bytes, shape: tuple[int, ...]) -> Mask:
@@ -145,6 +159,10 @@ def _pixels(stored: Image.Image, content: bytes) -> Image.Image:
         samples = stored_samples(content)
         return as_8_bit(samples, 3 if samples.shape[2] >= 3 else 1, samples.shape[2] in (2, 4))
     stored.load()
-    if stored.mode.startswith(("I", "F")):
-        return as_8_bit(np.atleast_3d(np.asarray(stored)), 1, has_alpha=False)
-    return stored
+    return _in_8_bits(stored)
+
+
+def _in_8_bits(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return as_8_bit(np.atleast_3d(np.asarray(image)), 1, has_alpha=False)
+    return image

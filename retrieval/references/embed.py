@@ -14,9 +14,10 @@ from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.model import Model
 from retrieval.index.catalogue import CATALOGUE, location
 from retrieval.index.manifest import TEN_CROP
+from retrieval.index.pictures import is_thumbnail
 from retrieval.index.segments import Rows
 from retrieval.photos.archives import PhotoReader
-from retrieval.photos.decode import content_hash, decode, read_file
+from retrieval.photos.decode import Box, Picture, content_hash, decode, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.references.marks import region_of
 from retrieval.tiling.layouts import TEN_CROP_SHARE, centre_box, ten_crop
@@ -85,6 +86,8 @@ def _checked(
     try:
         if isinstance(content, PhotoError):
             raise content
+        if is_thumbnail(row["source"]) and row.get("hash"):
+            raise PhotoError("only a small picture of it was shared")
         content = read_file(Path(row["source"])) if content is None else content
         digest, identity = content_hash(content), picture_identity(content)
         if (row.get("parent") or row.get("hash") or digest) != digest and row.get("identity") != identity:
@@ -95,10 +98,18 @@ def _checked(
 
 
 def _views(row: Row, content: bytes, model: Model) -> list[Pixels]:
-    share = TEN_CROP_SHARE if row["view"] == TEN_CROP else model.crop_share
     # A box may be a small part of its photo, so that is decoded whole.
-    photo = decode(content, 1 << 30 if row.get("box") else round(model.image_size / share))
+    photo = decode(content, 1 << 30 if row.get("box") else short_side_for(row["view"], model))
     box = region_of(row["box"], photo.width, photo.height) if row.get("box") else (0, 0, photo.width, photo.height)
-    if row["view"] == TEN_CROP:
+    return views_of(photo, box, row["view"], model)
+
+
+def short_side_for(view: str, model: Model) -> int:
+    """The fewest pixels on a photo's shorter side at which that view still fills the model's input."""
+    return round(model.image_size / (TEN_CROP_SHARE if view == TEN_CROP else model.crop_share))
+
+
+def views_of(photo: Picture, box: Box, view: str, model: Model) -> list[Pixels]:
+    if view == TEN_CROP:
         return ten_crop(photo, box, model.image_size, model.resample)
-    return [photo.cut(centre_box(box, share), model.image_size, model.resample)]
+    return [photo.cut(centre_box(box, model.crop_share), model.image_size, model.resample)]

@@ -6,13 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
 from pydantic import BaseModel, Field, PrivateAttr
 
 from retrieval.base.errors import RetrievalError, Skipped
+from retrieval.base.results import Tabular
+from retrieval.base.words import counted
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import SpeciesTable
 from retrieval.scoring.recipe import Recipe, validated
 from retrieval.survey.decisions import FILE_NAME, Decisions, Rename
+from retrieval.survey.findings_table import findings_table
 from retrieval.survey.results import ChecklistMatch, Photo, Reference
 from retrieval.survey.review import UNTAUGHT, Reviews, Stamp
 from retrieval.survey.taxonomy import Taxonomy
@@ -21,7 +25,7 @@ from retrieval.survey.visits import Visit, visits_of
 SURVEY_FORMAT = 3
 
 
-class SurveyContents(BaseModel):
+class SurveyContents(BaseModel, Tabular):
     format: int = SURVEY_FORMAT
     saved_as: str = ""  # its own path, from which it tells that its folder has moved
     reviewed: bool = False  # so that it can tell when its decisions have gone
@@ -66,6 +70,17 @@ class SurveyContents(BaseModel):
     @property
     def visits(self) -> list[Visit]:
         return visits_of(self.plots)
+
+    def to_arrow(self) -> pa.Table:
+        """The machine's findings, a row for each. A photo with none has one row, with no species."""
+        return findings_table(self.plots)
+
+    def __repr__(self) -> str:
+        species = {name for photo in self.plots for name in photo.species}
+        skipped = f", {len(self.skipped):,} skipped" if self.skipped else ""
+        return f"<Survey: {counted(len(self.plots), 'photo')}, {len(species):,} species{skipped}>"
+
+    __str__ = __repr__
 
     def note_inputs(self) -> None:
         given = self.model_dump_json(include={"also_indexes", "recipe", "checklist", "plots"})

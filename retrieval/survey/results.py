@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
-from retrieval.base.errors import Skipped
+from retrieval.base.results import first_few
 from retrieval.photos.decode import content_hash, opened
 from retrieval.photos.exif import Capture, read_capture
 from retrieval.photos.identity import picture_identity
@@ -40,7 +40,7 @@ class Reference(BaseModel):
     url: str | None = None
 
     @classmethod
-    def from_record(cls, record: dict[str, Any], species: str) -> "Reference":
+    def from_record(cls, record: dict[str, Any], species: str) -> Self:
         hashes = {"hash": record["hash"].hex(), "file_hash": (record["parent"] or record["hash"]).hex()}
         hashes["identity"] = (record.get("identity") or b"").hex()
         return cls.model_validate(record | hashes | {"species": species})
@@ -96,6 +96,11 @@ class Finding(BaseModel):
     def name(self) -> str:
         return self.species or f"{self.genus} sp."
 
+    def __repr__(self) -> str:
+        return f"<Finding {self.name} {self.score:.2f}>"
+
+    __str__ = __repr__
+
 
 class PhotoFacts(NamedTuple):
     """What a photo's file says."""
@@ -146,6 +151,12 @@ class Photo(BaseModel):
     tile_weights: list[Tile] = Field(default_factory=list)  # under Bayesian averaging
     cluster: int | None = None
     cluster_point: tuple[float, float] | None = None
+
+    def __repr__(self) -> str:
+        findings = first_few([f"{finding.name} {finding.score:.2f}" for finding in self.findings])
+        return f"<Photo {self.quadrat_id}: {findings or self.status}>"
+
+    __str__ = __repr__
 
     @property
     def species(self) -> list[str]:
@@ -199,14 +210,3 @@ class ChecklistMatch(BaseModel):
     aliases: dict[str, str]  # the list's other names for the index's species
     accepted: dict[str, str]  # the index's names that the list has as synonyms, and its accepted ones
     species: list[str]  # the index's species that may be reported
-
-
-class Identification(BaseModel):
-    photos: list[str]  # one, or all of an observation's
-    observation: str | None = None
-    guesses: list[Guess]
-
-
-class Identifications(BaseModel):
-    results: list[Identification]
-    skipped: list[Skipped]
