@@ -414,7 +414,7 @@ class Index:
         at_least: int | None = None,
         checklist: PathLike | None = None,
         checklist_report: PathLike | None = None,
-        plots: PathLike | None = None,
+        plots: Paths | None = None,
         near: tuple[float, float, float] | None = None,
         area: PathLike | None = None,
         exact: bool = False,
@@ -437,9 +437,9 @@ class Index:
         if checklist_report and not checklist:
             raise RetrievalError("--checklist-report needs a --checklist.")
         report = Output(Path(checklist_report), "checklist report", force) if checklist_report else None
-        survey = new_survey(ensemble, self._lasting_files(photos), chosen, _path(checklist), _path(plots), report)
-        if out:
-            survey.meant_for(Path(out), force)
+        sheets = _paths(plots or ())
+        files = self._lasting_files(photos)
+        survey = new_survey(ensemble, files, chosen, _path(checklist), sheets, report, _path(out), force)
         if score:
             ensemble = self.healed(survey, others)
             ensemble.require_species()
@@ -525,7 +525,7 @@ class Index:
             raise RetrievalError("Give the plots' true species with --truth.")
         else:
             chosen = self.recipe(recipe or "default")
-            survey = new_survey(self.ensemble(), sources, chosen, _path(checklist), None)
+            survey = new_survey(self.ensemble(), sources, chosen, _path(checklist))
         return tune(self.healed(survey), survey, chosen, truth)
 
     def audit(self) -> Audit:

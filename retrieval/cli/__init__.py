@@ -31,6 +31,7 @@ from retrieval.cli import (
     remove_rename,
     review,
     search,
+    seasons,
     share,
     train,
     tune,
@@ -57,6 +58,8 @@ COMMAND_GROUPS: dict[str, list[click.Command]] = {
         export.export,
     ],
     "Look after a project": [
+        seasons.add_season,
+        seasons.take_out,
         points.teach,
         combine.combine,
         relink.relink,

@@ -40,6 +40,13 @@ metadata_option = click.option(
     metavar="TABLE",
     help="A table of the photos' species, an iNaturalist export or a GBIF archive.",
 )
+plots_option = click.option(
+    "--plots",
+    multiple=True,
+    type=PATH,
+    metavar="TABLE",
+    help="A plot sheet: each photo's plot, date, position and area. Repeatable.",
+)
 restore_option = click.option("--restore", is_flag=True, help="Bring back species and photos that were removed.")
 
 

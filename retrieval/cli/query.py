@@ -49,7 +49,7 @@ def _grid(context: click.Context, parameter: click.Parameter, text: str | None) 
 )
 @common.checklist_option("Report only these species.")
 @click.option("--checklist-report", type=PATH, metavar="FILE.csv", help="Write how each name on the checklist matched.")
-@click.option("--plots", type=PATH, metavar="TABLE", help="Each photo's plot, date, position and area.")
+@common.plots_option
 @click.option(
     "--near",
     callback=_near,
@@ -84,6 +84,8 @@ def query(
 ) -> None:
     """Name the species in quadrat photos, given as files or folders.
 
+    If the --out survey exists, the photos join those that it has. `retrieval take-out` takes photos out.
+
     \b
     Examples:
       retrieval query plots/ --out survey.json --report survey.html
@@ -94,16 +96,16 @@ def query(
     from retrieval.outputs.report import report_pages, write_report
     from retrieval.survey.records import offered_changes
 
-    common.check_apart([*outs, options["checklist_report"]], [options["checklist"], options["plots"], options["area"]])
+    common.check_apart([*outs, options["checklist_report"]], [options["checklist"], *options["plots"], options["area"]])
     surveys = [out for out in outs if out.suffix.lower() == ".json"]
     outputs = results.checked_outputs([out for out in outs if out not in surveys], "query", force)
     if report:
         common.checked_output(report, (".html", ".htm"), "report", force)
     opened = _opened(index, photos, device, precision)
     results.check_ids(opened, form)
-    survey = opened.query(photos, **options, force=force, score=False)
-    for out in reversed(surveys):
-        survey.meant_for(out, force)
+    survey = opened.query(photos, **options, out=surveys[0] if surveys else None, force=force, score=False)
+    for copy in surveys[1:]:
+        survey.with_photos(survey.plots).meant_for(copy, force)
     for page in report_pages(report, len(survey.plots), force) if report else ():
         page.check()
     if maps_folder:
@@ -116,7 +118,7 @@ def query(
         note(f"Wrote {out}")
     reviews = survey.reviews()
     whole, survey = survey, survey.without_hidden(reviews)
-    if hidden := [one.quadrat_id for one in survey.plots if one.status == "blind"]:
+    if hidden := [photo.quadrat_id for photo in survey.plots if photo.status == "blind"]:
         note(f"Photos whose results stay hidden until they are listed blind: {len(hidden):,}, such as {hidden[0]}.")
     forms = {
         "table": lambda: tables.survey_text(survey).encode(),
@@ -126,7 +128,7 @@ def query(
         "plantclef-2025": lambda: submissions.survey_submission(survey, 2025),
     }
     results.deliver(forms, form, outputs)
-    if offered := [one.quadrat_id for one in whole.plots if offered_changes(reviews[one])]:
+    if offered := [photo.quadrat_id for photo in whole.plots if offered_changes(reviews[photo])]:
         note(f"Finished photos whose exports keep earlier figures than these: {len(offered):,}, such as {offered[0]}.")
     for path in write_report(whole, report, force) if report else ():
         note(f"Wrote {path}")

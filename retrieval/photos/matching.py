@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
@@ -45,26 +45,45 @@ def list_photos(sources: Sequence[Path], skipped: list[Skipped]) -> list[Path]:
         else:
             paths = [source] if str(source) in to_read else []
         for path in paths:
-            found.setdefault(str(path.parent.resolve() / path.name), path)
+            found.setdefault(photo_order(path), path)
     if not found:
         raise nothing_usable(skipped)
     return [found[key] for key in sorted(found)]
 
 
-def quadrat_ids(paths: Sequence[Path]) -> list[str]:
-    """Stems. Those that collide gain as many folders as it takes, or within one folder their endings."""
-    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
-    twins = Counter(path.with_suffix("") for path in whole)
-    parts = [[*path.parts[1:-1], path.name if twins[path.with_suffix("")] > 1 else path.stem] for path in whole]
-    depths = [1] * len(parts)
+def photo_order(path: Path) -> str:
+    """What photos are sorted by. It is the same however the photo's folder was reached."""
+    return str(path.parent.resolve() / path.name)
+
+
+def quadrat_ids(paths: Sequence[Path], taken: Collection[str] = ()) -> list[str]:
+    """An id for each photo, which is its file's stem.
+
+    Stems that collide gain as many folders as it takes, or within one folder their endings.
+
+    Args:
+        paths: The photos.
+        taken: The ids of other photos, which keep them.
+    """
+    absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100
+    twins = Counter(path.with_suffix("") for path in absolute)
+    all_parts = [[*path.parts[1:-1], path.name if twins[path.with_suffix("")] > 1 else path.stem] for path in absolute]
+    depths = [1] * len(paths)
     while True:
-        ids = ["/".join(own[-depth:]) for own, depth in zip(parts, depths, strict=True)]
-        counts = Counter(ids)
-        growing = [at for at, id in enumerate(ids) if counts[id] > 1 and depths[at] < len(parts[at])]
+        ids = ["/".join(parts[-depth:]) for parts, depth in zip(all_parts, depths, strict=True)]
+        counts = Counter([*ids, *taken])
+        growing = [at for at, id in enumerate(ids) if counts[id] > 1 and depths[at] < len(all_parts[at])]
         if not growing:
             return ids
         for at in growing:
             depths[at] += 1
+
+
+def ends_with_cell(path: str, cell: str) -> bool:
+    """Whether a table's cell names this photo together with its folder."""
+    *folders, name = _parts(cell) or [""]
+    *photo_folders, photo_name = _parts(path)
+    return bool(folders) and photo_folders[-len(folders) :] == folders and _stem(name) == _stem(photo_name)
 
 
 def _parts(path: str) -> list[str]:
@@ -85,15 +104,20 @@ class PhotoFinder:
             parts = _parts(path) or [""]
             self._by_stem[_stem(parts[-1])].append((path, parts))
 
-    def find(self, cell: str, where: str) -> str | None:
+    def best_fits(self, cell: str) -> list[str]:
+        """The photos that fit the cell best, and equally well."""
         *folders, name = _parts(cell) or [""]
         fits = {}
-        for path, (*own_folders, own_name) in self._by_stem.get(_stem(name), ()):
-            shared = sum(takewhile(bool, map(eq, reversed(folders), reversed(own_folders))))
+        for path, (*photo_folders, photo_name) in self._by_stem.get(_stem(name), ()):
+            shared = sum(takewhile(bool, map(eq, reversed(folders), reversed(photo_folders))))
             # A path may start elsewhere, as on another machine, but its own folder must agree.
-            if shared or not folders or not own_folders:
-                fits[path] = (shared, own_name == name, path == cell)
-        best = [path for path, fit in fits.items() if fit == max(fits.values())]
+            if shared or not folders or not photo_folders:
+                fits[path] = (shared, photo_name == name, path == cell)
+        return [path for path, fit in fits.items() if fit == max(fits.values())]
+
+    def find(self, cell: str, where: str) -> str | None:
+        """The photo that the cell means, if any. `where` is the cell's place, for the error if two fit."""
+        best = self.best_fits(cell)
         if len(best) > 1:
             missing = "ending" if _parts(best[0])[:-1] == _parts(best[1])[:-1] else "folder"
             raise RetrievalError(f"{where}: {cell!r} may be {best[0]} or {best[1]}. Give its {missing} too.")

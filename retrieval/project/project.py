@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retrieval.api import Index, PathLike
+from retrieval.api import Index, PathLike, Paths
 from retrieval.base.errors import RetrievalError
 from retrieval.base.garbage import collector_paused
 from retrieval.base.progress import log
@@ -24,7 +24,7 @@ from retrieval.evaluation.label_sources import Truth
 from retrieval.inputs.code_table import read_code_table
 from retrieval.inputs.names import tidy_name
 from retrieval.photos.decode import Box
-from retrieval.project import galleries, points, steps
+from retrieval.project import galleries, points, seasons, steps
 from retrieval.project.combining import Combined, other_copy, rename_in_index
 from retrieval.project.files import ProjectFiles
 from retrieval.project.known_names import KnownName, known_names
@@ -486,6 +486,44 @@ class Project:
         if self.behind(but_for_lists=True):
             self.score(self.behind)
         return summarise_survey(self.files.snapshot(), self.files.reviews_now(), _each(by), change, groups, unit)
+
+    # Seasons
+
+    def add_season(self, photos: Paths = (), *, plots: Paths = (), score: bool = True) -> list[str]:
+        """Add photos to the survey, under its recipe and checklist. Those that it has keep their ids and their plots.
+
+        Args:
+            photos: Folders or files. A folder that the survey has already is searched for new photos.
+            plots: Plot sheets. With no `photos`, they describe the photos that the survey has.
+            score: Score the survey too. Otherwise the new photos wait for `rescore`.
+
+        Returns:
+            The ids of the photos that are new.
+        """
+        with self._scoring:
+            new = seasons.add_season(self.files, seasons.as_paths(photos), seasons.as_paths(plots))
+        if score:
+            self.rescore()
+        return new
+
+    def photo_folders(self) -> dict[Path, list[str]]:
+        """The folders that the survey's photos came with, the latest last, each with the ids of its photos."""
+        self.files.catch_up()
+        return seasons.photos_by_folder(self.files.snapshot())
+
+    def take_out(self, photos: Paths = (), *, missing: bool = False, dry_run: bool = False) -> seasons.TakenOut:
+        """Take photos out of the survey. Their files stay, and their decisions return if they are added again.
+
+        Args:
+            photos: Folders or files, which need not exist any more.
+            missing: Take out the photos whose files have gone.
+            dry_run: Only say what would be taken out.
+        """
+        paths = seasons.as_paths(photos)
+        if dry_run:
+            return seasons.plan_taking_out(self.files, paths, missing)
+        with self._scoring:
+            return seasons.take_out(self.files, paths, missing)
 
     # What is derived
 

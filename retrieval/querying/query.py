@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from retrieval.base.errors import Skipped, nothing_usable
+from retrieval.base.errors import nothing_usable
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.inputs.checklist import match_checklist
-from retrieval.photos.matching import find_photos, quadrat_ids
 from retrieval.querying.analysis import Analysis, Analyst
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.findings import Findings
 from retrieval.scoring.recipe import Recipe
-from retrieval.survey.plot_sheet import apply_plot_sheet
 from retrieval.survey.results import ChecklistMatch, Finding, Photo, Reference
 from retrieval.survey.review import UNTAUGHT, Reviews
+from retrieval.survey.seasons import gather
 from retrieval.survey.survey import Survey
 
 
@@ -24,13 +23,25 @@ def new_survey(
     sources: Sequence[Path],
     recipe: Recipe,
     checklist: Path | None,
-    sheet: Path | None,
+    sheets: Sequence[Path] = (),
     checklist_report: Output | None = None,
+    out: Path | None = None,
+    force: bool = False,
 ) -> Survey:
-    """The photos, tables and settings of a query, checked before anything is embedded."""
-    unread: list[Skipped] = []
-    paths = find_photos(sources, unread)
-    ids = quadrat_ids(paths)
+    """The photos, tables and settings of a query, checked before anything is embedded.
+
+    Args:
+        ensemble: The indexes that will score it.
+        sources: Photos and folders.
+        recipe: How it will be scored.
+        checklist: A table of the species that may be reported.
+        sheets: Plot sheets.
+        checklist_report: Where to write how the checklist's names matched.
+        out: Where it will be saved. The photos join those of a survey that is there already.
+        force: Go on though another file or a reviewed picture would be replaced.
+    """
+    gathered = gather(sources, sheets, Survey.replaced_at(out, force) if out else None, force)
+    tables = [checklist.resolve(), *gathered.sheets] if checklist else gathered.sheets
     survey = Survey(
         index=str(ensemble.index.snapshot.root.resolve()),
         index_commit=ensemble.index.snapshot.manifest.commit,
@@ -38,18 +49,18 @@ def new_survey(
         model=asdict(ensemble.index.model),
         precision=ensemble.embedders[0].precision,
         recipe={},
-        plots=[Photo(quadrat_id=id, path=str(path.absolute())) for id, path in zip(ids, paths, strict=True)],
-        unread=unread,
-        tables=[str(table.resolve()) for table in (checklist, sheet) if table],
+        plots=gathered.photos,
+        unread=gathered.unread,
+        without_photo=gathered.without_photo,
+        folders=list(map(str, gathered.folders)),
+        tables=list(map(str, tables)),
     )
     survey.use_recipe(recipe)
-    if sheet:
-        survey.without_photo = apply_plot_sheet(sheet, survey.plots)
-        if names := survey.without_photo:
-            log.warning("Rows of %s that match no photo: %d, such as %s.", sheet, len(names), names[0])
     if checklist:
         # Columns stand in for codes, which differ between the indexes of an ensemble.
-        plants = [replace(one, code=column) for column, one in enumerate(ensemble.species) if not one.background]
+        plants = [
+            replace(species, code=column) for column, species in enumerate(ensemble.species) if not species.background
+        ]
         match = match_checklist(checklist, plants)
         if checklist_report:
             checklist_report.write(match.report())
@@ -60,6 +71,8 @@ def new_survey(
         names = [ensemble.species[column].name for column in sorted(match.codes)]
         survey.checklist = ChecklistMatch(**vars(match), species=names)
     survey.note_inputs()
+    if out:
+        survey.meant_for(out, force)
     return survey
 
 

@@ -36,7 +36,8 @@ class SurveyContents(BaseModel, Tabular):
     precision: str = "auto"
     recipe: dict[str, Any]
     checklist: ChecklistMatch | None = None
-    tables: list[str] = Field(default_factory=list)  # the checklist and the plot sheet
+    tables: list[str] = Field(default_factory=list)  # the checklist, if there is one, and then the plot sheets
+    folders: list[str] = Field(default_factory=list)  # of photos, as they were given, the latest last
     plots: list[Photo]
     without_photo: list[str] = Field(default_factory=list)  # rows of the plot sheet that match no photo
     unread: list[Skipped] = Field(default_factory=list)  # folders and files that never became a photo
@@ -59,6 +60,15 @@ class SurveyContents(BaseModel, Tabular):
     def model_name(self) -> str:
         """For what gets shared: a checkpoint's folders are nobody else's business."""
         return Path(self.model["name"]).name
+
+    @property
+    def checklist_file(self) -> Path | None:
+        return Path(self.tables[0]) if self.checklist and self.tables else None
+
+    @property
+    def sheets(self) -> list[Path]:
+        """The plot sheets, the latest last."""
+        return list(map(Path, self.tables[1:] if self.checklist else self.tables))
 
     @property
     def skipped(self) -> list[Skipped]:

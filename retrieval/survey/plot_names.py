@@ -90,7 +90,9 @@ def date_in_path(photo: Path, plot: str) -> str:
     """The year, month or day that the photo's name or its nearest dated folder gives, or ""."""
     for name in _names(photo):
         # Neither the plot 2019 nor IMG_2019 is a year.
-        name = _CAMERA_COUNTER.sub(" ", re.sub(rf"(?<!\d){re.escape(plot)}(?!\d)", " ", name, count=1))
+        if plot:
+            name = re.sub(rf"(?<!\d){re.escape(plot)}(?!\d)", " ", name, count=1)
+        name = _CAMERA_COUNTER.sub(" ", name)
         if match := _DATE_WITH_YEAR_LAST.search(name):
             return "-".join(reversed(match.groups()))
         if match := _DATE.search(name):

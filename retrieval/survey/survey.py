@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
-from retrieval.base.errors import Advised, RetrievalError
+from retrieval.base.errors import RetrievalError
 from retrieval.base.files import remove_abandoned, write_whole
 from retrieval.base.overwriting import check_writable
 from retrieval.base.progress import log
@@ -22,8 +22,6 @@ from retrieval.survey.results import Photo
 from retrieval.survey.review import UNTAUGHT, Reviews
 
 _BEGINNING = b'{"format":'
-_SHEET_FIELDS = ("plot", "region", "date", "area", "frame", "sheet_columns")
-_POSITION_FIELDS = ("latitude", "longitude", "altitude")
 
 
 class _Header(BaseModel):
@@ -113,6 +111,7 @@ class Survey(SurveyContents):
             return
         self.index = moved(self.index, is_written_to=True)
         self.also_indexes, self.tables = list(map(moved, self.also_indexes)), list(map(moved, self.tables))
+        self.folders = list(map(moved, self.folders))
         for photo in self.plots:
             photo.path = moved(photo.path)
         for reference in self.references.values():
@@ -166,19 +165,16 @@ class Survey(SurveyContents):
         self.saved_as = str(path.resolve())
         if not (earlier or self.decisions.log.by_photo):
             return
-        files = fingerprints(Path(photo.path) for photo in self.plots)
-        readable = [(photo, facts) for photo, (_, facts) in zip(self.plots, files, strict=True) if facts]
-        for photo, facts in readable:
-            photo.hash, photo.identity = facts.hash, facts.identity
+        unread = [photo for photo in self.plots if not photo.hash]
+        files = fingerprints(Path(photo.path) for photo in unread)
+        for photo, (_, facts) in zip(unread, files, strict=True):
+            if facts:
+                photo.read_from(facts)
         if earlier and not force:
             # Whether these are still the same pictures shows only once they are scored.
             paths = {photo.path for photo in self.plots}
             undecided = {photo.hash for photo in earlier.plots if not photo.identity and photo.path in paths}
             earlier._check_kept(self.picture_keys() | undecided)
-            if any(photo.has_sheet_row for photo in earlier.plots) and not any(one.has_sheet_row for one in self.plots):
-                self._keep_sheet_of(earlier)
-        for photo, facts in readable:
-            photo.read_from(facts)
         if earlier:
             self._keep_results_of(earlier)
 
@@ -186,28 +182,14 @@ class Survey(SurveyContents):
         scored = {photo.key: photo for photo in earlier.plots if photo.is_scored}
         for number, photo in enumerate(self.plots):
             if before := scored.get(photo.key):
-                self.plots[number] = kept = photo.with_results_of(before)
-                kept.frame_turn = before.frame_turn if before.frame == kept.frame else kept.frame_turn
+                kept = photo.with_results_of(before)
+                if kept.frame == before.frame:
+                    kept.frame_turn = before.frame_turn
+                self.plots[number] = kept
                 self.scored_with[photo.quadrat_id] = earlier.scored_with.get(before.quadrat_id, UNTAUGHT)
-                self.outdate(photo)
+                if Path(photo.path).exists():  # or else no scoring could bring it up to date
+                    self.outdate(photo)
         self.references |= earlier.references
-
-    def _keep_sheet_of(self, earlier: "Survey") -> None:
-        """A forgotten --plots must neither break up the visits nor expose a position that was left blank."""
-        log.warning(
-            Advised(
-                "No plot sheet was given, so the photos keep what the last one said.",
-                terminal_advice="--force drops that.",
-            )
-        )
-        known = {key: photo for photo in earlier.plots for key in (photo.path, photo.hash, photo.identity) if key}
-        owns_positions = any(photo.position_source == "sheet" for photo in earlier.plots)
-        for photo in self.plots:
-            if owns_positions:
-                photo.position_source = "sheet"
-            if before := known.get(photo.path) or known.get(photo.key):
-                for field in (*_SHEET_FIELDS, *(_POSITION_FIELDS if owns_positions else ())):
-                    setattr(photo, field, getattr(before, field))
 
     @staticmethod
     def replaced_at(path: Path, force: bool) -> "Survey | None":

@@ -1,6 +1,5 @@
 """A folder as the server has it open: its settings, its jobs, and its project once there is a survey."""
 
-import os
 import threading
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -10,20 +9,18 @@ from typing import Any
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.files import cache_folder, write_whole
-from retrieval.index.manifest import MANIFEST
 from retrieval.project.files import ProjectFiles
 from retrieval.project.index_contents import IndexContents
 from retrieval.project.project import Project
+from retrieval.project.set_up import SetUp
+from retrieval.project.settings import Settings
 from retrieval.survey.survey import DamagedSurveyError
 from retrieval.web.bell import Bell
 from retrieval.web.jobs import Job, Jobs
 from retrieval.web.scoring import BackgroundScoring
-from retrieval.web.season import Season
-from retrieval.web.settings import Settings, path_in, shown_path
 from retrieval.web.views import Views
 
 SURVEY, INDEX = "survey.json", "index/default"
-_USUAL_FOLDERS = {"photos": "photos", "folder": "references"}
 
 
 @dataclass(frozen=True)
@@ -96,34 +93,17 @@ class App:
             write_whole(_reviewer_file(), name.encode())
 
     def settings(self) -> Settings:
-        """Those that were saved, or else what the folder suggests. A survey knows best what it was made from."""
-        usual = {field: name for field, name in _USUAL_FOLDERS.items() if (self.folder / name).is_dir()}
-        saved = Settings.read(self.folder)
-        settings = saved or Settings.model_validate(usual)
-        is_half_built = saved and not self._open and saved.references != "marks"
-        if (self.index_path / MANIFEST).exists() and not is_half_built:
-            settings.references = "index"
-        if self._open:
-            survey = self.files.survey
-            photos = path_in(self.folder, settings.photos) if saved else None
-            folders = {Path(photo.path).parent for photo in survey.plots}
-            if not (photos and all(folder.is_relative_to(photos) for folder in folders)):
-                with suppress(ValueError):  # photos on several drives
-                    settings.photos = shown_path(self.folder, Path(os.path.commonpath(list(folders))))
-            tables = [shown_path(self.folder, Path(table)) for table in survey.tables]
-            settings.checklist = tables.pop(0) if survey.checklist and tables else ""
-            settings.sheet = next(iter(tables), "")
-        return settings
+        return Settings.current(self.folder, self.index_path, self.files.snapshot() if self._open else None)
 
-    def season(self, settings: Settings) -> Season:
-        return Season(self.folder, settings, self.index_path, self.survey_path, self._device)
+    def chosen(self, settings: Settings) -> SetUp:
+        return SetUp(self.folder, settings, self.index_path, self.survey_path, self._device)
 
     def set_up(self, job: Job, settings: Settings, force: bool) -> None:
         with self.scoring_paused():
             with suppress(DamagedSurveyError):
                 if self._open:
                     self.files.save()
-            self.season(settings).prepare(job, force)
+            self.chosen(settings).prepare(job.begin, force)
             self.catch_up(wait=True)
             self.open.scoring.request(everything=True)
 

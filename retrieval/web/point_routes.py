@@ -5,10 +5,10 @@ from pydantic import BaseModel, Field
 
 from retrieval.estimation.columns import columns_of
 from retrieval.project.points import MOST_IN_A_ROUND
+from retrieval.project.settings import path_in
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
 from retrieval.web.review_routes import reviewer_of_tab
-from retrieval.web.settings import path_in
 from retrieval.web.views import Json
 
 _SENT_POINTS = 200

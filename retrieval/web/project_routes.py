@@ -13,12 +13,12 @@ from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import tidy_name
 from retrieval.inputs.tables import TABLE_SUFFIXES
 from retrieval.photos.find import is_litter, is_photo_name
+from retrieval.project.settings import Settings, path_in, shown_path
 from retrieval.survey.results import ChecklistMatch
 from retrieval.web.actions import Name
 from retrieval.web.app import App
 from retrieval.web.jobs import Job, explained
 from retrieval.web.review_routes import reviewer_of_tab
-from retrieval.web.settings import Settings, path_in, shown_path
 from retrieval.web.views import Json
 
 _MOST_LISTED = 2000
@@ -32,6 +32,11 @@ class _Start(Settings):
 
 class _Place(BaseModel):
     path: str = ""
+
+
+class _TakeOut(_Place):
+    missing: bool = False
+    photos: list[str] | None = None  # those that the person was told of; with none, nothing is taken yet
 
 
 class _Person(BaseModel):
@@ -65,6 +70,11 @@ def project_routes(app: App) -> Blueprint:
             ]
             view["survey"] = {
                 "checklist": survey.checklist and _match_now(survey.checklist, app.contents.species),
+                "folders": [
+                    {"path": shown_path(app.folder, folder), "photos": len(ids)}
+                    for folder, ids in app.open.project.photo_folders().items()
+                ],
+                "sheets": [shown_path(app.folder, sheet) for sheet in survey.sheets],
                 "withoutPhoto": survey.without_photo,
                 "unread": [*map(asdict, survey.unread), *failed],
             }
@@ -87,8 +97,8 @@ def project_routes(app: App) -> Blueprint:
 
     @routes.post("/jobs/check")
     def check() -> Json:
-        season = app.season(Settings.model_validate(request.get_json()))
-        return app.jobs.start("check", "Reading the inputs", lambda _: season.preview(), takes_over=True).status()
+        chosen = app.chosen(Settings.model_validate(request.get_json()))
+        return app.jobs.start("check", "Reading the inputs", lambda _: chosen.preview(), takes_over=True).status()
 
     @routes.post("/jobs/setup")
     def setup() -> Json:
@@ -109,6 +119,24 @@ def project_routes(app: App) -> Blueprint:
             return {"missing": len(missing), "isIndex": is_index}
 
         return app.jobs.start("relink", "Looking for the photos", look).status()
+
+    @routes.post("/jobs/take-out")
+    def take_out() -> Json:
+        asked, opened = _TakeOut.model_validate(request.get_json()), app.open
+        place = path_in(app.folder, asked.path)
+        places = [place] if place else []
+
+        def work(_: Job) -> Json:
+            plan = opened.project.take_out(places, missing=asked.missing, dry_run=True)
+            if asked.photos is None:
+                return {"photos": plan.photos, "message": plan.question}
+            if asked.photos != plan.photos:
+                raise RetrievalError("The survey has changed since you were asked, so nothing was taken out.")
+            with opened.scoring.paused():
+                taken = opened.project.take_out(places, missing=asked.missing)
+            return {"photos": taken.photos, "message": taken.message}
+
+        return app.jobs.start("take-out", "Taking photos out", work).status()
 
     @routes.post("/jobs/combine")
     def combine() -> Json:

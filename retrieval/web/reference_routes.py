@@ -14,13 +14,13 @@ from retrieval.building.build import changing
 from retrieval.building.removal import restore_head_species
 from retrieval.index.species import Species, SpeciesTable
 from retrieval.photos.find import walk_photos
+from retrieval.project.set_up import can_have_built_in_species, unserved_names
+from retrieval.project.settings import path_in
 from retrieval.references.sources import species_folder
 from retrieval.survey.results import Reference
 from retrieval.web.actions import Name
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
-from retrieval.web.season import can_have_built_in_species, reference_folders, unserved_names
-from retrieval.web.settings import path_in
 from retrieval.web.views import Json, reference_view
 
 _MOST_AT_ONCE = 200
@@ -122,7 +122,7 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
             raise RetrievalError(f"{asked.species} is not among the removed species.")
 
         def edit(index: Index) -> str:
-            given, roots = path_in(app.folder, asked.folder), reference_folders(app.folder, app.settings())
+            given, roots = path_in(app.folder, asked.folder), app.settings().reference_folders(app.folder)
             if folders := [given] if given else _folders_of(removed, table, roots):
                 added = index.add(folders, species=removed.name, background=removed.background).added
                 return f"{removed.name} is back in the index, with {counted(added, 'reference')}."

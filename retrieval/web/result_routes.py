@@ -13,10 +13,10 @@ from retrieval.evaluation.summary import AGREEMENT
 from retrieval.outputs.sheets import Values
 from retrieval.project.export import export
 from retrieval.project.export_formats import FORMATS
+from retrieval.project.settings import path_in
 from retrieval.survey.visits import Grain
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
-from retrieval.web.settings import path_in
 from retrieval.web.views import Json
 
 

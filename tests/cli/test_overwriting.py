@@ -58,13 +58,13 @@ def test_an_output_of_another_kind_or_one_that_was_edited_stays(run):
     assert refuses(run, "index/default/manifest.json", *WRITERS["a.json"], "index/default/manifest.json")
 
 
-def test_a_reviewed_survey_is_replaced_only_by_one_that_has_its_reviewed_photos(run, embedded):
+def test_no_command_replaces_a_survey_by_less(run, embedded):
     embedded()
-    for command in (WRITERS["b.json"], WRITERS["c.json"], ["query", "plots/0.jpg", "--out"]):
+    for command in (WRITERS["b.json"], WRITERS["c.json"]):
         assert refuses(run, "survey.json", *command, "survey.json")
     assert embedded() == 0
-    run("query", "plots/3.jpg", "--out", "survey.json")
-    assert len(Survey.load("survey.json").plots) == 1
+    run("query", "plots/0.jpg", "--out", "survey.json", "--force")
+    assert len(Survey.load("survey.json").plots) == 5
 
 
 def test_tune_keeps_the_recipe_that_it_starts_from(run):

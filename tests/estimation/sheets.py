@@ -6,7 +6,7 @@ from pathlib import Path
 
 from retrieval import Project
 from retrieval.survey.cover import Region
-from retrieval.survey.plot_sheet import apply_plot_sheet
+from retrieval.survey.plot_sheet import apply_plot_sheets
 from retrieval.survey.results import Photo
 from retrieval.survey.survey import Survey
 from tests import support
@@ -28,7 +28,7 @@ def project_of(text):
         writer.writeheader()
         writer.writerows({"file": f"p{number}.png"} | row for number, row in enumerate(rows))
     photos = [Photo(quadrat_id=f"p{number}", path=str(Path(f"p{number}.png").resolve())) for number in range(len(rows))]
-    apply_plot_sheet(Path("plots.csv"), photos)
+    apply_plot_sheets([Path("plots.csv")], photos)
 
     def with_cover(photo, percent):
         regions = [Region(names=[POA], is_plant=True, percent=percent), Region(is_plant=False, percent=100 - percent)]

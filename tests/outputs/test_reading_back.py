@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from retrieval import evaluate, export
-from retrieval.survey.plot_sheet import apply_plot_sheet
+from retrieval.survey.plot_sheet import apply_plot_sheets
 from retrieval.survey.results import Photo
 from tests.support import GENTIAN, POA, POPPY, build, make_references, plot_image, save
 
@@ -48,7 +48,7 @@ def test_every_export_reads_back_as_a_field_list(survey, by):
 def test_the_plot_table_reads_back_as_a_plot_sheet(survey):
     export(survey, "m.csv", format="vegan")
     photos = [Photo(quadrat_id=photo.quadrat_id, path=photo.path) for photo in survey.plots]
-    assert apply_plot_sheet(Path("m-plots.csv"), photos) == []
+    assert apply_plot_sheets([Path("m-plots.csv")], photos) == []
     fields = {"plot", "region", "date", "latitude", "longitude", "area"}
     assert [one.model_dump(include=fields) for one in photos] == [
         one.model_dump(include=fields) for one in survey.plots

@@ -23,6 +23,7 @@ def test_nothing_shows_the_answers_of_a_visit_that_awaits_its_list(sampled, run)
     assert [photo.species for photo in sampled.survey.plots[:2]] == [[], []] and sampled.review("a").items == []
     assert {visit for visit, _ in exported(by="visit")} == {"South"}
     Path("meadow/photos/d.jpg").unlink()
+    sampled.take_out(missing=True)
     outputs = "--out", "meadow/survey.json", "--out", "q.csv", "--report", "r.html", "--maps", "maps"
     result = run(
         "query", "meadow/photos", "--index", "meadow/index", "--plots", "meadow/sheet.csv", *outputs, "--force"

@@ -7,7 +7,7 @@ from PIL import Image
 from retrieval.base.errors import RetrievalError
 from retrieval.photos.exif import Capture
 from retrieval.photos.turning import Upright
-from retrieval.survey.plot_sheet import apply_plot_sheet
+from retrieval.survey.plot_sheet import apply_plot_sheets
 from retrieval.survey.results import Photo, PhotoFacts
 
 
@@ -16,7 +16,7 @@ def apply(tmp_path):
     def apply(text, *names):
         (sheet := tmp_path / "sheet.csv").write_text(text, "utf-8")
         photos = [Photo(quadrat_id=name, path=str(tmp_path / "a/b/c" / name)) for name in names or ["q.jpg"]]
-        apply.without_photo = apply_plot_sheet(sheet, photos)
+        apply.without_photo = apply_plot_sheets([sheet], photos)
         return photos if names else photos[0]
 
     return apply
@@ -196,7 +196,7 @@ def test_every_sheet_is_read_under_its_own_headings(tmp_path):
                 sheet = book.add_worksheet(name)
                 for number, row in enumerate(rows):
                     sheet.write_row(number, 0, row)
-        apply_plot_sheet(tmp_path / "sheet.xlsx", photos)
+        apply_plot_sheets([tmp_path / "sheet.xlsx"], photos)
 
     photos = [Photo(quadrat_id=name, path=str(Path(f"{name}.jpg"))) for name in "pq"]
     with pytest.raises(RetrievalError, match="sheet 'August', line 4: 'wide'"):

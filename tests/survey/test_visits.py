@@ -153,7 +153,7 @@ def test_a_forgotten_plot_sheet_loses_nothing_and_exposes_nothing(season):
     geotag(Path("photos/b.jpg"))
     assert [visit.id for visit in season(plots=None).visits] == ["A", "B"]
     assert positions(positions="exif") == [("45.5", "6.5"), ("", "")]
-    assert len(season(plots=None, force=True).visits) == 3
+    assert [visit.id for visit in season(plots=None, force=True).visits] == ["A", "B"]
 
 
 def test_a_lists_subspecies_is_the_machines_species(season):

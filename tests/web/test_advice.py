@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import retrieval
 from retrieval import Index, RetrievalError
 from tests.gbif_stand_in import serving
-from tests.support import GENTIAN, POA, POPPY, counts, geotag
+from tests.support import GENTIAN, POA, POPPY, counts, geotag, plot_image, save
 from tests.web.driving import hear_from_server, said
 
 FOR_THE_TERMINAL = re.compile(r"(?<![\w-])--[a-z]|`retrieval[ .]|same command|command again")
@@ -114,7 +114,7 @@ def test_a_removed_species_is_brought_back(page, client, folder):
 
 
 def test_a_built_in_species_is_brought_back_with_no_photos(fresh, monkeypatch):
-    monkeypatch.setattr("retrieval.web.season.DEFAULT_MODEL", "colours")
+    monkeypatch.setattr("retrieval.project.set_up.DEFAULT_MODEL", "colours")
     fresh.run("setup", references="built-in", photos="photos")
     fresh.run("remove", species=POPPY)
     assert fresh.get("gaps")["removed"] == [POPPY]
@@ -149,7 +149,7 @@ def test_the_built_in_species_are_not_offered_for_a_model_with_no_head(page, cli
 
 def test_replacing_a_reviewed_survey_is_offered_until_the_inputs_change(page, client, folder):
     client.decide("reject", "a", name=POPPY)
-    (folder / "photos" / "a.jpg").unlink()
+    save(plot_image(GENTIAN, seed=10), folder / "photos" / "a.jpg")
     page.locator("#tab-project").click()
     for button in ("#change", "#check", "#start"):
         page.locator(button).click()

@@ -69,7 +69,7 @@ def test_a_project_with_no_references_is_taught_by_marks(fresh):
 
 
 def test_the_built_in_species_need_no_photos(fresh, monkeypatch):
-    monkeypatch.setattr("retrieval.web.season.DEFAULT_MODEL", "colours")
+    monkeypatch.setattr("retrieval.project.set_up.DEFAULT_MODEL", "colours")
     fresh.run("setup", **INPUTS, references="built-in")
     assert fresh.states("c")[POPPY] == "pending" and fresh.get("project")["index"]["photos"] == 0
 
@@ -82,6 +82,8 @@ def test_new_photos_join_a_reviewed_survey(client, folder):
     client.run("setup", **settings)
     assert client.states("f") == {GENTIAN: "pending"} and client.states("a")[POPPY] == "rejected"
     (folder / "photos" / "a.jpg").unlink()
+    assert client.run("setup", **settings)["state"] == "done" and client.states("a")[POPPY] == "rejected"
+    save(plot_image(GENTIAN, seed=10), folder / "photos" / "a.jpg")
     assert "reviewed photos that are now missing" in client.run("setup", **settings)["error"]
 
 

@@ -166,7 +166,9 @@ function form() {
           "photos",
           "Folder of quadrat photos",
           "folder",
-          "Keep it inside the project's folder, and the two can move as one.",
+          state.status.survey
+            ? "Its photos join the survey, which keeps those that it has."
+            : "Keep it inside the project's folder, and the two can move as one.",
           changed,
         ),
         pathField(
@@ -174,7 +176,9 @@ function form() {
           "sheet",
           "Plot sheet (optional)",
           "table",
-          "A row for each photo or plot, with its date, position and area.",
+          state.status.survey
+            ? "It needs rows only for the new photos. The others keep their plots, dates and positions."
+            : "A row for each photo or plot, with its date, position and area.",
           changed,
         ),
         pathField(
@@ -225,6 +229,13 @@ export function edit(wanted) {
   isEditing = wanted;
   takeSettings();
   changed();
+  redraw();
+}
+
+/** The same form, waiting for a new folder and its sheet. */
+export function addSeason() {
+  edit(true);
+  Object.assign(settings, { photos: "", sheet: "" });
   redraw();
 }
 

@@ -3,9 +3,10 @@ import { h } from "../core/dom.js";
 import { isRunning, runJob, score } from "../core/jobs.js";
 import { button, counted, figures } from "../core/parts.js";
 import { complain, say, state } from "../core/state.js";
+import { confirmed } from "../dialogs/dialog.js";
 import { askPath } from "../dialogs/files.js";
 import { details, gaps } from "./details.js";
-import { edit } from "./set_up.js";
+import { addSeason, edit } from "./set_up.js";
 import { checklistFolds, fold, leftOutFolds } from "./understood.js";
 
 async function relink(title) {
@@ -19,6 +20,39 @@ async function relink(title) {
 async function combine(path) {
   const job = path !== undefined && (await runJob("combine", { path }).catch(complain));
   if (job) say(job.result);
+}
+
+/** `which` has a `path`, or is `{ missing: true }`. The server first says what would go. */
+async function takeOut(which) {
+  const plan = await runJob("take-out", which).catch(complain);
+  if (!plan || !(await confirmed("Take these photos out?", plan.result.message, "Take them out"))) return;
+  const job = await runJob("take-out", { ...which, photos: plan.result.photos }).catch(complain);
+  if (job) say(job.result.message);
+}
+
+function seasons({ folders, sheets }) {
+  async function chooseFolder() {
+    const path = await askPath("Which folder's photos should leave the survey?", "folder");
+    if (path) await takeOut({ path });
+  }
+  const folderRow = ({ path, photos }) =>
+    h(
+      ".row",
+      h("span.grow.path", path),
+      h("span.quiet", counted(photos, "photo")),
+      photos < state.photos.length && button("", "Take out…", () => takeOut({ path })),
+    );
+  return h(
+    "section#seasons.box",
+    h("h3", "Photo folders and plot sheets"),
+    folders.map(folderRow),
+    h("p.hint", sheets.length ? `Plot sheets: ${sheets.join(", ")}` : "There is no plot sheet."),
+    h(
+      ".row.end.wrap",
+      button("#take-out", "Take another folder out…", chooseFolder),
+      button("#add-season", "Add a season…", addSeason),
+    ),
+  );
 }
 
 function colleagues() {
@@ -58,6 +92,8 @@ export function standing() {
               "p.grow",
               `${counted(missing, "photo is", "photos are")} not where they were. They are found by their content, under any name.`,
             ),
+            missing < state.photos.length &&
+              button("#take-out-missing", "Take them out…", () => takeOut({ missing: true })),
             button("#find-photos.primary", "Find the photos…", () => relink("Which folder holds the photos now?")),
           ),
         indexProblem &&
@@ -98,11 +134,9 @@ export function standing() {
           disabled: isRunning("scoring") || Boolean(indexProblem),
         }),
       ),
-      h(
-        "p.hint",
-        "Scoring again learns from the species that you rejected in finished photos. To take in new photos, change the inputs.",
-      ),
+      h("p.hint", "Scoring again learns from the species that you rejected in finished photos."),
     ),
+    survey && seasons(survey),
     colleagues(),
     index &&
       h(

@@ -63,19 +63,20 @@ function visitsTable(rows) {
 }
 
 export function understood({ result, notes }, settings) {
-  const { photos, visits, rows, references, checklist, withoutRow, indexed } = result;
+  const { photos, earlier, visits, rows, references, checklist, withoutRow, indexed } = result;
   const species = Object.entries(references);
   const count = species.reduce((sum, [, photos]) => sum + photos, 0);
   const isMatched = ["folder", "index"].includes(settings.references) && (species.length > 0 || indexed > 0);
   return [
     figures(
       [photos, photos === 1 ? "photo" : "photos"],
+      earlier && [photos - earlier, "of them new"],
       [visits, visits === 1 ? "visit" : "visits"],
       species.length && [species.length, "species with references"],
       indexed && [indexed, "species in the index"],
     ),
     notes.map((note) => h("p.hint", note)),
-    settings.sheet
+    settings.sheet || rows.some(({ plot }) => plot)
       ? visitsTable(rows)
       : h("p.hint", "With no plot sheet, each photo is a visit of its own, dated by the camera."),
     fold(

@@ -1,13 +1,10 @@
 """From a project's settings to a survey that waits to be scored, with a look at the inputs first."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import pyarrow.compute as pc
 
 from retrieval.api import Index
 from retrieval.base.errors import RetrievalError, Skipped, list_skipped
@@ -18,21 +15,18 @@ from retrieval.index.species import SpeciesTable
 from retrieval.inputs.checklist import match_checklist
 from retrieval.inputs.tables import open_table
 from retrieval.photos.find import walk_photos
-from retrieval.photos.matching import find_photos, quadrat_ids
 from retrieval.photos.readable import unreadable
 from retrieval.project.index_contents import IndexContents
+from retrieval.project.seasons import refuse_references_among
+from retrieval.project.settings import FETCHED, Settings, path_in, shown_path
 from retrieval.references.fetching.fetch import fetch
 from retrieval.references.fetching.months import parse_months
 from retrieval.references.fetching.report import REPORT
 from retrieval.references.sources import UNCLEAR_FOLDER, label_folders
-from retrieval.survey.plot_sheet import apply_plot_sheet
-from retrieval.survey.results import Photo
+from retrieval.survey.seasons import gather, is_within
 from retrieval.survey.survey import Survey
 from retrieval.survey.visits import visits_of
-from retrieval.web.jobs import Job
-from retrieval.web.settings import Settings, path_in, shown_path
 
-FETCHED = "fetched-references"
 _MOST_SHOWN = 200
 _MOST_OPENED = 5000  # references, in a preview; the build opens them all
 
@@ -41,11 +35,6 @@ def can_have_built_in_species(contents: IndexContents) -> bool:
     """An index keeps its model, and only the default one is known to have a head of plants."""
     manifest = contents.snapshot and contents.snapshot.manifest
     return not manifest or HEAD in manifest.learned or manifest.model.name == DEFAULT_MODEL
-
-
-def reference_folders(project: Path, settings: Settings) -> list[Path]:
-    """Where a project keeps reference photos."""
-    return [folder for folder in (path_in(project, settings.folder), project / FETCHED) if folder and folder.is_dir()]
 
 
 def unserved_names(project: Path, species: SpeciesTable) -> list[dict[str, str]]:
@@ -64,7 +53,17 @@ def unserved_names(project: Path, species: SpeciesTable) -> list[dict[str, str]]
 
 
 @dataclass(frozen=True)
-class Season:
+class SetUp:
+    """One choice of inputs for a project, which may have an index and a survey already.
+
+    Attributes:
+        project: The project's folder.
+        settings: What was chosen.
+        index: The index's folder.
+        survey: The survey's file.
+        device: Where the model runs.
+    """
+
     project: Path
     settings: Settings
     index: Path
@@ -74,54 +73,64 @@ class Season:
     def preview(self) -> dict[str, Any]:
         """What the inputs are understood to be. Nothing is written."""
         self._check()
-        unread: list[Skipped] = []
-        paths = find_photos([self._photos], unread)
-        photos = [Photo(quadrat_id=id, path=str(path)) for id, path in zip(quadrat_ids(paths), paths, strict=True)]
-        without_photo = apply_plot_sheet(self._sheet, photos) if self._sheet else []
-        visits, contents = visits_of(photos), IndexContents(self.index)
+        earlier = Survey.replaced_at(self.survey, force=True)
+        gathered = gather(self._sources, self._sheets, earlier, force=True)
+        photos, unread = gathered.photos, list(gathered.unread)
+        new_ids = {photo.quadrat_id for photo in gathered.new}
+        visits = sorted(visits_of(photos), key=lambda visit: visit.photos[0].quadrat_id not in new_ids)
+        contents = IndexContents(self.index)
         references = self._reference_folders(contents.species, unread)
         checklist = self._checklist_match(contents, has_new_references=bool(references))
-        unread = [*unreadable(paths), *unread]
+        searched = [source.resolve() for source in self._sources]
+        paths = [Path(photo.path) for photo in photos if is_within(photo, searched)]
+        unread = [*unreadable([path for path in paths if path.exists()]), *unread]
         fields = {"plot", "date", "latitude", "longitude", "area"}
         return {
             "photos": len(photos),
+            "earlier": len(photos) - len(gathered.new),
             "visits": len(visits),
             "rows": [
                 {"id": visit.id, "photos": len(visit.photos), **visit.photos[0].model_dump(include=fields)}
                 for visit in visits[:_MOST_SHOWN]
             ],
-            "withoutPhoto": without_photo,
-            "withoutRow": [photo.quadrat_id for photo in photos if self._sheet and not (photo.plot or photo.date)],
+            "withoutPhoto": gathered.without_photo,
+            "withoutRow": [photo.quadrat_id for photo in photos if gathered.sheets and not (photo.plot or photo.date)],
             "references": references,
             "indexed": len(contents.species.present()),
             "checklist": checklist,
             "unread": [{"path": shown_path(self.project, Path(file.path)), "reason": file.reason} for file in unread],
         }
 
-    def prepare(self, job: Job, force: bool) -> None:
-        """Each stage skips what an earlier run did, so that running it again resumes."""
+    def prepare(self, on_stage: Callable[[str], None], force: bool = False) -> None:
+        """Make the index, and save a survey whose new photos wait to be scored. Running it again resumes.
+
+        Args:
+            on_stage: Is given the title of each stage as it begins.
+            force: Go on though a reviewed picture has been replaced by another.
+        """
         self._check()
         self.settings.write(self.project)
-        index = self._make_index(job)
-        job.begin("Reading the photos and tables")
+        index = self._make_index(on_stage)
+        on_stage("Reading the photos and tables")
         earlier = Survey.replaced_at(self.survey, force)
         survey = index.query(
-            self._photos,
+            self._sources,
             recipe=earlier.checked_recipe() if earlier and self.settings.references != "built-in" else "default",
             also=earlier.also_indexes if earlier else (),
             checklist=self._checklist,
-            plots=self._sheet,
+            plots=self._sheets,
             out=self.survey,
             force=force,
             score=False,
         )
         survey.save(self.survey, force=force)
 
-    def _make_index(self, job: Job) -> Index:
-        settings, model = self.settings, None if (self.index / MANIFEST).exists() else self.settings.model
+    def _make_index(self, on_stage: Callable[[str], None]) -> Index:
+        settings = self.settings
+        model = None if (self.index / MANIFEST).exists() else settings.model
         folder = self._folder
         if settings.references == "fetch" and self._checklist:
-            job.begin("Fetching reference photos from GBIF")
+            on_stage("Fetching reference photos from GBIF")
             folder = self.project / FETCHED
             fetched = fetch(
                 self._checklist,
@@ -131,7 +140,7 @@ class Season:
                 non_commercial=settings.non_commercial,
             )
             log.info("%s", fetched.summary())
-        job.begin("Making the index")
+        on_stage("Making the index")
         if settings.references == "built-in":
             built_in = path_in(self.project, settings.checkpoint) or DEFAULT_MODEL
             index = Index.build(path=self.index, model=model and built_in, from_head=True, device=self.device)
@@ -152,42 +161,22 @@ class Season:
             raise RetrievalError("Choose the folder of reference photos.")
         if choice == "index" and not (self.index / MANIFEST).exists():
             raise RetrievalError("This project has no index yet. Choose where its references come from.")
-        for path in (self._photos, self._folder, self._sheet, self._checklist):
+        for path in (*self._sources, self._folder, *self._sheets, self._checklist):
             if path and not path.exists():
                 raise RetrievalError(f"{path}: no such file or folder.")
-        contents, photos = IndexContents(self.index), self._photos.resolve()
+        contents = IndexContents(self.index)
         if choice == "built-in" and not can_have_built_in_species(contents):
             raise RetrievalError(
                 "This project's index was made with a model that has no built-in species. Choose other references."
             )
-        if inside := next(self._references_among(photos, contents), None):
-            raise RetrievalError(
-                f"The references in {inside} would be taken for quadrat photos, since that lies inside "
-                f"{self._photos}. Keep the quadrat photos in a folder of their own."
-            )
-        if self._folder and photos.is_relative_to(self._folder.resolve()):
-            raise RetrievalError(
-                f"The quadrat photos in {self._photos} would be taken for references, since that lies inside "
-                f"{self._folder}. Keep the references in a folder of their own."
-            )
-
-    def _references_among(self, photos: Path, contents: IndexContents) -> Iterator[Path]:
-        """Folders of references within that of the quadrat photos, whether or not this run reads them."""
-        chosen = self.project / FETCHED if self.settings.references == "fetch" else self._folder
-        if chosen and chosen.resolve().is_relative_to(photos):
-            yield chosen
-        yield from (
-            folder for folder in reference_folders(self.project, self.settings) if photos in folder.resolve().parents
-        )
-        counts = Counter[Path]()
-        for segment in contents.snapshot.segments() if contents.snapshot else ():
-            sources = segment.catalogue(["source"])["source"].filter(~segment.is_mark)
-            within = sources.filter(pc.starts_with(sources, f"{photos}{os.sep}"))
-            counts.update(Path(source).parent for source in set(within.to_pylist()))
-        # One quadrat photo that also serves as a reference does not make its folder one of references.
-        for folder, count in sorted(counts.items()):
-            if folder.is_dir() and len(list(walk_photos(folder, []))) in range(1, 2 * count):
-                yield folder
+        chosen = self.project / FETCHED if choice == "fetch" else self._folder
+        for photos in self._sources:
+            refuse_references_among(photos, contents, self.settings.reference_folders(self.project), chosen)
+            if self._folder and photos.resolve().is_relative_to(self._folder.resolve()):
+                raise RetrievalError(
+                    f"The quadrat photos in {photos} would be taken for references, since that lies inside "
+                    f"{self._folder}. Keep the references in a folder of their own."
+                )
 
     def _reference_folders(self, species: SpeciesTable, unread: list[Skipped]) -> dict[str, int]:
         """How many photos each species' folder has. They join `species`, so that the checklist can be matched."""
@@ -226,18 +215,21 @@ class Season:
         return {"matched": match.matched, "synonyms": match.synonyms | match.admitted, "missing": match.missing}
 
     @property
-    def _photos(self) -> Path:
-        if (photos := path_in(self.project, self.settings.photos)) is None:
+    def _sources(self) -> list[Path]:
+        if photos := path_in(self.project, self.settings.photos):
+            return [photos]
+        if not self.survey.exists():
             raise RetrievalError("Choose the folder of quadrat photos.")
-        return photos
+        return []
 
     @property
     def _folder(self) -> Path | None:
         return path_in(self.project, self.settings.folder) if self.settings.references == "folder" else None
 
     @property
-    def _sheet(self) -> Path | None:
-        return path_in(self.project, self.settings.sheet)
+    def _sheets(self) -> list[Path]:
+        sheet = path_in(self.project, self.settings.sheet)
+        return [sheet] if sheet else []
 
     @property
     def _checklist(self) -> Path | None:
