@@ -75,12 +75,24 @@ def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 class Index:
-    """A folder of reference vectors. Every call sees its latest commit."""
+    """A folder of labelled reference vectors, and the model that made them.
+
+    Get one from `open`, `build`, `create` or `merge`. Every call sees the latest state on disk. Use one object from
+    one thread at a time. Bad input raises `RetrievalError`.
+
+    Where a parameter takes images, each is a path, an image file's bytes, a PIL image, or an RGB array of shape
+    (height, width, 3) that holds uint8 or floats from 0 to 1. Give one, any iterable of them, or a 4-D array. A box
+    is left, top, right and bottom, in the pixels of the upright image.
+
+    Attributes:
+        path: The index's folder.
+        report: What the latest build, add, merge or reindex did.
+    """
 
     def __init__(self, path: Path, embedder: Embedder) -> None:
         """Use `Index.open` or `Index.build`."""
         self.path = path
-        self.report = BuildReport()  # of the latest build, add or merge
+        self.report = BuildReport()
         self._embedder = embedder
         self._opened: SearchIndex | None = None
         self._memory = Memory()
@@ -96,7 +108,13 @@ class Index:
 
     @classmethod
     def open(cls, path: PathLike | None = None, *, device: str = "auto", precision: str = "auto") -> "Index":
-        """Open an index. With no path, it is `RETRIEVAL_INDEX` or `index/default`."""
+        """Open an index. Its model is loaded only when an image is first embedded.
+
+        Args:
+            path: Its folder. The default is `RETRIEVAL_INDEX`, or else `index/default`.
+            device: "auto", "cpu", "cuda" or "mps".
+            precision: "auto" takes the fastest arithmetic that agrees with float32, and "fp32" is exact.
+        """
         root = Path(path or default_index())
         return cls(root, Embedder(read_manifest(root).model, device, precision))
 
@@ -120,13 +138,35 @@ class Index:
         device: str = "auto",
         precision: str = "auto",
     ) -> "Index":
-        """Build an index, or resume one. `report` on the result says what was done."""
+        """Build an index, or resume one. The result's `report` says what was done.
+
+        Args:
+            sources: Folders with a subfolder for each species, archives, a table of photos, or Parquet vectors.
+            path: The index's folder, as for `open`.
+            metadata: A table that gives each photo its species, credit and position.
+            marks: A table of labelled boxes and points on the photos of `sources`. Only those are then added.
+            model: A preset, a timm name, an `hf-hub:` id or a checkpoint. The default is the index's, or "plantclef".
+            image_size: The side of the model's input in pixels, if not its usual one.
+            from_head: Also take the model's classifier, and all the species that it knows.
+            splits: Take only the photos of these splits, such as "train".
+            checklist: A table of species. Only their photos are taken.
+            max_per_species: Take at most so many photos of each.
+            ten_crop: Also store the ten-crop vectors that the recipe `neuon-2022` uses.
+            restore: Bring back species and photos that were removed.
+            ray: Embed with Ray: "local", "auto" or a cluster's address.
+            device, precision: As for `open`.
+        """
         root = Path(path or default_index())
         photos, table = build.split_sources(_paths(sources), _path(metadata), _path(marks))
         if not (photos or from_head or (ten_crop and (root / MANIFEST).exists())):
             raise RetrievalError("Give a folder, an archive or a table of reference photos, or use --from-head.")
         options = BuildOptions(
-            table, None, False, _texts(splits), _path(checklist), max_per_species, restore, _path(marks)
+            metadata=table,
+            splits=_texts(splits),
+            checklist=_path(checklist),
+            max_per_species=max_per_species,
+            restore=restore,
+            marks=_path(marks),
         )
         embedder = build.choose_embedder(
             root, photos, None if model is None else str(model), image_size, device, precision
@@ -152,7 +192,12 @@ class Index:
         device: str = "auto",
         precision: str = "auto",
     ) -> "Index":
-        """An empty index, to be taught by marks. If there is an index at `path`, it is opened."""
+        """An empty index, to be taught by marks. If there is an index at `path`, it is opened.
+
+        Args:
+            path, model, image_size: As for `build`.
+            device, precision: As for `open`.
+        """
         root = Path(path or default_index())
         embedder = build.choose_embedder(root, [], None if model is None else str(model), image_size, device, precision)
         build.create(root, embedder.model)
@@ -160,8 +205,14 @@ class Index:
 
     @classmethod
     def merge(cls, others: Paths, path: PathLike | None = None) -> "Index":
-        """Join other indexes into the one at `path`, which is created if need be."""
-        root, snapshots = Path(path or default_index()), [Snapshot.open(other) for other in _paths(others)]
+        """Copy other indexes into one, and return that. A reference that several hold is stored once.
+
+        Args:
+            others: The folders of indexes of the same model.
+            path: The index to copy into, which is created if need be.
+        """
+        root = Path(path or default_index())
+        snapshots = [Snapshot.open(other) for other in _paths(others)]
         if not snapshots or any(other.root.resolve() == root.resolve() for other in snapshots):
             raise RetrievalError(f"Give the indexes to merge into {root}, and not that one itself.")
         for other in snapshots:
@@ -183,7 +234,17 @@ class Index:
         background: bool = False,
         restore: bool = False,
     ) -> BuildReport:
-        """Add species, more photos of known ones, or backgrounds. Only new photos are embedded."""
+        """Add species, more photos of known ones, or backgrounds. Only new photos are embedded.
+
+        Args:
+            sources: What `build` takes, or images. The index keeps the pictures of images that have no file.
+            species: The name of all of them, in place of their folders'. Images in memory need it.
+            metadata, marks, restore: As for `build`.
+            background: They show soil, litter or the like, which is never reported as a species.
+
+        Returns:
+            The counts, what was `skipped`, and leave-one-out `checks` of the new photos.
+        """
         with staged(self._inputs(sources)) as (paths, names):
             if names and species is None:
                 raise RetrievalError("Images in memory have no folder to name them. Give `species=`.")
@@ -195,8 +256,8 @@ class Index:
                 build.add_inputs(self._embedder, update, photos, options, adding=True)
         self.report = update.report
         self.report.skipped = [replace(item, path=names.get(item.path, item.path)) for item in self.report.skipped]
-        if update.claimed and not marks and self.info()["species"]:
-            self.report.checks = check_new_photos(self.search_index, update.claimed)
+        if update.accepted and not marks and self.info()["species"]:
+            self.report.checks = check_new_photos(self.search_index, update.accepted)
         return self.report
 
     def add_mark(
@@ -208,32 +269,52 @@ class Index:
         background: bool = False,
         author: str | None = None,
     ) -> str:
-        """Add a box on a photo as a reference, or a point as `(x, y, x, y)`. Returns its hash."""
+        """Add a part of a photo as a reference, and return the new mark's hash.
+
+        Args:
+            photo: The photo's path.
+            box: A box, or `(x, y, x, y)` for a point.
+            species: Its name, which may be new to the index.
+            background: As for `add`.
+            author: Who drew it.
+        """
         with build.changing(self.path, self._embedder.model) as update:
             return add_mark(self._embedder, update, Path(photo), Mark(box, species, background, author))
 
     def withdraw_mark(self, mark: str) -> None:
-        """Take back the mark with this hash, as if it had never been."""
+        """Take back a mark, as if it had never been. `mark` is the hash that `add_mark` returned."""
         with build.changing(self.path) as update:
             removal.withdraw_mark(update.writer, mark)
 
     def marks_on(self, photo: PathLike) -> list[StoredMark]:
-        """The marks that the index holds from this photo."""
+        """The marks on the picture at the path `photo`, even if its file was renamed or its metadata changed."""
         return marks_on(Snapshot.open(self.path), Path(photo))
 
     def remove(self, species: str | Iterable[str] = (), *, photos: Paths = (), with_marks: bool = False) -> int:
-        """Remove species or single references, which a later build then keeps out. Returns the number of photos."""
+        """Remove species or single references, which a later build then keeps out. Returns how many references.
+
+        Args:
+            species: Names or ids.
+            photos: Paths of reference photos, or hashes of photos and marks.
+            with_marks: Also remove the marks that were drawn on `photos`.
+        """
         with build.changing(self.path) as update:
             single = removal.remove_photos(update.writer, _paths(photos), with_marks) if photos else 0
             return single + (removal.remove_species(update.writer, _texts(species)) if species else 0)
 
     def rename(self, old: str, new: str, *, merge: bool = False) -> None:
-        """Rename a species, and keep its old name as a synonym. With `merge`, `new` may already be a species."""
+        """Rename a species, and keep its old name as a synonym.
+
+        Args:
+            old: Its name or id.
+            new: Its new name.
+            merge: Allow `new` to be a species already, and join the two.
+        """
         with build.changing(self.path) as update:
             renaming.rename(update.writer, old, new, merge)
 
     def compact(self) -> None:
-        """Merge the segments and fit the whitening again. Queries can run meanwhile."""
+        """Merge the segments, fit the whitening again and delete unused pictures. Queries can run meanwhile."""
         with build.changing(self.path, tidy_up=True) as update:
             update.writer.remove_unused_pictures()
 
@@ -245,7 +326,14 @@ class Index:
         composites: int = 10,
         seed: int = 0,
     ) -> None:
-        """Fit NEUON's triplet projection or MLP head on the stored vectors, and keep it in the index."""
+        """Fit a small network on the stored vectors, and keep it in the index for the recipes that use it.
+
+        Args:
+            kind: "triplet" for NEUON's projection, or "mlp" for its multi-label head.
+            steps: The number of optimiser steps, if not the method's default.
+            composites: For "mlp", how many mosaics of reference photos to embed for each species.
+            seed: Of the random numbers.
+        """
         with build.changing(self.path, self._embedder.model) as update:
             if kind == "triplet":
                 stages.learn_triplet(update.writer, steps, seed)
@@ -264,9 +352,18 @@ class Index:
         composites: int = 0,
         seed: int = 0,
     ) -> TrainingReport | None:
-        """Fine-tune the model on the references, into a folder that `model=` takes. The same call resumes.
+        """Fine-tune the model on the references. The index is not changed, and the same call resumes.
 
-        The objective is "triplet" or "taxonomy". Of several processes, all but the first get None.
+        Args:
+            objective: "triplet" or "taxonomy".
+            out: A folder for the trained model, which `model=` then takes.
+            steps, batch_size, learning_rate: The optimiser's settings, if not the objective's defaults.
+            blocks: Train only so many of the model's last blocks. The default is 4 on a processor, and all on a GPU.
+            composites: For "taxonomy", how many mosaics of reference photos to add for each species and epoch.
+            seed: Of the random numbers.
+
+        Returns:
+            What was trained, and how well it does. Of several processes, all but the first get None.
         """
         request = Request(objective, steps, batch_size, learning_rate, blocks, composites, seed)
         require_train_extra()
@@ -286,10 +383,16 @@ class Index:
     ) -> "Index":
         """A new index of the same references and marks, embedded by another model. The same call resumes.
 
-        Its `report.skipped` lists the references whose photos have gone. Each of the saved `surveys` is scored again
-        with the new index, and uses it from then on.
+        Args:
+            path: The new index's folder.
+            model, image_size, from_head: As for `build`.
+            surveys: Saved surveys to score again with the new index, which they use from then on.
+
+        Returns:
+            The new index. Its `report.skipped` lists the references whose photos have gone.
         """
-        old, root = Snapshot.open(self.path), Path(path)
+        old = Snapshot.open(self.path)
+        root = Path(path)
         reindex.check_request(old, root, from_head)
         for survey_path in _paths(surveys):
             survey_to_move(survey_path, self.path, root)
@@ -310,7 +413,7 @@ class Index:
         return index
 
     def verify(self) -> list[str]:
-        """What is damaged. An empty list means nothing is."""
+        """Check each file and picture against its checksum. Returns a sentence for each that is damaged or lost."""
         return find_damage(self.path)
 
     def info(self) -> dict[str, Any]:
@@ -322,16 +425,37 @@ class Index:
         return Snapshot.open(self.path).species.present()
 
     def export_vectors(self, path: PathLike, *, force: bool = False) -> int:
-        """Write every reference's vector and labels as Parquet. Returns how many there are."""
+        """Write every reference's vector and labels, and return how many there are.
+
+        Args:
+            path: A Parquet file. Its column `embedding` holds the vectors, as `embed` gives them.
+            force: Replace a file that is not an earlier, unedited output.
+        """
         with Output(Path(path), "file of vectors", force).writing() as partial_file:
             return export_vectors(Snapshot.open(self.path), partial_file)
 
     def share(self, path: PathLike, *, pictures: bool = True) -> ShareReport:
-        """Write a copy for other people, with no path, file name or position."""
+        """Write a copy of the index for other people, with no path, file name or position.
+
+        Args:
+            path: A new folder.
+            pictures: Include a small picture of each reference, with no EXIF.
+
+        Returns:
+            The numbers of `references` and `pictures`, and the photos that were `skipped` as they can't be read.
+        """
         return share(Snapshot.open(self.path), Path(path), pictures)
 
     def embed(self, images: Images, *, box: Sequence[float] | None = None) -> Floats:
-        """The model's vectors, with shape (images, dimensions)."""
+        """The model's vector of each image's centre crop. An image that can't be read is an error.
+
+        Args:
+            images: One image or many. A path is that of a file.
+            box: Embed this part of each image, as a mark is embedded.
+
+        Returns:
+            float32 of shape (images, dimensions), even for one image. The vectors are not normalised.
+        """
         return embed_images(self._embedder, as_inputs(images, itertools.count(1)), box)
 
     def search(
@@ -342,7 +466,18 @@ class Index:
         box: Sequence[float] | None = None,
         exact: bool = False,
     ) -> Matches:
-        """The nearest references."""
+        """The reference photos, marks and backgrounds that are nearest by cosine.
+
+        Args:
+            image_or_vector: One image or many, or vectors from `embed` of shape (dimensions,) or (n, dimensions).
+            count: How many references to return for each, if the index has that many.
+            box: Search for this part of each image.
+            exact: Compare with every reference, even in an index of more than 100,000.
+
+        Returns:
+            A sequence of matches, query by query and nearest first. Each has its `species`, `likeness`, `source`,
+            `query` and `rank`. `to_arrow()` gives them as a table.
+        """
         check_count(count)
         index = self.search_index
         vectors = as_vectors(image_or_vector, index.model)
@@ -364,13 +499,16 @@ class Index:
         return self._opened
 
     def ensemble(self, also: Iterable["Index | PathLike"] = ()) -> Ensemble:
-        """This index and any others as an ensemble. This is not a stable interface."""
+        """This index and those of `also`, whose scores are averaged. This is not a stable interface."""
         return Ensemble([(index.search_index, index._embedder) for index in (self, *self._others(also))], self._memory)
 
     def healed(
         self, survey: Survey, also: Iterable["Index | PathLike"] = (), reviews: Reviews | None = None
     ) -> Ensemble:
-        """The survey's ensemble, once this index holds the marks of its decisions. This is not a stable interface."""
+        """The ensemble of `survey`, once this index holds its decisions' marks. This is not a stable interface.
+
+        `also` and `reviews` default to the survey's own.
+        """
         heal_marks(self._embedder, self.path, survey, reviews or survey.reviews())
         return self.ensemble(also or survey.also_indexes)
 
@@ -379,9 +517,11 @@ class Index:
         return [other if isinstance(other, Index) else Index.open(other, **settings) for other in also]
 
     def recipe(self, name: RecipeLike = "default") -> Recipe:
-        """A recipe by its name or path, or from a dictionary with the keys of a recipe file.
+        """The settings of a query.
 
-        In a dictionary, `tiles`, `score`, `pool`, `visits` and the steps of `select` may also be functions.
+        Args:
+            name: A recipe's name, its file, or a dictionary with the keys of such a file. In a dictionary, `tiles`,
+                `score`, `pool`, `visits` and the steps of `select` may also be functions.
         """
         if isinstance(name, Recipe):
             return name
@@ -426,14 +566,32 @@ class Index:
     ) -> Survey:
         """Name the species in quadrat photos, and map their cover.
 
-        `near` is a latitude, a longitude and a radius in km. With `out`, the survey is saved there, and the review
-        decisions in that folder take part. With `score=False` the inputs are only checked, and nothing is saved;
-        `rescore` does the rest.
+        Args:
+            photos: Images or folders.
+            recipe: Whatever `Index.recipe` takes.
+            grid: In place of the recipe's tiles, the number across at each scale, as in `[4, "5h"]`.
+            threshold: The lowest score that is reported.
+            at_least: Add the next best species until each photo has so many.
+            checklist: A table of the species that may be reported.
+            checklist_report: A CSV file to write, which says how the checklist's names were matched.
+            plots: A plot sheet, which gives photos their plot, date, position and frame.
+            near: A latitude, a longitude and a radius in km. Species whose references all lie outside are dropped.
+            area: A GeoJSON file, used in the same way.
+            exact: Compare each tile with every reference, and not only with the likeliest species'.
+            also: Other indexes, whose scores are averaged with this one's.
+            cache: Keep the tiles' vectors on disk, and use those that are there.
+            out: A JSON file to save the survey as. The review decisions in its folder take part.
+            force: Replace `out` or `checklist_report` even if work would be lost.
+            score: With False, only check the inputs and save nothing. `rescore` does the rest.
+
+        Returns:
+            A survey, with a result for each photo in `plots`. `to_arrow()` gives its findings as a table.
         """
         place: dict[str, Any] = dict(zip(("latitude", "longitude", "radius_km"), near or (), strict=False))
         place |= {"area": Path(area).resolve()} if area else {}
         others = self._others(also)
-        ensemble, chosen = self.ensemble(others), self.recipe(recipe).adjusted(grid, exact, place, threshold, at_least)
+        ensemble = self.ensemble(others)
+        chosen = self.recipe(recipe).adjusted(grid, exact, place, threshold, at_least)
         if checklist_report and not checklist:
             raise RetrievalError("--checklist-report needs a --checklist.")
         report = Output(Path(checklist_report), "checklist report", force) if checklist_report else None
@@ -456,19 +614,32 @@ class Index:
         first: Sequence[Photo] = (),
         on_photo: Callable[[Photo, Survey], None] | None = None,
     ) -> Survey:
-        """The same query against the index and the decisions as they are now, from cached tiles.
+        """The same query against the index and the decisions as they are now, as a new survey that is not saved.
 
-        It returns a new survey. The photos in `first` are scored first, and `on_photo` is given each as it is done,
-        with the survey so far.
+        Args:
+            survey: An earlier query's result.
+            cache: As for `query`.
+            first: Photos of the survey to score before the others.
+            on_photo: Called with each photo as it is done, and the survey so far.
         """
-        scored, urgent = survey.with_photos(survey.plots), {photo.quadrat_id for photo in first}
+        scored = survey.with_photos(survey.plots)
         scored.index = str(self.path.resolve())
+        urgent = {photo.quadrat_id for photo in first}
         in_order = sorted(scored.plots, key=lambda photo: photo.quadrat_id not in urgent)
         done = (lambda photo: on_photo(photo, scored)) if on_photo else None
         return score_survey(self.healed(scored), scored, cache, in_order, done)
 
     def arrays(self, photo: ImageLike, *, recipe: RecipeLike = "default") -> PhotoArrays:
-        """One photo's boxes, vectors, tile-by-species scores and cover map, as the query works them out."""
+        """What a query works out for one photo, as arrays.
+
+        Args:
+            photo: One image.
+            recipe: As for `query`.
+
+        Returns:
+            `boxes` (tiles, 4), `vectors` (tiles, dimensions), `scores` (tiles, species), `pooled` (species,) and
+            `cover_map` (height, width). `species` names the columns, and `cover_names` the map's values.
+        """
         with self._temporary_files(photo) as files:
             survey = self.query(files, recipe=recipe, score=False)
             self.ensemble().require_species()
@@ -485,7 +656,15 @@ class Index:
         patches: bool = True,
         force: bool = False,
     ) -> list[Skipped]:
-        """Write each photo's tile, window and patch vectors to one HDF5 file. Returns the photos that were skipped."""
+        """Write the vectors of each photo's tiles, windows and patches. Returns the photos that were skipped.
+
+        Args:
+            photos, recipe: As for `query`.
+            path: An HDF5 file. Each photo's group has `boxes` (tiles, 4), `vectors` (tiles, dimensions), and likewise
+                `window_boxes` and `window_vectors`.
+            patches: Also write `patches` (rows, columns, up to 384 dimensions), with `x_edges` and `y_edges`.
+            force: As for `export_vectors`.
+        """
         with self._temporary_files(photos) as files:
             survey = self.query(files, recipe=recipe, score=False)
             with Output(Path(path), "file of tiles", force).writing() as partial_file:
@@ -502,7 +681,18 @@ class Index:
         exact: bool = False,
         also: Iterable["Index | PathLike"] = (),
     ) -> Identifications:
-        """Rank the species for photos of single plants."""
+        """Rank the species for photos of single plants.
+
+        Args:
+            photos, recipe, exact, also: As for `query`.
+            top: How many species to rank.
+            references: How many of this index's nearest references to give, as `search` finds them.
+            observations: A table of `image_name` and `obs_id`. Photos of one observation are ranked together.
+
+        Returns:
+            `results`, each with its `photos`, `guesses` and `references`, and the photos that were `skipped`. Images
+            in memory come first, in their order, and then files by path. `to_arrow()` gives the guesses as a table.
+        """
         chosen = self.recipe(recipe).adjusted(exact=exact)
         return identify(self.ensemble(also), self._inputs(photos), chosen, top, _path(observations), references, exact)
 
@@ -514,10 +704,21 @@ class Index:
         recipe: RecipeLike | None = None,
         checklist: PathLike | None = None,
     ) -> Tuning:
-        """Fit the threshold to labelled plots. `photos` may be a reviewed survey, which is its own truth."""
+        """Fit a recipe's threshold to labelled plots.
+
+        Args:
+            photos: Photos or folders, or one reviewed survey, which is its own truth.
+            truth: A table of each plot's true species, or a dictionary of them.
+            recipe: The recipe to start from, if not "default" or the survey's.
+            checklist: As for `query`.
+
+        Returns:
+            The tuned `recipe`, which `query` takes, and its `f1_cross_validated`.
+        """
         sources = _paths(photos)
         if len(sources) == 1 and sources[0].suffix.lower() == ".json":
-            survey, truth = Survey.load(sources[0]), truth or sources[0]
+            survey = Survey.load(sources[0])
+            truth = truth or sources[0]
             if checklist:
                 raise RetrievalError("A survey brings its own checklist. Leave out --checklist.")
             chosen = self.recipe(recipe) if recipe else survey.checked_recipe()

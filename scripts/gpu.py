@@ -32,7 +32,7 @@ from retrieval.embedding.devices import choose_device
 from retrieval.embedding.networks import load_network
 from retrieval.embedding.torch_runtime import TorchRuntime
 from retrieval.embedding.windows import PassLayout
-from retrieval.index import card
+from retrieval.index import gpu_copies
 from retrieval.index.gpu_trial import faiss_runs_on_gpu
 from retrieval.photos.decode import decode
 from retrieval.scoring.scorers import Combined
@@ -218,11 +218,11 @@ def compare_searches(work, model, rows):
     with ThreadPoolExecutor(4) as pool:
         for _, found in pool.map(scores, ["cuda"] * 16):
             np.testing.assert_allclose(found, expected, atol=0.01)
-    [before] = map(dict, card._copies.values())
+    [before] = map(dict, gpu_copies._copies.values())
     assert None not in before.values(), "the card did not answer as the processor does"
     index.add(work / "more.parquet")
     again = timed(lambda: scores("cuda"))[0]
-    [after] = card._copies.values()
+    [after] = gpu_copies._copies.values()
     assert sum(copy is not before.get(name) for name, copy in after.items()) == 1, "old segments were uploaded again"
     speeds = f"145 tiles in {1000 * on_card:.0f} ms, or {1000 * on_host:.0f} on the processor"
     return f"{speeds}; opens in {uploading:.1f} s, and in {again:.1f} after an addition"

@@ -38,6 +38,17 @@ def test_the_public_interface_has_docstrings():
     assert [one for one in public if not (one.__doc__ and inspect.getdoc(one))] == []
 
 
+def test_each_method_of_an_index_documents_its_parameters():
+    undocumented = [
+        (name, parameter)
+        for name, method in inspect.getmembers(Index, inspect.isroutine)
+        if not name.startswith("_")
+        for parameter in inspect.signature(method).parameters
+        if parameter != "self" and not re.search(rf"`{parameter}`|\b{parameter}[:,]", method.__doc__)
+    ]
+    assert undocumented == []
+
+
 def test_arrays_are_what_the_query_reports(index, plot, monkeypatch):
     arrays = index.arrays(plot)
     assert arrays.vectors.shape == (len(arrays.boxes), 64) and arrays.scores.shape == (len(arrays.boxes), 3)

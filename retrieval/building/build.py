@@ -54,7 +54,7 @@ def create(root: Path, model: Model) -> None:
 def split_sources(
     sources: Sequence[Path], metadata: Path | None, marks: Path | None = None
 ) -> tuple[list[Path], Path | None]:
-    """A table may be given as a source. Given alone, its photos are looked for in its own folder."""
+    """The sources of photos, and their table of labels. A table that is given alone labels its own folder."""
     tables = [source for source in sources if source.suffix.lower() in TABLE_SUFFIXES and not source.is_dir()]
     others = [source for source in sources if source not in tables]
     tables += [metadata] if metadata else []
@@ -65,7 +65,8 @@ def split_sources(
             raise RetrievalError(f"{path}: no such file or folder.")
     if marks and not others:
         others = [marks if marks.is_dir() else marks.parent]
-    return others or [table.parent for table in tables], next(iter(tables), None)
+    photo_sources = others or [table.parent for table in tables]
+    return photo_sources, tables[0] if tables else None
 
 
 def choose_embedder(
@@ -75,7 +76,8 @@ def choose_embedder(
     vector_files = list(filter(is_vector_file, sources))
     known = read_manifest(root).model if (root / MANIFEST).exists() else None
     known = known or next(filter(None, map(recorded_model, vector_files)), None)
-    if known and name in (None, known.name) and image_size in (None, known.image_size) and name in (None, *PRESETS):
+    is_preset_or_unnamed = name in (None, *PRESETS)  # a file or a hub id may hold other weights by now
+    if known and is_preset_or_unnamed and name in (None, known.name) and image_size in (None, known.image_size):
         return Embedder(known, device, precision)
     if vector_files and not (known or name):
         raise RetrievalError(

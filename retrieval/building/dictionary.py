@@ -14,6 +14,7 @@ from retrieval.references.embed import Row, embed_rows
 
 
 def add_ten_crop(embedder: Embedder, update: IndexUpdate) -> None:
+    """Embed the corner and centre crops and their mirror images, for the sampled photos that lack them."""
     segments = update.writer.segments
     done = {bytes(pair) for segment in segments if segment.entry.view == TEN_CROP for pair in segment.hashes()}
     rows = [row for row in _dictionary_rows(update.writer.centred) if row["hash"] not in done]

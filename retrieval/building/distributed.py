@@ -25,7 +25,7 @@ from retrieval.index.segments import Segment, write_segment
 from retrieval.references.embed import Row, as_rows
 
 _INPUTS = CATALOGUE.remove(CATALOGUE.get_field_index("hash"))
-_NOTES = "ray-attempts.partial"
+_ATTEMPTS_FOLDER = "ray-attempts.partial"
 _TASK_ROWS = {"cpu": 256, "cuda": 16_384}  # a few minutes' work at most
 
 
@@ -39,7 +39,7 @@ class SegmentWorker:
         try:
             if not self._root.is_dir():
                 raise RetrievalError(f"A Ray worker can't see {self._root}. Put the index on a shared disk.")
-            parts = list(embed_attempt(inputs.to_pylist(), self._embedder, self._root / _NOTES))
+            parts = list(embed_attempt(inputs.to_pylist(), self._embedder, self._root / _ATTEMPTS_FOLDER))
             written = write_segment(self._root, as_rows(parts)) if any(part.rows for part in parts) else None
             outcome = len(inputs), written, [item for part in parts for item in part.skipped]
         except (RetrievalError, OSError) as error:
@@ -111,12 +111,12 @@ def _cluster(address: str) -> Iterator[Any]:
 
 @contextmanager
 def _notes_of_attempts(root: Path) -> Iterator[None]:
-    shutil.rmtree(root / _NOTES, ignore_errors=True)  # those of a run that was killed
-    (root / _NOTES).mkdir()
+    shutil.rmtree(root / _ATTEMPTS_FOLDER, ignore_errors=True)  # those of a run that was killed
+    (root / _ATTEMPTS_FOLDER).mkdir()
     try:
         yield
     finally:
-        shutil.rmtree(root / _NOTES, ignore_errors=True)
+        shutil.rmtree(root / _ATTEMPTS_FOLDER, ignore_errors=True)
 
 
 def embed_on_ray(address: str, embedder: Embedder, update: IndexUpdate, rows: Iterable[Row], count: int) -> None:
@@ -148,7 +148,8 @@ def embed_on_ray(address: str, embedder: Embedder, update: IndexUpdate, rows: It
                 segment = Segment(root, written.entry)
                 catalogue = segment.catalogue()
                 places = zip(catalogue["source"].to_pylist(), catalogue["member"].to_pylist(), strict=True)
-                new = update.sift(catalogue.append_column("restores", [[place in restored for place in places]]))
+                restores = [place in restored for place in places]
+                new = update.sift(catalogue.append_column("restores", [restores]))
                 if len(new) == written.entry.rows:
                     update.writer.adopt(written)
                     update.report.added += len(new)

@@ -21,7 +21,7 @@ def follow_files(update: IndexUpdate) -> int:
     update.settle()
     writer = update.writer
     passed = writer.passed()
-    # Format 1 recorded too little about its copies. The latest come first, as `index_in` finds the first.
+    # Format 1 recorded too little about its copies. The latest_copy come first, as `index_in` finds the first.
     usable = np.flatnonzero(passed["identity"].is_valid().to_numpy() & ~passed["removed"].to_numpy())[::-1]
     if not len(usable):
         return 0
@@ -41,14 +41,14 @@ def follow_files(update: IndexUpdate) -> int:
 
 
 def _succeeded(segment: Segment, copies: pa.Table, is_there: Callable[[str], bool]) -> tuple[Ints, Ints]:
-    """The rows whose file was rewritten or has gone, and for each the copy that succeeds it."""
-    latest = pc.index_in(segment.catalogue(["hash"])["hash"], copies["hash"]).fill_null(-1).to_numpy()
-    rows = np.flatnonzero(latest >= 0)
+    """The rows whose file was rewritten or has gone, and for each the row of `copies` that replaces it."""
+    latest_copy = pc.index_in(segment.catalogue(["hash"])["hash"], copies["hash"]).fill_null(-1).to_numpy()
+    rows = np.flatnonzero(latest_copy >= 0)
     if len(rows):
-        olds = segment.catalogue(["source", "member"]).take(rows).to_pylist()
-        news = copies.select(["source", "member"]).take(latest[rows]).to_pylist()
-        rows = rows[[_succeeds(new, old, is_there) for old, new in zip(olds, news, strict=True)]]
-    return rows, latest[rows]
+        old_places = segment.catalogue(["source", "member"]).take(rows).to_pylist()
+        new_places = copies.select(["source", "member"]).take(latest_copy[rows]).to_pylist()
+        rows = rows[[_succeeds(new, old, is_there) for old, new in zip(old_places, new_places, strict=True)]]
+    return rows, latest_copy[rows]
 
 
 def _succeeds(new: dict[str, str], old: dict[str, str], is_there: Callable[[str], bool]) -> bool:
@@ -58,6 +58,7 @@ def _succeeds(new: dict[str, str], old: dict[str, str], is_there: Callable[[str]
 
 
 def _repointed(catalogue: pa.Table, rows: Ints, successors: pa.Table) -> pa.Table:
+    """The catalogue, with the file columns of `rows` taken from `successors`."""
     places = np.arange(len(catalogue))
     places[rows] = len(catalogue) + np.arange(len(rows))
     for name in (*FILE_FIELDS, "identity"):

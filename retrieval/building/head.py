@@ -13,6 +13,7 @@ from retrieval.references.metadata import Taxon
 
 
 def add_head(update: IndexUpdate, classifier: Classifier) -> None:
+    """Store the model's classifier, and enter the species that its rows stand for."""
     codes = [update.enter(Taxon(name, id)) for id, name in classifier.labels]
     update.report.head_species = len(set(codes))
     head = {"weights": classifier.weights, "bias": classifier.bias, "species": np.array(codes)}

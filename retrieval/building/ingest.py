@@ -14,15 +14,18 @@ COMMIT_ROWS = MAX_ROWS // 4
 
 
 def embed_here(embedder: Embedder, update: IndexUpdate, rows: Iterable[Row], count: int) -> None:
+    """Embed and store `count` photos in this process, as opposed to on Ray."""
     store_as_they_come(update, embed_rows(rows, embedder, update.accepts), count)
 
 
 def store_as_they_come(update: IndexUpdate, parts: Iterable[Embedded], count: int) -> None:
+    """`count` is the total for the progress bar. On Ctrl-C, what was embedded is committed first."""
     waiting: list[Embedded] = []
     last_commit = time.monotonic()
 
     def store_waiting() -> None:
-        ready, waiting[:] = waiting[:], []
+        ready = waiting.copy()
+        waiting.clear()
         if ready:
             update.store(as_rows(ready))
 

@@ -45,6 +45,8 @@ CREATE TABLE wanted AS
 
 
 class Plan:
+    """Works in DuckDB tables, since a build may list millions of files. Call `make` first."""
+
     def __init__(self, tables: Worktables, update: IndexUpdate, options: BuildOptions) -> None:
         self._tables, self._update, self._options = tables, update, options
         self._report, self._species = update.report, update.writer.species
@@ -77,6 +79,7 @@ class Plan:
                 }
 
     def _filter(self) -> None:
+        """Make the table `chosen`: the labelled files that the checklist and `max_per_species` allow."""
         if (
             self._options.splits
             and self._tables.scalar("SELECT count(*) FROM files")
@@ -102,6 +105,7 @@ class Plan:
             self._tables.execute(_CHOOSE_ALL)
 
     def _subtract_seen(self, adding: bool) -> None:
+        """Make the table `wanted`, in which each chosen file is 'stored', 'kept out' or 'new'."""
         writer = self._update.writer
         self._tables.load("seen", pa.schema([*map(CATALOGUE.field, _SEEN), ("removed", pa.bool_())]), [])
         # A mark on a photo does not make that photo a reference.

@@ -46,13 +46,13 @@ def reindex(old: Snapshot, embedder: Embedder, update: IndexUpdate) -> None:
     passed = pa.concat_tables(
         [PASSED.empty_table(), *(read_rows(old.root, old.content(name), PASSED) for name in old.manifest.passed)]
     )
-    if _has_parted(writer, old, passed):
+    if _has_diverged(writer, old, passed):
         raise RetrievalError(
             f"{writer.root} is no unfinished copy of {old.root}: it holds references, names or removals that differ. "
             "Give a new folder as --index."
         )
     # Of two species with one code, the table keeps the later.
-    writer.species = SpeciesTable([*(replace(one, in_head=False) for one in old.species), *writer.species])
+    writer.species = SpeciesTable([*(replace(species, in_head=False) for species in old.species), *writer.species])
     writer.set_passed(passed)
     writer.manifest.withdrawn |= old.manifest.withdrawn
 
@@ -71,7 +71,7 @@ def reindex(old: Snapshot, embedder: Embedder, update: IndexUpdate) -> None:
 
 def warn_of_losses(old: Snapshot, new: Snapshot) -> None:
     """What was fitted to the old model's vectors can't come along."""
-    if lost := [one.name for one in old.species.present() if not new.species[one.code].present]:
+    if lost := [species.name for species in old.species.present() if not new.species[species.code].present]:
         names = ", ".join(lost[:10]) + (f" and {len(lost) - 10:,} more" if len(lost) > 10 else "")
         log.warning("The new index has no reference for these species, and can't find them: %s.", names)
     for kind in sorted(old.manifest.learned.keys() - new.manifest.learned.keys()):
@@ -84,22 +84,26 @@ def _catalogue(segments: list[Segment], columns: list[str]) -> pa.Table:
     return pa.concat_tables([empty, *(segment.catalogue(columns) for segment in segments)])
 
 
-def _has_parted(writer: Writer, old: Snapshot, old_passed: pa.Table) -> bool:
+def _has_diverged(writer: Writer, old: Snapshot, old_passed: pa.Table) -> bool:
     """Whether either index was changed in a way that copying on would undo or muddle."""
 
-    def has_others(ours: pa.Table, theirs: pa.Table) -> bool:
+    def has_extra_rows(ours: pa.Table, theirs: pa.Table) -> bool:
         keys = ["hash", "species"]
         return bool(len(ours.select(keys).join(theirs.select(keys), keys, join_type="left anti")))
 
-    def differs(ours: Species, theirs: Species) -> bool:
+    old_species = {species.code: species for species in old.species}
+
+    def differs(ours: Species) -> bool:
+        if (theirs := old_species.get(ours.code)) is None:
+            return not ours.in_head
         is_renamed = writer.species.find(theirs.name) is not ours
         return is_renamed or (ours.removed, ours.background) != (theirs.removed, theirs.background)
 
-    passed, theirs = writer.passed(), {species.code: species for species in old.species}
+    passed = writer.passed()
     return (
-        has_others(_catalogue(writer.centred, ["hash", "species"]), _catalogue(old.segments(), ["hash", "species"]))
-        or has_others(passed.filter(passed["removed"]), old_passed.filter(old_passed["removed"]))
-        or any(differs(one, theirs[one.code]) if one.code in theirs else not one.in_head for one in writer.species)
+        has_extra_rows(_catalogue(writer.centred, ["hash", "species"]), _catalogue(old.segments(), ["hash", "species"]))
+        or has_extra_rows(passed.filter(passed["removed"]), old_passed.filter(old_passed["removed"]))
+        or any(map(differs, writer.species))
     )
 
 
@@ -120,8 +124,8 @@ def _marks_of_one_photo(rows: list[Row], embedder: Embedder, species: SpeciesTab
         first, content = read
         upright = Upright.of(content)
         now = {"identity": first["identity"], "turn": upright.turn}
-        found = [row | now | {"box": upright.box(row["box"], row["turn"])} for row in rows]
-        embedded, vectors = embed_marks(embedder, content, decode_for_marks(embedder, content, found), found)
+        turned = [row | now | {"box": upright.box(row["box"], row["turn"])} for row in rows]
+        embedded, vectors = embed_marks(embedder, content, decode_for_marks(embedder, content, turned), turned)
         return Embedded(len(rows), embedded, vectors, [])
     except PhotoError as error:
         skipped = [

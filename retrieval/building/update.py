@@ -21,7 +21,7 @@ from retrieval.inputs.names import tidy_name
 from retrieval.references.metadata import Taxon
 
 
-class Owner(NamedTuple):
+class StoredAs(NamedTuple):
     """The reference that a photo is stored as."""
 
     hash: bytes
@@ -46,16 +46,18 @@ class StoredReferences:
         keys = np.concatenate([self._hashes, *identities])
         rows = np.concatenate([np.arange(len(self._hashes)), np.flatnonzero(np.concatenate(identified))])
         order = np.argsort(keys[:, 0])
-        self._first, self._second, self._rows = keys[order, 0], keys[order, 1], rows[order]
+        # Each 16-byte key as two 64-bit halves, sorted by the first.
+        self._low, self._high, self._rows = keys[order, 0], keys[order, 1], rows[order]
 
-    def get(self, key: bytes) -> Owner | None:
-        if len(self._first):
-            first, second = np.frombuffer(key, np.uint64)
-            at = self._first.searchsorted(first)
-            while at < len(self._first) and self._first[at] == first:
-                if self._second[at] == second:
-                    return Owner(self._hashes[self._rows[at]].tobytes(), int(self._species[self._rows[at]]))
-                at += 1
+    def get(self, key: bytes) -> StoredAs | None:
+        if len(self._low):
+            low, high = np.frombuffer(key, np.uint64)
+            position = self._low.searchsorted(low)
+            while position < len(self._low) and self._low[position] == low:
+                if self._high[position] == high:
+                    row = self._rows[position]
+                    return StoredAs(self._hashes[row].tobytes(), int(self._species[row]))
+                position += 1
         return None
 
 
@@ -65,13 +67,15 @@ def _keys(row: Mapping[str, Any]) -> list[bytes]:
 
 
 class IndexUpdate:
+    """One run's changes: it removes duplicates, keeps out what was removed, and counts both in `report`."""
+
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self.report = BuildReport()
-        self.claimed: dict[bytes, int] = {}  # the photos accepted in this run, and their species
-        self._claimed_identities: dict[bytes, bytes] = {}  # their hashes, by identity
+        self.accepted: dict[bytes, int] = {}  # the photos accepted in this run, and their species
+        self._accepted_identities: dict[bytes, bytes] = {}  # their hashes, by identity
         self._named: set[int] = set()  # the species that this run's inputs have named
-        self._passed: list[dict[str, Any]] = []
+        self._copies: list[dict[str, Any]] = []
 
     @cached_property
     def _stored(self) -> StoredReferences:
@@ -100,15 +104,15 @@ class IndexUpdate:
             known.name, known.genus = tidy_name(taxon.name), ""  # a mark's spelling gives way to any other
         species = self.writer.species.enter(*taxon)
         self._named.add(species.code)
-        return self._use(species, background, restores)
+        return self._set_flags(species, background, restores)
 
     def enter_marked(self, name: str, background: bool, restores: bool) -> int:
         """The code of a mark's species. A mark never respells one, so that it can be withdrawn without trace."""
         species = self.writer.species.find(name) or self.writer.species.enter(name)
-        return self._use(species, background, restores)
+        return self._set_flags(species, background, restores)
 
     @staticmethod
-    def _use(species: Species, background: bool, restores: bool) -> int:
+    def _set_flags(species: Species, background: bool, restores: bool) -> int:
         if background and species.present and not species.background:
             raise RetrievalError(f"{species.name} is a species in the index. Give the background another name.")
         species.background = background or (species.background and species.present)
@@ -117,51 +121,54 @@ class IndexUpdate:
 
     def accepts(self, row: Mapping[str, Any]) -> bool:
         """Whether a catalogue row is new. If it is not, the report says why."""
-        code, owner = row["species"], self._owner(row)
-        if owner is None:
+        code = row["species"]
+        stored_as = self._stored_as(row)
+        if stored_as is None:
             if self._stays_out(row):
                 self.report.kept_out += 1
                 return False
-            self.claimed[row["hash"]] = code
+            self.accepted[row["hash"]] = code
             self.writer.manifest.withdrawn.pop(row["hash"].hex(), None)
-            self._claimed_identities |= dict.fromkeys(_keys(row)[1:], row["hash"])
+            self._accepted_identities |= dict.fromkeys(_keys(row)[1:], row["hash"])
             return True
-        if owner.species == code:
+        if stored_as.species == code:
             self.report.duplicates += 1
             if row["modified"] is not None:
-                self.pass_over({**row, "hash": owner.hash})
+                self.pass_over({**row, "hash": stored_as.hash})
         elif self.writer.species[code].removed and not row.get("restores"):
             self.report.kept_out += 1
         else:
-            self.report.skipped.append(Skipped(location(row), self._conflict(row, owner)))
+            self.report.skipped.append(Skipped(location(row), self._conflict(row, stored_as)))
         return False
 
-    def _owner(self, row: Mapping[str, Any]) -> Owner | None:
+    def _stored_as(self, row: Mapping[str, Any]) -> StoredAs | None:
         for key in _keys(row):
-            if (claim := self._claimed_identities.get(key, key)) in self.claimed:
-                return Owner(claim, self.claimed[claim])
-            if owner := self._stored.get(key):
-                return owner
+            if (accepted_hash := self._accepted_identities.get(key, key)) in self.accepted:
+                return StoredAs(accepted_hash, self.accepted[accepted_hash])
+            if stored_as := self._stored.get(key):
+                return stored_as
         return None
 
     def _stays_out(self, row: Mapping[str, Any]) -> bool:
+        """Whether this was removed earlier, and is not now being restored."""
         species_was_removed = self.writer.species[row["species"]].removed
         if row.get("restores"):
             # A mark may be drawn of a removed species, whose photos still stay out.
             return species_was_removed and not row.get("parent")
         return species_was_removed or any((key, row["species"]) in self._removed for key in _keys(row))
 
-    def _conflict(self, row: Mapping[str, Any], owner: Owner) -> str:
-        first, second = self.writer.species[owner.species].name, self.writer.species[row["species"]].name
-        what, stored = ("mark", f"the mark {owner.hash.hex()}") if row.get("parent") else ("photo", "that photo")
+    def _conflict(self, row: Mapping[str, Any], stored_as: StoredAs) -> str:
+        stored_name = self.writer.species[stored_as.species].name
+        given_name = self.writer.species[row["species"]].name
+        what, stored = ("mark", f"the mark {stored_as.hash.hex()}") if row.get("parent") else ("photo", "that photo")
         return (
-            f"conflict: given as {second}, but the same {what} is stored as {first}. To change that, "
+            f"conflict: given as {given_name}, but the same {what} is stored as {stored_name}. To change that, "
             f"remove {stored} from the index and add it again, or rename the whole species"
         )
 
     def pass_over(self, row: Mapping[str, Any]) -> None:
         """Note that a file is a copy of the stored reference with that hash, so that it is not read again."""
-        self._passed.append({name: row.get(name) for name in INPUT_FIELDS} | {"removed": False})
+        self._copies.append({name: row.get(name) for name in INPUT_FIELDS} | {"removed": False})
 
     def sift(self, catalogue: pa.Table) -> Ints:
         """The numbers of the rows that are new. Of two copies, the one that lies first on disk is."""
@@ -171,6 +178,7 @@ class IndexUpdate:
         return np.sort(order[np.array([self.accepts(row) for row in rows], bool)]).astype(int)
 
     def store(self, rows: Rows) -> None:
+        """Write rows that `accepts` has passed, as one segment for each view."""
         views = rows.catalogue["view"]
         for view in views.unique().to_pylist():
             in_view = np.flatnonzero(pc.equal(views, view).to_numpy())
@@ -180,8 +188,8 @@ class IndexUpdate:
 
     def settle(self) -> None:
         """Record the copies. This is for when all accepted photos, their originals among them, are stored."""
-        self.writer.add_passed(pa.Table.from_pylist(self._passed, PASSED))
-        self._passed = []
+        self.writer.add_passed(pa.Table.from_pylist(self._copies, PASSED))
+        self._copies = []
 
     def commit(self, settled: bool = True) -> None:
         """Commit, unless that would make an index of nothing."""

@@ -27,19 +27,22 @@ def size_workers(nodes: Sequence[Mapping[str, float]], wanted_device: str) -> Wo
     if wanted_device == "cuda" and not any(gpus):
         raise RetrievalError("No node of the Ray cluster has a CUDA GPU. Add one that has, or use --device cpu.")
     if wanted_device != "cpu" and any(gpus):
-        device, on_each = "cuda", gpus
+        device, workers_per_node = "cuda", gpus
     elif any(cores):
         size = _cpu_worker_size(cores)
-        device, on_each = "cpu", [own // size for own in cores]
+        device, workers_per_node = "cpu", [node_cores // size for node_cores in cores]
     else:
         raise RetrievalError("No node of the Ray cluster offers a core. Start its worker nodes first.")
-    share = min(own // workers for own, workers in zip(cores, on_each, strict=True) if workers)
-    # One core is left for Ray's own tasks, where there is one to spare.
-    return Workers(sum(on_each), min(share - 1 if share > 1 else share, _MOST_CORES_A_WORKER), device)
+    cores_each = min(
+        node_cores // workers for node_cores, workers in zip(cores, workers_per_node, strict=True) if workers
+    )
+    if cores_each > 1:
+        cores_each -= 1  # one is left for Ray's own tasks
+    return Workers(sum(workers_per_node), min(cores_each, _MOST_CORES_A_WORKER), device)
 
 
 def _cpu_worker_size(cores: list[int]) -> int:
     """The largest that fits on the nodes that hold most of the cores. Each worker loads the model anew."""
-    sizes = sorted({min(own, _CORES_A_CPU_WORKER) for own in cores if own}, reverse=True)
+    sizes = sorted({min(node_cores, _CORES_A_CPU_WORKER) for node_cores in cores if node_cores}, reverse=True)
     enough = _LEAST_SHARE_AT_WORK * sum(cores)
-    return next(size for size in sizes if sum(own for own in cores if own >= size) >= enough)
+    return next(size for size in sizes if sum(node_cores for node_cores in cores if node_cores >= size) >= enough)

@@ -18,7 +18,7 @@ _INPUT = ("img_size", "input_size", "mean", "std", "crop_pct", "interpolation")
 class Loaded(NamedTuple):
     module: Any
     input: dict[str, Any]  # how photos were prepared in training, where the checkpoint says
-    departures: dict[str, Any]  # from the architecture's defaults, that change vectors but perhaps no weight
+    overrides: dict[str, Any]  # of the architecture's defaults, that change vectors but perhaps no weight
 
 
 def read_checkpoint(path: Path, as_trained: bool) -> Loaded:
@@ -35,12 +35,12 @@ def read_checkpoint(path: Path, as_trained: bool) -> Loaded:
     weights = timm.models.clean_state_dict(weights)
     given = {"global_pool": arguments.get("gp")} | (arguments.get("model_kwargs") or {})
     options = _picked(given, _SHAPES) | _shapes_of(weights, architecture)
-    departures = _departures(architecture, options, given) if as_trained else {}
-    module = timm.create_model(architecture, **options | departures)
+    overrides = _overrides(architecture, options, given) if as_trained else {}
+    module = timm.create_model(architecture, **options | overrides)
     missing, unexpected = module.load_state_dict(weights, strict=False)
-    if odd := [*missing, *unexpected]:
-        raise ValueError(f"{len(odd):,} of its weights do not fit {architecture}, such as {odd[0]}.")
-    return Loaded(module, _picked(arguments, _INPUT) if as_trained else {}, departures)
+    if mismatched := [*missing, *unexpected]:
+        raise ValueError(f"{len(mismatched):,} of its weights do not fit {architecture}, such as {mismatched[0]}.")
+    return Loaded(module, _picked(arguments, _INPUT) if as_trained else {}, overrides)
 
 
 def _unpickle(path: Path) -> Any:
@@ -64,8 +64,8 @@ def _shapes_of(weights: dict[str, Any], architecture: str) -> dict[str, Any]:
     return shapes
 
 
-def _departures(architecture: str, options: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """A setting that only restates the default is none, so that equal networks have one fingerprint."""
+def _overrides(architecture: str, options: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Those that change the network. Restating a default is none, so that equal networks have one fingerprint."""
 
     def structure(settings: dict[str, Any]) -> str:
         module = timm.create_model(architecture, **options | settings)

@@ -39,8 +39,12 @@ class Trial:
 
 
 def choose_variant(trials: list[Trial]) -> str | None:
-    faithful = [t for t in trials if t.mean_cosine >= MEAN_COSINE and t.least_cosine >= LEAST_COSINE]
-    costs = {t.variant: t.cpu_seconds * (1 if t.variant == "float32" else _WORTHWHILE_SPEEDUP) for t in faithful}
+    """The fastest whose vectors agree with float32. A reduced precision must be clearly faster to be chosen."""
+    costs = {}
+    for trial in trials:
+        if trial.mean_cosine >= MEAN_COSINE and trial.least_cosine >= LEAST_COSINE:
+            handicap = 1 if trial.variant == "float32" else _WORTHWHILE_SPEEDUP
+            costs[trial.variant] = trial.cpu_seconds * handicap
     return min(costs, key=costs.__getitem__, default=None)
 
 
@@ -59,10 +63,12 @@ def compile_network(network: Network, precision: str, pixels: Pixels, folder: Pa
             draft.mkdir()
             variants = write_variants(network, precision, draft)
             exact = TorchRuntime(network, "cpu", half=False)(probes)
-            trials = [_try(draft, variant, probes, exact) for variant in variants]
-            chosen, left = choose_variant(trials), trials
+            trials = [_run_trial(draft, variant, probes, exact) for variant in variants]
+            remaining = trials
+            chosen = choose_variant(remaining)
             while chosen and not _write_pass(network, chosen, draft, probes[:2], exact[:2]):
-                chosen = choose_variant(left := [trial for trial in left if trial.variant != chosen])
+                remaining = [trial for trial in remaining if trial.variant != chosen]
+                chosen = choose_variant(remaining)
             kept = [VARIANTS[chosen][0], Path(PASS_FILE).stem, Path(WINDOW_FILE).stem] if chosen else []
             for unused in [file for file in draft.iterdir() if file.stem not in kept]:
                 unused.unlink()
@@ -78,6 +84,7 @@ def compile_network(network: Network, precision: str, pixels: Pixels, folder: Pa
 
 
 def write_variants(network: Network, precision: str, folder: Path) -> list[str]:
+    """Save the tile graph in each precision that is worth trying here, and return their names."""
     size = network.model.image_size
     graph = _converted(TileGraph(network), [torch.zeros((1, size, size, 3), dtype=torch.uint8)])
     if graph is None:
@@ -94,13 +101,14 @@ def write_variants(network: Network, precision: str, folder: Path) -> list[str]:
 def _write_pass(network: Network, variant: str, folder: Path, probes: Pixels, exact: Floats) -> bool:
     """Whether there is now a pass whose tiles, and windows that are tiles, give the tiles' true vectors."""
     in_a_row = np.array([(number, 0, number + 1, 1) for number in range(len(probes))])
-    layout, own = PassLayout(in_a_row, in_a_row.astype(float), in_a_row), pass_graphs(network)
-    graphs = {PASS_FILE: _converted(own["pass"], [torch.from_numpy(probes[:1])])}
-    if "window" in own:
-        _, patches, *memory = own["pass"](torch.from_numpy(probes))
-        attention = window_attention(layout, patches.shape[1], memory[0].shape[2])
-        shapes = [[-1, -1], [-1, 1, -1, memory[0].shape[2]], [-1, -1], *([-1, *part.shape[1:]] for part in memory)]
-        graphs[WINDOW_FILE] = _converted(own["window"], [*map(torch.from_numpy, attention), *memory], shapes)
+    layout = PassLayout(in_a_row, in_a_row.astype(float), in_a_row)
+    modules = pass_graphs(network)
+    graphs = {PASS_FILE: _converted(modules["pass"], [torch.from_numpy(probes[:1])])}
+    if "window" in modules:
+        _, patches, *kv_cache = modules["pass"](torch.from_numpy(probes))
+        attention = window_attention(layout, patches.shape[1], kv_cache[0].shape[2])
+        shapes = [[-1, -1], [-1, 1, -1, kv_cache[0].shape[2]], [-1, -1], *([-1, *part.shape[1:]] for part in kv_cache)]
+        graphs[WINDOW_FILE] = _converted(modules["window"], [*map(torch.from_numpy, attention), *kv_cache], shapes)
     for name, graph in graphs.items():
         if graph is None:
             return False
@@ -140,7 +148,7 @@ def _cosines(vectors: Floats, exact: Floats) -> Floats:
     return (unit(vectors) * unit(exact)).sum(axis=1)
 
 
-def _try(folder: Path, variant: str, probes: Pixels, exact: Floats) -> Trial:
+def _run_trial(folder: Path, variant: str, probes: Pixels, exact: Floats) -> Trial:
     runtime = OpenVinoRuntime(folder, variant, passes=False)
     runtime(probes[:2])
     # Processor time, so that other work on the machine does not sway the choice.

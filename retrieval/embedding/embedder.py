@@ -1,4 +1,4 @@
-"""The front door: describe a model, and run it on the best runtime at hand."""
+"""A model on the best runtime at hand. Other packages need no more of this one."""
 
 import shutil
 import threading
@@ -16,7 +16,7 @@ from retrieval.base.progress import log
 from retrieval.embedding.classifier import Classifier
 from retrieval.embedding.model import Model
 from retrieval.embedding.presets import DEVICES, PRECISIONS
-from retrieval.embedding.windows import Images, Passed, PassLayout
+from retrieval.embedding.windows import Passed, PassLayout, PixelBatch
 
 if TYPE_CHECKING:
     from retrieval.embedding.networks import Network
@@ -27,7 +27,7 @@ class Runtime(Protocol):
 
     name: str
 
-    def __call__(self, pixels: Images) -> Floats: ...
+    def __call__(self, pixels: PixelBatch) -> Floats: ...
 
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed: ...
 
@@ -83,18 +83,19 @@ class Embedder:
 
         return read_classifier(self.network())
 
-    def __call__(self, pixels: Images) -> Floats:
+    def __call__(self, pixels: PixelBatch) -> Floats:
+        """From uint8 pixels of shape (images, size, size, 3) to vectors of shape (images, dimensions)."""
         vectors = self._started(pixels)(pixels)
         self._check(vectors)
         return vectors
 
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
-        """The tiles' vectors with those of their patches and of the windows."""
+        """One forward pass over a photo's tiles, which also gives their patches and the windows of `layout`."""
         passed = self._started(pixels).pass_over(pixels, layout)
         self._check(passed.tiles, passed.windows)
         return passed
 
-    def _started(self, first_pixels: Images) -> Runtime:
+    def _started(self, first_pixels: PixelBatch) -> Runtime:
         with self._starting:
             self.runtime = self.runtime or self._start(np.asarray(first_pixels))
             return self.runtime
@@ -106,9 +107,9 @@ class Embedder:
             )
 
     def mean_of_views(self, items: Sequence[Sequence[Pixels]]) -> Floats:
-        """One vector for each item, all of which have the same number of views."""
+        """The mean vector of each item's crops, with shape (items, dimensions). All have the same number of crops."""
         images = [view for views in items for view in views]
-        # For a card they are gathered part by part, straight into the memory that it reads.
+        # For a GPU they are gathered part by part, straight into the memory that it reads.
         vectors = self(images if self.device == "cuda" else np.stack(images))
         return vectors.reshape(len(items), -1, self.model.dimensions).mean(axis=1)
 

@@ -17,11 +17,11 @@ from retrieval.inputs.tables import SPECIES_HEADINGS, open_table, open_text
 def read_classifier(network: Network) -> Classifier:
     head, name = network.module.get_classifier(), network.model.name
     if not isinstance(head, torch.nn.Linear):
-        if heads := _companion(network.model.source, HEADS, or_above=False):
+        if heads := _file_beside_model(network.model.source, HEADS, or_above=False):
             return trained_classifier(heads)
         raise RetrievalError(f"{name} has no classifier head. Build the index from reference photos instead.")
     labels = network.module.pretrained_cfg.get("label_names")
-    if mapping := _companion(network.model.source, "class_mapping.txt"):
+    if mapping := _file_beside_model(network.model.source, "class_mapping.txt"):
         with open_text(mapping) as lines:
             labels = [line.strip() for line in lines if line.strip()]
     if not labels or len(labels) != head.out_features:
@@ -30,7 +30,7 @@ def read_classifier(network: Network) -> Classifier:
             "Put class_mapping.txt, with one id or name a row, beside the checkpoint."
         )
     names = {}
-    if table_path := _companion(network.model.source, "species_id_to_name.txt"):
+    if table_path := _file_beside_model(network.model.source, "species_id_to_name.txt"):
         columns = {"id": ("species_id",), "name": SPECIES_HEADINGS}
         with open_table(table_path, columns, needs=[("id", "name")]) as table:
             names = {row["id"]: row["name"] for _, row in table.records()}
@@ -42,7 +42,7 @@ def read_classifier(network: Network) -> Classifier:
     )
 
 
-def _companion(source: str, file_name: str, or_above: bool = True) -> Path | None:
+def _file_beside_model(source: str, file_name: str, or_above: bool = True) -> Path | None:
     if source.startswith(HUB):
         try:
             return model_file(source, file_name)

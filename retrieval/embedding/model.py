@@ -13,7 +13,7 @@ class Model:
     weights_hash: str  # of the backbone's tensors, whatever file held them
     dimensions: int
     image_size: int
-    crop_share: float
+    crop_share: float  # timm's crop_pct: the centre crop's share of the shorter side
     resample: str
     mean: tuple[float, ...]
     std: tuple[float, ...]

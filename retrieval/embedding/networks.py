@@ -69,7 +69,7 @@ def reload_network(model: Model) -> Network:
 
 def _load(name: str, source: str, image_size: int | None, advice: str, as_trained: bool = True) -> Network:
     try:
-        module, trained_input, departures = _create(source, as_trained)
+        module, trained_input, overrides = _create(source, as_trained)
         config = timm.data.resolve_data_config(trained_input, model=module)
     except Exception as error:  # the hub, timm and torch have no error type in common
         raise RetrievalError(
@@ -84,7 +84,7 @@ def _load(name: str, source: str, image_size: int | None, advice: str, as_traine
     if not 32 <= size <= MAX_IMAGE_SIZE:
         raise RetrievalError(f"--image-size must be between 32 and {MAX_IMAGE_SIZE}.")
     # Hashed before resizing, whose rounding differs between processors.
-    weights_hash = _hash_backbone(module, departures)
+    weights_hash = _hash_backbone(module, overrides)
     if size != native_size[0] and hasattr(module, "set_input_size"):
         patch = module.patch_embed.patch_size[0]
         if size % patch:
@@ -93,7 +93,7 @@ def _load(name: str, source: str, image_size: int | None, advice: str, as_traine
     elif size != native_size[0] and module.pretrained_cfg.get("fixed_input_size"):
         raise RetrievalError(f"{name} only works with --image-size {native_size[0]}.")
     dimensions = vector_width(module)
-    if departures:  # some poolings double the width, and not every architecture says so
+    if overrides:  # some poolings double the width, and not every architecture says so
         features = module.forward_features(torch.zeros(1, 3, size, size))
         dimensions = module.forward_head(features, pre_logits=True).shape[-1]
     model = Model(
@@ -139,10 +139,10 @@ def _as_published(module: Any, as_trained: bool) -> Loaded:
     return Loaded(module, {}, {})
 
 
-def _hash_backbone(module: Any, departures: dict[str, Any]) -> str:
+def _hash_backbone(module: Any, overrides: dict[str, Any]) -> str:
     classifier = module.pretrained_cfg.get("classifier") or ()
     heads = tuple(f"{name}." for name in ([classifier] if isinstance(classifier, str) else classifier))
-    digest = hashlib.sha256(repr(departures).encode() if departures else b"")
+    digest = hashlib.sha256(repr(overrides).encode() if overrides else b"")
     for name, tensor in sorted(module.state_dict().items()):
         if not name.startswith(heads):
             digest.update(name.encode())

@@ -10,7 +10,7 @@ import openvino
 
 from retrieval.base.arrays import Floats, Pixels
 from retrieval.base.streams import cores
-from retrieval.embedding.windows import Images, Passed, PassLayout, window_attention, window_means
+from retrieval.embedding.windows import Passed, PassLayout, PixelBatch, window_attention, window_means
 
 # For each variant, the name of its weights and how OpenVINO is to compute with them.
 VARIANTS: dict[str, tuple[str, dict[str, str]]] = {
@@ -35,7 +35,7 @@ class OpenVinoRuntime:
         self._models = [self._core.read_model(folder / PASS_FILE)] if passes else []
         if passes and len(self._models[0].outputs) > _MAP_OUTPUTS:
             self._models.append(self._core.read_model(folder / WINDOW_FILE))
-        self._memory: list[Floats] = []
+        self._kv_cache: list[Floats] = []
         # Apart, so that tiles fill the cores that a pass's windows and last tile leave idle.
         self._tiles_in_use, self._pass_in_use = threading.Lock(), threading.Lock()
 
@@ -56,9 +56,9 @@ class OpenVinoRuntime:
     def _windows(self) -> Any:
         return self._compile(self._models[1], streams=1).create_infer_request()
 
-    def __call__(self, pixels: Images) -> Floats:
+    def __call__(self, pixels: PixelBatch) -> Floats:
         with self._tiles_in_use:
-            [vectors] = _blanks(self._tiles[0].model_outputs, len(pixels))
+            [vectors] = _output_buffers(self._tiles[0].model_outputs, len(pixels))
             _infer(self._tiles, pixels, [vectors])
         return vectors
 
@@ -68,23 +68,24 @@ class OpenVinoRuntime:
 
     def _pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
         outputs = self._pass[0].model_outputs
-        tiles, patches = _blanks(outputs[:2], len(pixels))
+        tiles, patches = _output_buffers(outputs[:2], len(pixels))
         # The keys and values are too many to ask the system for afresh at each photo.
-        if not self._memory or len(self._memory[0]) != len(pixels):
-            self._memory = _blanks(outputs[2:], len(pixels))
-        _infer(self._pass, pixels, [tiles, patches, *self._memory])
+        if not self._kv_cache or len(self._kv_cache[0]) != len(pixels):
+            self._kv_cache = _output_buffers(outputs[2:], len(pixels))
+        _infer(self._pass, pixels, [tiles, patches, *self._kv_cache])
         if len(outputs) == _MAP_OUTPUTS:
-            [places] = self._memory
-            return Passed(tiles, patches, window_means(layout, places.shape[1]) @ places.reshape(-1, places.shape[3]))
-        attention = window_attention(layout, patches.shape[1], self._memory[0].shape[2])
-        return Passed(tiles, patches, self._windows.infer([*attention, *self._memory], share_inputs=True)[0])
+            [positions] = self._kv_cache  # such a network gives its feature map instead
+            weights = window_means(layout, positions.shape[1])
+            return Passed(tiles, patches, weights @ positions.reshape(-1, positions.shape[3]))
+        attention = window_attention(layout, patches.shape[1], self._kv_cache[0].shape[2])
+        return Passed(tiles, patches, self._windows.infer([*attention, *self._kv_cache], share_inputs=True)[0])
 
 
-def _blanks(outputs: list[Any], images: int) -> list[Floats]:
+def _output_buffers(outputs: list[Any], images: int) -> list[Floats]:
     return [np.full((images, *list(output.shape)[1:]), np.nan, np.float32) for output in outputs]
 
 
-def _infer(queue: Any, pixels: Images, outputs: list[Floats]) -> None:
+def _infer(queue: Any, pixels: PixelBatch, outputs: list[Floats]) -> None:
     """Each image's results are written straight into its row of the outputs."""
     try:
         for row in range(len(pixels)):

@@ -1,4 +1,4 @@
-"""Fixed random maps from one number of dimensions to another, which keep angles nearly as they were."""
+"""Fixed random orthogonal projections, which keep angles nearly as they were (Johnson-Lindenstrauss)."""
 
 from functools import cache
 

@@ -15,15 +15,15 @@ from retrieval.base.progress import log
 from retrieval.base.streams import cores
 from retrieval.embedding.graphs import TileGraph, pass_graphs
 from retrieval.embedding.networks import Network
-from retrieval.embedding.windows import Images, Passed, PassLayout, window_attention, window_means
+from retrieval.embedding.windows import Passed, PassLayout, PixelBatch, window_attention, window_means
 
-_CARD_IMAGES = 32  # enough to fill a card, and few enough that it soon has its first
+_GPU_BATCH_SIZE = 32  # enough to fill a GPU, and few enough that it soon has its first
 
 
 class TorchRuntime:
     def __init__(self, network: Network, device: str, half: bool) -> None:
         self._network, self._device = network, device
-        self._most_images = _CARD_IMAGES if device == "cuda" else 1024
+        self._most_images = _GPU_BATCH_SIZE if device == "cuda" else 1024
         self._uploads = torch.cuda.Stream() if device == "cuda" else None
         self._in_use = threading.Lock()
         self._precisions = [*(_half_precisions(device) if half else []), torch.float32]
@@ -33,8 +33,8 @@ class TorchRuntime:
     def _place(self) -> None:
         """From the float32 weights, in the first of the precisions that are left."""
         self.name = f"torch {_name_of(self._precisions[0])} on {self._device}"
-        own = replace(self._network, module=copy.deepcopy(self._network.module))
-        self._graphs = torch.nn.ModuleDict({"tile": TileGraph(own), **pass_graphs(own)})
+        network = replace(self._network, module=copy.deepcopy(self._network.module))
+        self._graphs = torch.nn.ModuleDict({"tile": TileGraph(network), **pass_graphs(network)})
         try:
             self._graphs.to(self._device, self._precisions[0])
         except RuntimeError as error:
@@ -45,7 +45,7 @@ class TorchRuntime:
     def _does_not_fit(self, what: str) -> RetrievalError:
         return RetrievalError(f"{what} does not fit in {self._device} memory.", terminal_advice="Use --device cpu.")
 
-    def __call__(self, pixels: Images) -> Floats:
+    def __call__(self, pixels: PixelBatch) -> Floats:
         with self._in_use:
             [vectors] = self._run(lambda: [torch.cat(self._in_batches("tile", pixels))], len(pixels))
             return vectors.cpu().numpy()
@@ -53,27 +53,28 @@ class TorchRuntime:
     def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
         def compute() -> list[Any]:
             outputs = zip(*self._in_batches("pass", pixels), strict=True)
-            tiles, patches, *memory = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in outputs)
-            return [tiles, patches, self._windows(layout, patches.shape[1], memory)]
+            tiles, patches, *kv_cache = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in outputs)
+            return [tiles, patches, self._windows(layout, patches.shape[1], kv_cache)]
 
         with self._in_use:
             tiles, patches, windows = self._run(compute, len(pixels))
             return Passed(tiles.cpu().numpy(), patches, windows.cpu().numpy(), torch)
 
-    def _windows(self, layout: PassLayout, side: int, memory: list[Any]) -> Any:
+    def _windows(self, layout: PassLayout, side: int, kv_cache: list[Any]) -> Any:
         if "window" not in self._graphs:
-            [places] = memory
-            return torch.from_numpy(window_means(layout, places.shape[1])).to(self._device) @ places.flatten(0, 2)
-        attention = window_attention(layout, side, memory[0].shape[2])
-        askers, bias, answers = (torch.from_numpy(array).to(self._device) for array in attention)
-        return self._graphs["window"](askers, bias.to(memory[0].dtype), answers, *memory)
+            [positions] = kv_cache  # such a network gives its feature map instead
+            weights = torch.from_numpy(window_means(layout, positions.shape[1])).to(self._device)
+            return weights @ positions.flatten(0, 2)
+        attention = window_attention(layout, side, kv_cache[0].shape[2])
+        window_of_slot, bias, slots_of_window = (torch.from_numpy(array).to(self._device) for array in attention)
+        return self._graphs["window"](window_of_slot, bias.to(kv_cache[0].dtype), slots_of_window, *kv_cache)
 
-    def _in_batches(self, graph: str, pixels: Images) -> list[Any]:
-        """Nothing here waits for a card, so each batch is gathered and uploaded while the one before is worked on."""
+    def _in_batches(self, graph: str, pixels: PixelBatch) -> list[Any]:
+        """Nothing here waits for a GPU, so each batch is gathered and uploaded while the one before is worked on."""
         starts = range(0, len(pixels), self._most_images)
         return [self._graphs[graph](self._uploaded(pixels[start : start + self._most_images])) for start in starts]
 
-    def _uploaded(self, pixels: Images) -> Any:
+    def _uploaded(self, pixels: PixelBatch) -> Any:
         batch = torch.empty((len(pixels), *pixels[0].shape), dtype=torch.uint8, pin_memory=self._uploads is not None)
         np.stack(list(pixels), out=batch.numpy())
         if self._uploads is None:

@@ -10,9 +10,10 @@ import pyarrow as pa
 if TYPE_CHECKING:
     import duckdb
 
-PHOTO, CROP, BACKGROUND = "photo", "crop", "background"
+PHOTO, CROP, BACKGROUND = "photo", "crop", "background"  # the kinds of reference; a crop is a mark
 LABEL_FIELDS = ("observation", "organ", "split", "author", "licence", "url")
 PLACE_FIELDS = ("latitude", "longitude", "altitude")
+# The index's README explains each column.
 CATALOGUE = pa.schema(
     [
         ("species", pa.int32()),
@@ -34,7 +35,7 @@ CATALOGUE = pa.schema(
         ("colour", pa.list_(pa.float32())),
     ]
 )
-MAY_BE_ABSENT = ("identity", "label", "turn", "colour")
+MAY_BE_ABSENT = ("identity", "label", "turn", "colour")  # in files of earlier formats
 FILE_FIELDS = ("source", "member", "offset", "size", "modified")
 # Inputs that were read and are not stored: copies of a stored photo, and removed photos.
 INPUT_FIELDS = ("species", "view", "hash", "identity", "parent", *FILE_FIELDS)
@@ -42,6 +43,7 @@ PASSED = pa.schema([*map(CATALOGUE.field, INPUT_FIELDS), ("removed", pa.bool_())
 
 
 def location(row: Mapping[str, Any]) -> str:
+    """The photo's path, through its archive if it is in one."""
     return f"{row['source']}/{row['member']}" if row["member"] else row["source"]
 
 

@@ -21,20 +21,26 @@ LEAST_SHARED = 0.8
 
 
 def fit_centring(segments: Sequence[Segment], is_plant: Mask, dimensions: int) -> Arrays:
-    """The direction and the typical cosine without it, or nothing. `is_plant` is by species code."""
+    """The mean direction as `axis` and the `typical_cosine` without it, or {} if it should stay.
+
+    `is_plant` is by species code.
+    """
     sums, counts = _sums(segments, is_plant, np.zeros(dimensions, np.float32))
     if len(counts) < FEWEST_SPECIES:
         return {}
     means = sums / counts[:, None]
     total = means.sum(axis=0)
-    between_species = (total @ total - (means**2).sum()) / (len(means) * (len(means) - 1))
-    if between_species < LEAST_SHARED * typical_cosine(sums, counts):
+    pair_count = len(means) * (len(means) - 1)
+    cosine_between_species = (total @ total - (means**2).sum()) / pair_count
+    if cosine_between_species < LEAST_SHARED * typical_cosine(sums, counts):
         return {}
     axis = unit(total)
-    return {"axis": axis, "typical_cosine": np.array([typical_cosine(*_sums(segments, is_plant, axis))])}
+    centred_sums, counts = _sums(segments, is_plant, axis)
+    return {"axis": axis, "typical_cosine": np.array([typical_cosine(centred_sums, counts)])}
 
 
 def _sums(segments: Sequence[Segment], is_plant: Mask, axis: Floats) -> tuple[Floats, Floats]:
+    """Each species' sum of unit vectors, after `axis` is projected out of them, and its number of photos."""
     sums = SpeciesSums(len(is_plant), len(axis))
     for vectors, species in plant_photos(segments, is_plant):
         sums.add(unit(vectors - np.outer(vectors @ axis, axis)), species)

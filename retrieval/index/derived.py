@@ -24,10 +24,12 @@ def _checksum(content: memoryview | pa.Buffer) -> str:
 
 class Derived:
     def __init__(self, root: Path, manifest: Manifest) -> None:
-        self._folder, self._fit = root / "derived", manifest.fit
+        self._folder = root / "derived"
+        self._fit = manifest.fit
         self._names = [path.name for path in self._folder.glob("*")]
 
     def get(self, what: str, suffix: str, make: Callable[[], memoryview]) -> pa.Buffer:
+        """The content of the file for `what`, which `make` computes if there is none for the current fit."""
         stem = f"{self._fit}.{what}."
         for name in self._names:
             if name.startswith(stem) and name.endswith(suffix) and (parts := _NAME.fullmatch(name)):
@@ -45,6 +47,7 @@ class Derived:
 
 
 def remove_stale(root: Path, manifest: Manifest) -> None:
+    """Delete half-written files, and those of an earlier fit or of a segment that has gone."""
     segments = {None, *(entry.id for entry in manifest.segments)}
     for path in root.glob("derived/*"):
         parts = _NAME.fullmatch(path.name)

@@ -24,19 +24,21 @@ def search_on_this_thread_alone() -> None:
 
 
 def build_lists(segment: Segment, transform: Callable[[Floats], Floats], left_out: Mask) -> memoryview:
+    """The serialised FAISS index of a segment's transformed vectors. Rows that are `left_out` become zeros."""
     stored = segment.arrays()["vectors"]
-    dimensions, lists = stored.shape[1], len(segment.species)
+    dimensions = stored.shape[1]
+    list_count = len(segment.species)
     quantizer = faiss.IndexFlatIP(dimensions)
     index = faiss.IndexIVFScalarQuantizer(
-        quantizer, dimensions, lists, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT, False
+        quantizer, dimensions, list_count, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT, False
     )
-    sums = np.zeros((lists, dimensions), np.float32)
-    row_lists = np.repeat(np.arange(lists), segment.counts)
+    sums = np.zeros((list_count, dimensions), np.float32)
+    list_of_row = np.repeat(np.arange(list_count), segment.counts)
     for start in range(0, len(stored), _CHUNK):
         vectors = transform(stored[start : start + _CHUNK])
         vectors[left_out[start : start + _CHUNK]] = 0
         codes = vectors.astype(np.float16).view(np.uint8)
-        runs = np.unique(row_lists[start : start + _CHUNK], return_index=True, return_counts=True)
+        runs = np.unique(list_of_row[start : start + _CHUNK], return_index=True, return_counts=True)
         for number, first, count in zip(*(part.tolist() for part in runs), strict=True):
             rows = np.arange(start + first, start + first + count, dtype=np.int64)
             index.invlists.add_entries(
@@ -56,15 +58,21 @@ class InvertedLists:
         self.index = faiss.read_index(self._reader)
 
     def sums(self) -> Floats:
+        """Each list's sum of vectors, with shape (lists, dimensions)."""
         return self.index.quantizer.reconstruct_n(0, self.index.nlist)
 
-    def search(self, queries: Floats, lists: Ints, count: int, copy: Any = None) -> tuple[Floats, Ints]:
-        """Each query's best rows in its own list. Where a list is too short: -inf, and row -1."""
-        searched = self.index if copy is None else copy
+    def search(self, queries: Floats, lists: Ints, count: int, gpu_copy: Any = None) -> tuple[Floats, Ints]:
+        """The top `count` rows for each query, in the one list that `lists` gives it.
+
+        Returns cosines and rows of shape (queries, count), padded with -inf and -1 where a list is too short.
+        `gpu_copy` is searched in this index's place.
+        """
+        searched = self.index if gpu_copy is None else gpu_copy
         cosines, rows = searched.search_preassigned(queries, count, lists[:, None], None)
         return np.where(rows < 0, -np.inf, cosines), rows
 
     def vectors(self, number: int) -> Floats:
+        """One list's float16 vectors, with shape (rows, dimensions), not copied."""
         lists = self.index.invlists
         codes = faiss.rev_swig_ptr(lists.get_codes(number), lists.list_size(number) * lists.code_size)
         return codes.view(np.float16).reshape(-1, self.index.d)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
-from retrieval.base.arrays import Floats, Ints, Mask, unit, widened
+from retrieval.base.arrays import Floats, Ints, Mask, one_blas_thread, unit, widened
 from retrieval.index import storage
 from retrieval.index.derived import Derived
 from retrieval.index.segments import Segment
@@ -48,7 +48,8 @@ class NearestReferences:
         rows = np.empty((len(queries), count), np.int64)
         for start in range(0, len(queries) if count else 0, _QUERIES_AT_ONCE):
             batch = slice(start, start + _QUERIES_AT_ONCE)
-            cosines[batch], rows[batch] = self._search_batch(unit(queries[batch]), count, exact)
+            with one_blas_thread():  # the products are small
+                cosines[batch], rows[batch] = self._search_batch(unit(queries[batch]), count, exact)
         return cosines.clip(-1, 1), rows
 
     def _search_batch(self, queries: Floats, count: int, exact: bool) -> tuple[Floats, Ints]:
@@ -59,11 +60,11 @@ class NearestReferences:
         best = faiss.ResultHeap(len(queries), count, keep_max=True)
         for number in np.flatnonzero(is_probed.any(axis=0)).tolist():
             vectors, first_row = self._lists[number]
-            askers = np.flatnonzero(is_probed[:, number])
-            asked = queries[askers]
+            query_numbers = np.flatnonzero(is_probed[:, number])
+            probing = queries[query_numbers]
             for start in range(0, len(vectors), _BLOCK_ROWS):
                 block = widened(vectors[start : start + _BLOCK_ROWS])
-                best.add_result_subset(askers, asked @ block.T, first_row + start + np.arange(len(block)))
+                best.add_result_subset(query_numbers, probing @ block.T, first_row + start + np.arange(len(block)))
         best.finalize()
         return best.D, best.I
 

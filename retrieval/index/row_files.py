@@ -42,6 +42,7 @@ def read_rows(root: Path, content: pa.Buffer, schema: pa.Schema, groups: Sequenc
 
 
 def _new_folder(folder: str, sample_file: str, home: str, root: Path) -> str:
+    """Where a folder of photos is now, if it moved with the index from `home` to `root`."""
     if home:
         return str(carried_along(folder, stored_path(home), root) or folder)
     # Format 1 noted no home, so its photos are looked for around the index.

@@ -15,11 +15,13 @@ def first_by_hash(segments: Sequence[Segment], most: int) -> list[Ints]:
     if not segments:
         return []
     species = np.concatenate([segment.row_species() for segment in segments])
-    order = np.lexsort((np.concatenate([segment.hashes()[:, 0] for segment in segments]), species))
-    chosen = np.zeros(len(order), bool)
-    chosen[order] = np.arange(len(order)) - np.searchsorted(species[order], species[order]) < most
-    parts = np.split(chosen, np.cumsum([segment.entry.rows for segment in segments])[:-1])
-    return [np.flatnonzero(part) for part in parts]
+    hashes = np.concatenate([segment.hashes()[:, 0] for segment in segments])
+    order = np.lexsort((hashes, species))
+    rank_in_species = np.arange(len(order)) - np.searchsorted(species[order], species[order])
+    is_chosen = np.zeros(len(order), bool)
+    is_chosen[order] = rank_in_species < most
+    segment_ends = np.cumsum([segment.entry.rows for segment in segments])
+    return [np.flatnonzero(part) for part in np.split(is_chosen, segment_ends[:-1])]
 
 
 def sample_vectors(segments: Sequence[Segment], most: int) -> tuple[Floats, Ints]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ MAX_ROWS = 65_536
 
 
 class Rows(NamedTuple):
+    """References in memory: their catalogue, float16 unit vectors of shape (n, dimensions), and original lengths."""
+
     catalogue: pa.Table
     directions: Floats
     norms: Floats
@@ -51,7 +54,8 @@ class WrittenSegment(NamedTuple):
 
 def write_segment(root: Path, rows: Rows) -> WrittenSegment:
     rows = rows._replace(catalogue=as_catalogue(rows.catalogue))
-    rows = rows.take(pc.sort_indices(rows.catalogue, [("species", "ascending"), ("hash", "ascending")]).to_numpy())
+    order = pc.sort_indices(rows.catalogue, [("species", "ascending"), ("hash", "ascending")])
+    rows = rows.take(order.to_numpy())
     species, counts = np.unique(rows.catalogue["species"].to_numpy(), return_counts=True)
     entry = SegmentEntry(storage.new_id(), len(rows.norms), rows.catalogue["view"][0].as_py())
     arrays = {"vectors": rows.directions, "norms": rows.norms, "species": species, "counts": counts}
@@ -72,6 +76,7 @@ class Segment:
         return self._pinned[name] if self._pinned else storage.map_file(self.root / name)
 
     def arrays(self) -> storage.Arrays:
+        """The HDF5 datasets `vectors`, `norms`, `species` and `counts`, mapped and not copied."""
         with storage.damage_reported(self.root, self.entry.vectors_file):
             return storage.hdf5_arrays(self._content(self.entry.vectors_file))
 
@@ -87,6 +92,7 @@ class Segment:
 
     @property
     def counts(self) -> Ints:
+        """The number of rows of each of `species`."""
         return self._runs[1]
 
     @cached_property
@@ -95,11 +101,12 @@ class Segment:
         return np.concatenate([[0], np.cumsum(self.counts)])
 
     def row_species(self) -> Ints:
+        """Each row's species code."""
         return np.repeat(self.species, self.counts)
 
     def catalogue(self, columns: Sequence[str] | None = None, start: int = 0, stop: int | None = None) -> pa.Table:
         stop = self.entry.rows if stop is None else stop
-        groups = range(start // storage.ROW_GROUP, -(-stop // storage.ROW_GROUP))
+        groups = range(start // storage.ROW_GROUP, ceil(stop / storage.ROW_GROUP))
         schema = pa.schema(map(CATALOGUE.field, columns or CATALOGUE.names))
         with storage.damage_reported(self.root, self.entry.catalogue_file):
             rows = read_rows(self.root, self._content(self.entry.catalogue_file), schema, groups)
@@ -114,6 +121,7 @@ class Segment:
         return as_numbers(self.catalogue(["hash"])["hash"])
 
     def rows(self, start: int = 0, stop: int | None = None) -> Rows:
+        """A copy in memory."""
         arrays = self.arrays()
         # Taken, not sliced: a slice would keep its whole row group alive.
         catalogue = self.catalogue(None, start, stop)

@@ -19,6 +19,7 @@ class Snapshot:
 
     @classmethod
     def open(cls, root: Path) -> "Snapshot":
+        """Map every file of the latest commit, which keeps them readable after a writer deletes them."""
         while True:
             manifest = read_manifest(root)
             try:
@@ -51,6 +52,7 @@ class Snapshot:
         return SpeciesTable.from_arrow(self.table(name)) if name else SpeciesTable()
 
     def learned(self, kind: str) -> storage.Arrays | None:
+        """The arrays of a classifier head or of a trained projection, if the index has that kind."""
         if (name := self.manifest.learned.get(kind)) is None:
             return None
         with storage.damage_reported(self.root, name):

@@ -29,24 +29,26 @@ class Species:
     genus: str = ""
     family: str = ""
     synonyms: list[str] = field(default_factory=list)
-    background: bool = False
-    in_head: bool = False
-    renamed: bool = False
+    background: bool = False  # soil, litter or the like, which competes with species and is never reported
+    in_head: bool = False  # the model's classifier has a row for it
+    renamed: bool = False  # a person chose its name, so no input changes it
     removed: bool = False  # remembered, so that running a build again does not bring it back
-    photos: int = 0
+    photos: int = 0  # its references, marks included
 
     @property
     def present(self) -> bool:
+        """Whether the index can still recognise it."""
         return self.photos > 0 or (self.in_head and not self.removed)
 
     @property
     def labels(self) -> list[str]:
+        """Every text that means this species."""
         return [label for label in (self.name, self.id, *self.synonyms) if label]
 
 
 class SpeciesTable:
     def __init__(self, species: Iterable[Species] = ()) -> None:
-        self._by_code = {one.code: one for one in species}
+        self._by_code = {entry.code: entry for entry in species}
         self._next_code = max(self._by_code, default=-1) + 1
 
     @classmethod
@@ -54,7 +56,7 @@ class SpeciesTable:
         return cls(Species(**row) for row in table.to_pylist())
 
     def to_arrow(self) -> pa.Table:
-        return pa.Table.from_pylist([vars(one) for one in self], _SCHEMA)
+        return pa.Table.from_pylist([vars(species) for species in self], _SCHEMA)
 
     def __iter__(self) -> Iterator[Species]:
         return iter(self._by_code.values())
@@ -64,11 +66,11 @@ class SpeciesTable:
 
     def present(self) -> list[Species]:
         """By name, so that ties never depend on the order in which species were added."""
-        return sorted((one for one in self if one.present), key=lambda one: one.name)
+        return sorted((species for species in self if species.present), key=lambda species: species.name)
 
     @cached_property
     def _labels(self) -> NameLookup[Species]:
-        return NameLookup((label, one) for one in self for label in one.labels)
+        return NameLookup((label, species) for species in self for label in species.labels)
 
     def find(self, label: str) -> Species | None:
         """By name, earlier name or id, however it is spelt."""
@@ -79,9 +81,10 @@ class SpeciesTable:
             self._labels.add(label, species)
 
     def require(self, label: str) -> Species:
+        """As `find`, but an unknown or removed species is an error."""
         species = self.find(label)
         if species is None or not species.present:
-            near = near_matches(label, (one.name for one in self if one.present))
+            near = near_matches(label, (other.name for other in self if other.present))
             hint = f" Did you mean {' or '.join(near)}?" if near else ""
             raise RetrievalError(
                 f"The index has no species {label!r}.{hint}",
@@ -110,7 +113,9 @@ class SpeciesTable:
         if id and species.id and id not in species.labels:
             species.synonyms.append(id)
         species.id = species.id or id
-        species.genus = (not species.renamed and genus) or species.genus or genus_of(species.name)
+        if genus and not species.renamed:
+            species.genus = genus
+        species.genus = species.genus or genus_of(species.name)
         species.family = family or species.family
         self._register(species)
         return species

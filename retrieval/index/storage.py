@@ -27,6 +27,7 @@ def new_id() -> str:
 
 
 def store(root: Path, name: str, content: memoryview) -> dict[str, StoredFile]:
+    """Write a file, and return its entry for the manifest."""
     write_whole(root / name, content)
     return {name: StoredFile(content.nbytes, hashlib.sha256(content).hexdigest())}
 
@@ -67,6 +68,7 @@ def parquet_file(content: pa.Buffer) -> pq.ParquetFile:
 
 @contextmanager
 def damage_reported(root: Path, name: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an error that names the file."""
     try:
         yield
     except (FileNotFoundError, PermissionError):

@@ -1,4 +1,7 @@
-"""The transform fitted to an index: it shrinks the directions in which photos of one species differ."""
+"""Within-class whitening, which shrinks the directions in which photos of one species differ.
+
+It is within-class covariance normalisation (WCCN) in its symmetric (ZCA) form, regularised by the mean variance.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,10 +19,11 @@ _CHUNK = 8192
 class SpeciesSums:
     """Running sums by species code, so that memory does not grow with the photos."""
 
-    def __init__(self, codes: int, dimensions: int) -> None:
-        self._sums, self._counts = np.zeros((codes, dimensions)), np.zeros(codes)
+    def __init__(self, code_count: int, dimensions: int) -> None:
+        self._sums, self._counts = np.zeros((code_count, dimensions)), np.zeros(code_count)
 
     def add(self, vectors: Floats, species: Ints) -> None:
+        """`vectors` has the shape (n, dimensions), and is sorted by `species`."""
         for code, first, count in zip(*np.unique(species, return_index=True, return_counts=True), strict=True):
             self._sums[code] += vectors[first : first + count].sum(axis=0, dtype=np.float64)
             self._counts[code] += count
@@ -40,22 +44,31 @@ def plant_photos(segments: Sequence[Segment], is_plant: Mask) -> Iterator[tuple[
 
 
 def typical_cosine(sums: Floats, counts: Floats) -> float:
-    several = counts > 1
-    pair_cosines = ((sums[several] ** 2).sum(axis=1) - counts[several]) / (counts[several] * (counts[several] - 1))
-    return (pair_cosines.sum() + _ASSUMED_COSINE * _ASSUMED_SPECIES) / (several.sum() + _ASSUMED_SPECIES)
+    """The mean cosine between two photos of one species, averaged over species and shrunk towards a prior.
+
+    `sums` has the shape (species, dimensions), and holds the sum of each species' unit vectors.
+    """
+    has_pairs = counts > 1
+    sums, counts = sums[has_pairs], counts[has_pairs]
+    # The squared length of a sum of n unit vectors is n, plus the cosines of all ordered pairs.
+    pair_totals = (sums**2).sum(axis=1) - counts
+    pair_means = pair_totals / (counts * (counts - 1))
+    return (pair_means.sum() + _ASSUMED_COSINE * _ASSUMED_SPECIES) / (len(counts) + _ASSUMED_SPECIES)
 
 
 def fit_whitening(segments: Sequence[Segment], is_plant: Mask, dimensions: int) -> Arrays:
-    """`is_plant` is by species code."""
-    scatter, by_species = np.zeros((dimensions, dimensions)), SpeciesSums(len(is_plant), dimensions)
+    """The `matrix`, of shape (dimensions, dimensions), and the `typical_cosine`. `is_plant` is by species code."""
+    scatter = np.zeros((dimensions, dimensions))
+    by_species = SpeciesSums(len(is_plant), dimensions)
     for vectors, species in plant_photos(segments, is_plant):
         scatter += vectors.T @ vectors
         by_species.add(vectors, species)
     sums, counts = by_species.present()
-    within = scatter - sums.T @ (sums / counts[:, None])
+    within_scatter = scatter - sums.T @ (sums / counts[:, None])
     matrix = np.eye(dimensions)
-    if np.trace(within) > 1e-4 * max(counts.sum(), 1):  # else it is only rounding
-        variances, axes = np.linalg.eigh(within)
-        # The symmetric root, which unlike the axes themselves barely moves when rounding differs.
-        matrix = (axes / np.sqrt(1 + variances.clip(0) / variances.mean())) @ axes.T
+    if np.trace(within_scatter) > 1e-4 * max(counts.sum(), 1):  # else it is only rounding
+        variances, eigenvectors = np.linalg.eigh(within_scatter)
+        # The symmetric root, which unlike the eigenvectors themselves barely moves when rounding differs.
+        scales = np.sqrt(1 + variances.clip(0) / variances.mean())
+        matrix = (eigenvectors / scales) @ eigenvectors.T
     return {"matrix": matrix.astype(np.float32), "typical_cosine": np.array([typical_cosine(sums, counts)])}

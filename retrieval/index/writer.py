@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import pairwise
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def open_writer(root: Path, model: Model | None = None, wait: float = 0) -> Iter
         try:
             yield writer
         finally:
-            _tidy(root)
+            _remove_unlisted_files(root)
     finally:
         lock.release()
         if not (root / MANIFEST).exists():
@@ -85,13 +86,13 @@ def _file_names(root: Path) -> list[str]:
     return [path.relative_to(root).as_posix() for path in paths]
 
 
-def _tidy(root: Path) -> None:
+def _remove_unlisted_files(root: Path) -> None:
     """Delete what the manifest on disk does not name, and the manifest if nothing was ever committed."""
     manifest = read_manifest(root)
-    others = "".join(path.read_text("ascii", "replace") for path in root.glob(_CONFLICTED_MANIFESTS))
+    conflicted = "".join(path.read_text("ascii", "replace") for path in root.glob(_CONFLICTED_MANIFESTS))
     for name in _file_names(root):
         whole_name = _PARTIAL_ENDING.sub("", name)
-        is_named = name in (*manifest.files, MANIFEST) or name in others
+        is_named = name in (*manifest.files, MANIFEST) or name in conflicted
         if not is_named and (OWN_FILE.fullmatch(whole_name) or whole_name == MANIFEST):
             with suppress(OSError):  # Windows keeps a file that a reader has mapped
                 (root / name).unlink()
@@ -101,6 +102,8 @@ def _tidy(root: Path) -> None:
 
 
 class Writer:
+    """The next commit, as it is being put together. `open_writer` gives one."""
+
     def __init__(self, root: Path, manifest: Manifest) -> None:
         self.root, self.manifest = root, manifest
         before = Snapshot(root, manifest)
@@ -110,7 +113,7 @@ class Writer:
 
     @property
     def centred(self) -> list[Segment]:
-        """The segments that hold each photo once, leaving out second views."""
+        """The segments of centre crops, which hold each reference once. Other views hold further vectors of some."""
         return [segment for segment in self.segments if segment.entry.view == CENTRE]
 
     def snapshot(self) -> Snapshot:
@@ -118,6 +121,7 @@ class Writer:
         return Snapshot(self.root, read_manifest(self.root))
 
     def adopt(self, written: WrittenSegment) -> None:
+        """Include a segment that is already on disk, such as one that a Ray worker wrote."""
         self.manifest.files |= written.files
         self.segments.append(Segment(self.root, written.entry))
 
@@ -131,6 +135,7 @@ class Writer:
         self.append(rows)
 
     def passed(self) -> pa.Table:
+        """The skip list: files that a rerun must not store, as they are copies of a reference or were removed."""
         tables = [PASSED.empty_table()]
         for name in self.manifest.passed:
             with storage.damage_reported(self.root, name):
@@ -148,13 +153,15 @@ class Writer:
         self.add_passed(inputs)
 
     def learn(self, kind: str, arrays: Mapping[str, Any]) -> None:
+        """Store a classifier head or a trained projection."""
         name = self.manifest.learned[kind] = f"learned/{kind}-{storage.new_id()}.h5"
         self.manifest.files |= storage.store(self.root, name, storage.hdf5_bytes(arrays))
 
     def compact(self, below_rows: int | None = None) -> None:
         """Merge segments, or only the small ones, into full ones that each hold a range of species."""
         for view in sorted({segment.entry.view for segment in self.segments}):
-            chosen = [s for s in self.segments if s.entry.view == view and s.entry.rows < (below_rows or np.inf)]
+            of_view = [segment for segment in self.segments if segment.entry.view == view]
+            chosen = [segment for segment in of_view if below_rows is None or segment.entry.rows < below_rows]
             if _is_fragmented(chosen):
                 self.segments = [segment for segment in self.segments if segment not in chosen]
                 for rows in _in_species_order(chosen):
@@ -167,6 +174,7 @@ class Writer:
             pictures.remove_unused(self.root, pictures.held_pictures(self.root, sources))
 
     def commit(self, refit: bool = False) -> None:
+        """Publish the changes. With `refit`, even a big index gets a new whitening."""
         if sum(segment.entry.rows < _SMALL_SEGMENT for segment in self.segments) > _MOST_SMALL_FILES:
             self.compact(below_rows=_SMALL_SEGMENT)
         if len(self.manifest.passed) > _MOST_SMALL_FILES:
@@ -203,7 +211,7 @@ class Writer:
 
 
 def _name_of_fit(segments: list[Segment]) -> str:
-    """It follows the photos and their species, in any order. Marks take no part in the fit."""
+    """A digest of the photos and their species, in any order, that keys the whitening. Marks take no part."""
     total = np.zeros(2, np.uint64)
     for segment in segments:
         weights = 2 * segment.row_species().astype(np.uint64) + 1  # odd, so that no bit of a hash is lost
@@ -214,16 +222,18 @@ def _name_of_fit(segments: list[Segment]) -> str:
 def _is_fragmented(segments: list[Segment]) -> bool:
     ranges = sorted((segment.species[0], segment.species[-1]) for segment in segments)
     interleaved = any(last > first for (_, last), (first, _) in pairwise(ranges))
-    return interleaved or len(segments) > -(-sum(segment.entry.rows for segment in segments) // MAX_ROWS)
+    fewest_possible = ceil(sum(segment.entry.rows for segment in segments) / MAX_ROWS)
+    return interleaved or len(segments) > fewest_possible
 
 
 def _in_species_order(segments: list[Segment]) -> Iterator[Rows]:
     """Each segment is sorted, so its share of every merged segment is one run of rows."""
-    owners = np.repeat(np.arange(len(segments)), [segment.entry.rows for segment in segments])
-    owners = owners[np.argsort(np.concatenate([segment.row_species() for segment in segments]), kind="stable")]
+    species = np.concatenate([segment.row_species() for segment in segments])
+    segment_of_row = np.repeat(np.arange(len(segments)), [segment.entry.rows for segment in segments])
+    segment_of_row = segment_of_row[np.argsort(species, kind="stable")]
     starts = np.zeros(len(segments), int)
-    for first in range(0, len(owners), MAX_ROWS):
-        stops = starts + np.bincount(owners[first : first + MAX_ROWS], minlength=len(segments))
+    for first in range(0, len(segment_of_row), MAX_ROWS):
+        stops = starts + np.bincount(segment_of_row[first : first + MAX_ROWS], minlength=len(segments))
         runs = zip(segments, starts.tolist(), stops.tolist(), strict=True)
         yield join_rows([segment.rows(start, stop) for segment, start, stop in runs if stop > start])
         starts = stops

@@ -95,7 +95,7 @@ def _first_page(content: bytes) -> Any:
 
 
 def _white(samples: Samples) -> float:
-    """Sensors of 8 to 14 bits are often stored unscaled in 16, and nothing in the file says so."""
+    """The sample value that means white. Sensors of 8 to 14 bits are often stored unscaled in 16, with no sign."""
     step = max(1, min(samples.shape[:2]) // 256)
     values = samples[::step, ::step]
     is_float = samples.dtype.kind == "f"

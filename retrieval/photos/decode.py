@@ -55,6 +55,7 @@ class Picture:
     height: int
 
     def cut(self, box: Box, size: int, resample: str = "bicubic") -> Pixels:
+        """The box as a square of uint8 RGB, with shape (size, size, 3)."""
         return np.asarray(self.resized(box, (size, size), resample))
 
     def resized(self, box: Box, size: tuple[int, int], resample: str = "bicubic") -> Image.Image:
@@ -76,6 +77,7 @@ def read_file(path: Path) -> bytes:
 
 
 def content_hash(content: bytes) -> bytes:
+    """The first 16 bytes of the SHA-256."""
     return hashlib.sha256(content).digest()[:16]
 
 
@@ -143,7 +145,7 @@ def _reduced_in_srgb(image: Image.Image, short_side: int, profile: object) -> Im
 
 
 def opaque_pixels(content: bytes, shape: tuple[int, ...]) -> Mask:
-    """Which parts of the upright photo are not transparent, at this height and width."""
+    """Which parts of the upright photo are not transparent, as a mask of shape (height, width)."""
     with opened(content) as stored:
         turn = _turn_upright(stored)
         if not stored.has_transparency_data or (mask := mask_of(_pixels(stored, content))) is None:

@@ -15,7 +15,7 @@ _SRGB = 1
 _DATE = re.compile(r"\s*((?:19|20)\d\d)[-:/. ]?(\d\d)[-:/. ]?(\d\d)")
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:/\d+)?")
 
-Place = tuple[float, float, float | None]
+Position = tuple[float, float, float | None]  # latitude, longitude and altitude
 
 
 class Capture(NamedTuple):
@@ -37,8 +37,8 @@ def read_capture(image: Image.Image) -> Capture:
         _tags(image).get(Base.DateTime),
     ]
     taken = next(filter(None, map(_date, times)), None)
-    place = _exif_place(_tags(image, IFD.GPSInfo)) or _xmp_place(xmp)
-    return Capture(taken, *place) if place else Capture(taken)
+    position = _exif_position(_tags(image, IFD.GPSInfo)) or _xmp_position(xmp)
+    return Capture(taken, *position) if position else Capture(taken)
 
 
 def time_taken(image: Image.Image) -> str:
@@ -86,26 +86,26 @@ def _date(value: object) -> str | None:
     return None
 
 
-def _exif_place(gps: dict[int, Any]) -> Place | None:
+def _exif_position(gps: dict[int, Any]) -> Position | None:
     # With no hemisphere, a position could be in four places.
     with suppress(*_UNREADABLE):
         latitude = _degrees(gps[GPS.GPSLatitude], _text(gps[GPS.GPSLatitudeRef])[0], "NS")
         longitude = _degrees(gps[GPS.GPSLongitude], _text(gps[GPS.GPSLongitudeRef])[0], "EW")
-        return _place(latitude, longitude, gps.get(GPS.GPSAltitude), gps.get(GPS.GPSAltitudeRef))
+        return _position(latitude, longitude, gps.get(GPS.GPSAltitude), gps.get(GPS.GPSAltitudeRef))
     return None
 
 
-def _xmp_place(xmp: str) -> Place | None:
+def _xmp_position(xmp: str) -> Position | None:
     """Editors write `45,30.0N`. Drones write signed degrees, and some misspell the longitude."""
     with suppress(*_UNREADABLE):
         north, east = _property(xmp, "GPSLatitude"), _property(xmp, "GPSLongt?itude")
         latitude = _degrees(north, north[-1] if north[-1].isalpha() else "N", "NS")
         longitude = _degrees(east, east[-1] if east[-1].isalpha() else "E", "EW")
-        return _place(latitude, longitude, _property(xmp, "GPSAltitude"), _property(xmp, "GPSAltitudeRef"))
+        return _position(latitude, longitude, _property(xmp, "GPSAltitude"), _property(xmp, "GPSAltitudeRef"))
     return None
 
 
-def _place(latitude: float, longitude: float, altitude: object, below_sea: object) -> Place | None:
+def _position(latitude: float, longitude: float, altitude: object, below_sea: object) -> Position | None:
     # A camera with no fix writes 0/0, which reads as NaN or as the Gulf of Guinea.
     if not (abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude)):
         return None

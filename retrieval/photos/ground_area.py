@@ -35,18 +35,20 @@ def _area_by_tags(path: Path) -> float | None:
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         keys: dict[str, Any] = page.geotiff_tags or {}
-        pixels = page.imagewidth * page.imagelength
+        pixel_count = page.imagewidth * page.imagelength
     if matrix := keys.get("ModelTransformation"):
-        pixel, (x, y) = abs(matrix[0][0] * matrix[1][1] - matrix[0][1] * matrix[1][0]), (matrix[0][3], matrix[1][3])
+        pixel_area = abs(matrix[0][0] * matrix[1][1] - matrix[0][1] * matrix[1][0])
+        x, y = matrix[0][3], matrix[1][3]
     elif (scale := keys.get("ModelPixelScale")) and (tie := keys.get("ModelTiepoint")):
-        pixel, (x, y) = abs(scale[0] * scale[1]), tie[3:5]
+        pixel_area = abs(scale[0] * scale[1])
+        x, y = tie[3:5]
     else:
         return None
     if keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC:
-        return pixels * pixel * _square_degree(y)
+        return pixel_count * pixel_area * _square_degree(y)
     if (ground := _square_unit(keys.get("ProjectedCSTypeGeoKey", 0), x, y)) is None:
         ground = _METRES_A_UNIT.get(keys.get("ProjLinearUnitsGeoKey", 0), 1) ** 2
-    return pixels * pixel * ground
+    return pixel_count * pixel_area * ground
 
 
 def _square_degree(latitude: float) -> float:
@@ -68,12 +70,12 @@ def _square_unit(code: int, x: float, y: float) -> float | None:
 def _area_by_world_file(path: Path) -> float | None:
     ending = path.suffix
     endings = [f"{ending[:2]}{ending[-1:]}w", f"{ending}w", ".wld"]
-    files = (path.with_suffix(cased) for one in endings for cased in (one.lower(), one.upper()))
+    files = (path.with_suffix(cased) for suffix in endings for cased in (suffix.lower(), suffix.upper()))
     if (file := next(filter(Path.is_file, files), None)) is None:
         return None
     across, skew_y, skew_x, down, x, y = (float(line.replace(b",", b".")) for line in file.read_bytes().split())
-    pixel = abs(across * down - skew_x * skew_y)
+    pixel_area = abs(across * down - skew_x * skew_y)
     # A world file names no unit.
-    is_in_degrees = abs(x) <= 180 and abs(y) <= 90 and pixel < _LARGEST_PIXEL_IN_DEGREES**2
+    is_in_degrees = abs(x) <= 180 and abs(y) <= 90 and pixel_area < _LARGEST_PIXEL_IN_DEGREES**2
     with Image.open(path) as image:
-        return image.width * image.height * pixel * (_square_degree(y) if is_in_degrees else 1)
+        return image.width * image.height * pixel_area * (_square_degree(y) if is_in_degrees else 1)

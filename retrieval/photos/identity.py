@@ -35,23 +35,25 @@ def picture_identity(content: bytes) -> bytes:
 
 
 def _coded_jpeg(jpeg: bytes) -> bytes:
-    """The tables and scans."""
-    kept, at = [], len(_JPEG_START)
-    while (marker := _MARKER.match(jpeg, at)) and (kind := marker[1][0]) != _START_OF_SCAN:
-        at = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2])
+    """The tables and scans, without the metadata segments."""
+    kept = []
+    offset = len(_JPEG_START)
+    while (marker := _MARKER.match(jpeg, offset)) and (kind := marker[1][0]) != _START_OF_SCAN:
+        offset = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2])
         if kind not in _APPLICATION_SEGMENTS and kind != _COMMENT:
-            kept.append(jpeg[marker.end() - 1 : at])
+            kept.append(jpeg[marker.end() - 1 : offset])
     # Phones put previews and films after the end marker, and editors drop them.
-    scans = np.frombuffer(jpeg, np.uint8)[at:]
+    scans = np.frombuffer(jpeg, np.uint8)[offset:]
     ends = np.flatnonzero((scans[:-1] == 0xFF) & (scans[1:] == _END))  # far faster than bytes.find
     return b"".join([*kept, scans[: ends[0] if len(ends) else None].data])
 
 
 def _coded_webp(webp: bytes) -> bytes:
-    kept, at = [], len(b"RIFFsizeWEBP")
-    while at < len(webp):
-        size = int.from_bytes(webp[at + 4 : at + 8], "little")
-        if webp[at : at + 4] in _WEBP_PICTURE_CHUNKS:
-            kept.append(webp[at : at + 8 + size])
-        at += 8 + size + size % 2
+    kept = []
+    offset = len(b"RIFFsizeWEBP")
+    while offset < len(webp):
+        size = int.from_bytes(webp[offset + 4 : offset + 8], "little")
+        if webp[offset : offset + 4] in _WEBP_PICTURE_CHUNKS:
+            kept.append(webp[offset : offset + 8 + size])
+        offset += 8 + size + size % 2
     return b"".join(kept)

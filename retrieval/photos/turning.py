@@ -1,4 +1,4 @@
-"""Keeping places on their plants when a photo is turned by its tag."""
+"""Converting coordinates and pixels between EXIF orientations. A "turn" is such an orientation, from 1 to 8."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -15,9 +15,10 @@ _SWAPS_AXES, _MIRRORS_X, _MIRRORS_Y = {5, 6, 7, 8}, {2, 3, 6, 7}, {3, 4, 7, 8}
 
 
 class Upright(NamedTuple):
-    """A photo as it is shown. Its methods take what was noted under the turn `then`, and say where it is now.
+    """A photo's size and orientation as it is shown.
 
-    A turn of None is not known, and moves nothing.
+    Its methods take what was recorded under `old_turn`, and say where that is now. A turn of None is not known, and
+    moves nothing.
     """
 
     width: int
@@ -36,31 +37,38 @@ class Upright(NamedTuple):
 
     def at(self, turn: int | None) -> "Upright":
         """The same photo under another turn."""
-        if turn is None or self.turn is None or (turn in _SWAPS_AXES) == (self.turn in _SWAPS_AXES):
+        if turn is None or self.turn is None or not _swaps_axes(turn, self.turn):
             return self._replace(turn=turn)
         return Upright(self.height, self.width, turn)
 
-    def points(self, points: Iterable[Sequence[float]], then: int | None) -> list[tuple[float, float]]:
-        if then is None or self.turn in (None, then):
+    def points(self, points: Iterable[Sequence[float]], old_turn: int | None) -> list[tuple[float, float]]:
+        if old_turn is None or self.turn in (None, old_turn):
             return [(x, y) for x, y in points]
-        before, swaps = self.at(then), (then in _SWAPS_AXES) != (self.turn in _SWAPS_AXES)
+        before = self.at(old_turn)
+        swaps = _swaps_axes(old_turn, self.turn)
         unmirrored = (before._mirrored(x, y) for x, y in points)
         return [self._mirrored(y, x) if swaps else self._mirrored(x, y) for x, y in unmirrored]
 
-    def box(self, box: Sequence[float], then: int | None) -> tuple[int, int, int, int]:
-        (left, right), (top, bottom) = map(sorted, zip(*self.points([box[:2], box[2:]], then), strict=True))
+    def box(self, box: Sequence[float], old_turn: int | None) -> tuple[int, int, int, int]:
+        (x1, y1), (x2, y2) = self.points([box[:2], box[2:]], old_turn)
+        left, right = sorted((x1, x2))
+        top, bottom = sorted((y1, y2))
         return round(left), round(top), round(right), round(bottom)
 
-    def pixels(self, pixels: Pixels, then: int | None) -> Pixels:
-        if then is None or self.turn in (None, then):
+    def pixels(self, pixels: Pixels, old_turn: int | None) -> Pixels:
+        if old_turn is None or self.turn in (None, old_turn):
             return pixels
-        pixels = _flipped(pixels, then)
-        return _flipped(
-            pixels.swapaxes(0, 1) if (then in _SWAPS_AXES) != (self.turn in _SWAPS_AXES) else pixels, self.turn
-        )
+        pixels = _flipped(pixels, old_turn)
+        if _swaps_axes(old_turn, self.turn):
+            pixels = pixels.swapaxes(0, 1)
+        return _flipped(pixels, self.turn)
 
     def _mirrored(self, x: float, y: float) -> tuple[float, float]:
         return self.width - x if self.turn in _MIRRORS_X else x, self.height - y if self.turn in _MIRRORS_Y else y
+
+
+def _swaps_axes(old_turn: int | None, new_turn: int | None) -> bool:
+    return (old_turn in _SWAPS_AXES) != (new_turn in _SWAPS_AXES)
 
 
 def _flipped(pixels: Pixels, turn: int | None) -> Pixels:

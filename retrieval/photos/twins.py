@@ -59,8 +59,8 @@ def _same_shot(*paths: Path) -> bool:
     """Names alone don't settle it, since two cameras can both write IMG_0001."""
     try:
         first, second = map(read_file, paths)
-        with opened(first) as one, opened(second) as other:
-            times = time_taken(one), time_taken(other)
+        with opened(first) as first_image, opened(second) as second_image:
+            times = time_taken(first_image), time_taken(second_image)
         if all(times):
             return times[0] == times[1]
         return bool(abs(_thumbnail(first) - _thumbnail(second)).mean() <= _MOST_DIFFERENCE)

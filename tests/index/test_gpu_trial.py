@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from retrieval import Index
-from retrieval.index import card, gpu_trial, search_index
+from retrieval.index import gpu_copies, gpu_trial, search_index
 from retrieval.scoring.scorers import Combined
 from tests.support import POA, clustered_vectors, index_of_vectors
 
@@ -30,19 +30,19 @@ def uploads(monkeypatch):
             return self._index.search_preassigned(*arguments)
 
         def _note(self):
-            unlocked.append(not card._in_use.locked())
+            unlocked.append(not gpu_copies._in_use.locked())
 
         __del__ = _note
 
     monkeypatch.setattr(faiss, "StandardGpuResources", lambda: None, raising=False)
     monkeypatch.setattr(faiss, "index_cpu_to_gpu", Copy, raising=False)
     monkeypatch.setattr(gpu_trial, "_TRIAL", "pass")
-    monkeypatch.setattr(card, "_copies", {})
+    monkeypatch.setattr(gpu_copies, "_copies", {})
     monkeypatch.setattr(search_index, "_GPU_ROWS", 0)
     gpu_trial.faiss_runs_on_gpu.cache_clear()
     yield sizes
     gpu_trial.faiss_runs_on_gpu.cache_clear()
-    card._resources.cache_clear()
+    gpu_copies._resources.cache_clear()
     assert not any(unlocked)
 
 
@@ -98,5 +98,5 @@ def test_a_reader_whose_segments_have_left_the_card_goes_on(index, uploads):
     expected = Combined()(before, queries := before.vectors(np.arange(9)))
     index.remove(POA)
     Index.open(index.path).search_index.prepare()
-    assert uploads == [9, 6] and [len(held) for held in card._copies.values()] == [1]
+    assert uploads == [9, 6] and [len(held) for held in gpu_copies._copies.values()] == [1]
     np.testing.assert_equal(Combined()(before, queries), expected)
