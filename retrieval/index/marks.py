@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from retrieval.index.pictures import is_thumbnail
 from retrieval.index.segments import Segment
 
 _FIELDS = ("hash", "species", "box", "source", "parent", "identity", "author", "label", "turn")
@@ -14,7 +15,7 @@ class StoredMark:
     hash: str
     species: int  # its code
     box: tuple[int, int, int, int]  # left, top, right and bottom; a point is a box of no size
-    photo: Path
+    photo: Path  # of the whole photo; in a shared index, it leads to no file
     photo_hash: str  # of the file as it was when the mark was made
     identity: str | None  # of the picture, where it is known
     author: str | None
@@ -50,7 +51,7 @@ def stored_marks(segments: Iterable[Segment]) -> list[StoredMark]:
             hash=row["hash"].hex(),
             species=row["species"],
             box=tuple(row["box"]),
-            photo=Path(row["source"]),
+            photo=Path(row["hash"].hex() if is_thumbnail(row["source"]) else row["source"]),
             photo_hash=row["parent"].hex(),
             identity=row["identity"].hex() if row["identity"] else None,
             author=row["author"],

@@ -195,6 +195,7 @@ def test_a_shared_index_works_without_the_photos(private, tmp_path, run):
         for name in (POA, CALTHA, VIOLA):
             [match] = index.search(patch_of(name), 1)
             assert shown_colour(match) == pytest.approx(COLOURS[name], abs=30)
+    assert not any(mark.photo.exists() for mark in shared.search_index.marks)  # or a crop would pass for a quadrat
     assert shared.search(patch_of(POA), 1)[0].credit == "A. Author, cc-by"
     with pytest.raises(RetrievalError, match="only a small picture"):
         shared.reindex("other", model="colours")
