@@ -119,13 +119,17 @@ def _as_data(image: Any) -> bytes | Image.Image:
             raise RetrievalError(f"An image's bytes are {TOO_MANY_BYTES}.")
         return bytes(image)
     if getattr(image, "ndim", 0):
-        return _from_array(np.asarray(image))
+        return _from_array(image)
     raise RetrievalError(
         f"An image is a path, a file's bytes, a PIL image or an array of pixels, and not {type(image).__name__}."
     )
 
 
-def _from_array(pixels: NDArray[Any]) -> Image.Image:
+def _from_array(array: Any) -> Image.Image:
+    try:
+        pixels = np.asarray(array)
+    except (TypeError, RuntimeError) as error:  # a tensor on a GPU, or one that tracks gradients
+        raise RetrievalError(f"The pixels can't be read as a NumPy array: {error}") from error
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[:, :, 0]
     if not pixels.size or not (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))):
