@@ -40,6 +40,7 @@ def app(folder: Path, reviewer: str, port: int, no_browser: bool, device: str) -
 def open_page(
     what: str, survey: Path, reviewer: str, port: int, no_browser: bool, device: str, index: Path | None = None
 ) -> None:
+    """Serve the app until Ctrl-C. `what` starts the line that gives its address, and the rest are the options."""
     import logging
     import threading
     import webbrowser

@@ -40,12 +40,12 @@ def audit(index: Path, report: Path, out: Path | None, force: bool) -> None:
         lists.write(found.model_dump_json(indent=1).encode())
     sections = {
         "Likely wrong labels": [
-            f"{one.photo.location}: {one.photo.species}, but looks like {one.suggested}"
-            for one in found.doubtful_labels
+            f"{doubt.photo.location}: {doubt.photo.species}, but looks like {doubt.suggested}"
+            for doubt in found.doubtful_labels
         ],
-        "Near-duplicates": [f"{one.photo.location} and {one.twin.location}" for one in found.near_duplicates],
-        "Species with too few photos": [f"{one.species}: {len(one.photos)}" for one in found.few_photos],
-        "Most confused pairs": [f"{' and '.join(one.species)}: {one.photos} photos" for one in found.confused_pairs],
+        "Near-duplicates": [f"{pair.photo.location} and {pair.twin.location}" for pair in found.near_duplicates],
+        "Species with too few photos": [f"{thin.species}: {len(thin.photos)}" for thin in found.few_photos],
+        "Most confused pairs": [f"{' and '.join(pair.species)}: {pair.photos} photos" for pair in found.confused_pairs],
     }
     for title, lines in sections.items():
         shown = lines if len(lines) <= _AUDIT_LINES else [*lines[:_AUDIT_LINES], "..."]

@@ -78,7 +78,8 @@ def checked_output(path: Path, suffixes: tuple[str, ...], kind: str, force: bool
     from retrieval.base.overwriting import Output
 
     check_suffix(path, suffixes)
-    (output := Output(path, kind, force)).check()
+    output = Output(path, kind, force)
+    output.check()
     return output
 
 
@@ -91,14 +92,17 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
 
 
 def say(text: str) -> None:
+    """Print a result, to stdout."""
     click.echo(printable(text))
 
 
 def note(text: str) -> None:
+    """Print a notice, to stderr."""
     click.echo(printable(text), err=True)
 
 
 def finish(skipped: list[Skipped]) -> None:
+    """List the inputs that were skipped, and exit with status 3 if there are any."""
     if skipped:
         note(f"Skipped {len(skipped):,}:\n{list_skipped(skipped, most=1000)}")
         raise SystemExit(SOME_SKIPPED)

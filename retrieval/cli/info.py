@@ -42,11 +42,13 @@ def _list_species(index: Path, as_json: bool) -> None:
     from retrieval.outputs.tables import text_table
 
     fields = ("name", "id", "genus", "family", "photos", "background", "in_head", "synonyms")
-    species = Snapshot.open(index).species.present()
+    present = Snapshot.open(index).species.present()
     if as_json:
-        common.say(json.dumps([{field: getattr(one, field) for field in fields} for one in species], indent=2))
-    else:
-        rows = [
-            (one.name + " (background)" * one.background, one.id, one.genus, one.family, one.photos) for one in species
-        ]
-        common.say(text_table(rows, fields[:5]))
+        records = [{field: getattr(species, field) for field in fields} for species in present]
+        common.say(json.dumps(records, indent=2))
+        return
+    rows = []
+    for species in present:
+        name = f"{species.name} (background)" if species.background else species.name
+        rows.append((name, species.id, species.genus, species.family, species.photos))
+    common.say(text_table(rows, fields[:5]))

@@ -164,8 +164,8 @@ def teach(survey: Path, lists: Path | None, reviewer: str) -> None:
         after = {(photo.quadrat_id, name) for photo in project.survey.plots for name in photo.species}
         common.say(f"Findings that are new: {len(after - before):,}. That are gone: {len(before - after):,}.")
     rows = [
-        (one.name, one.marks, one.photos, "" if one.right is None else f"{one.right:.0%}", one.text)
-        for one in project.advice()
+        (advice.name, advice.marks, advice.photos, "" if advice.right is None else f"{advice.right:.0%}", advice.text)
+        for advice in project.advice()
     ]
     headings = ("name", "marks and points", "photos", "named rightly", "advice")
     if rows or not lists:

@@ -21,13 +21,16 @@ def recipes(name: str | None) -> None:
 
     if name:
         click.echo(load_recipe(name).toml(), nl=False)
-    else:
-        names = shipped_recipes()
-        papers = [one for one in names if one.startswith(("neuon", "dsgt"))]
-        groups = {
-            "Everyday (on an index with a classifier head, NAME means NAME-head)": _EVERYDAY,
-            "Other scorers and options": [one for one in names if one not in (*_EVERYDAY, *papers)],
-            "The papers' runs, as published": papers,
-        }
-        tables = (text_table((one, load_recipe(one).description) for one in group) for group in groups.values())
-        common.say("\n\n".join(f"{title}:\n{table}" for title, table in zip(groups, tables, strict=True)))
+        return
+    shipped = shipped_recipes()
+    papers = [recipe for recipe in shipped if recipe.startswith(("neuon", "dsgt"))]
+    groups = {
+        "Everyday (on an index with a classifier head, NAME means NAME-head)": _EVERYDAY,
+        "Other scorers and options": [recipe for recipe in shipped if recipe not in (*_EVERYDAY, *papers)],
+        "The papers' runs, as published": papers,
+    }
+    sections = []
+    for title, group in groups.items():
+        table = text_table((recipe, load_recipe(recipe).description) for recipe in group)
+        sections.append(f"{title}:\n{table}")
+    common.say("\n\n".join(sections))

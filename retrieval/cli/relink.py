@@ -27,6 +27,7 @@ def relink(survey: Path, folders: tuple[Path, ...], index: Path | None) -> None:
     from retrieval.project.project import Project
 
     files = Project.open(survey, heal=False).files
-    missing, loaded = files.relink(list(folders), index), files.survey
-    common.say(f"{len(loaded.plots) - len(missing):,} of {len(loaded.plots):,} photos are in place.")
+    missing = files.relink(list(folders), index)
+    total = len(files.survey.plots)
+    common.say(f"{total - len(missing):,} of {total:,} photos are in place.")
     common.finish([Skipped(photo.path, "not found") for photo in missing])

@@ -57,12 +57,22 @@ def checked_outputs(outs: Iterable[Path], command: str, force: bool) -> list["Ou
 
 
 def deliver(forms: Mapping[str, Callable[[], bytes]], form: str, outputs: list["Output"]) -> None:
+    """Write a result to its files, and print it.
+
+    Args:
+        forms: For each `--format`, a function that renders the result.
+        form: The chosen `--format`. A submission goes into a .csv output if there is one, and is then not printed.
+        outputs: The .json and .csv files to write.
+    """
     is_submission = form.startswith("plantclef")
-    # The fullest form first: if a later one is refused, nothing is lost.
-    for output in sorted(outputs, key=lambda output: output.path.suffix.lower() != ".json"):
-        output.write(forms["json" if output.path.suffix.lower() == ".json" else form if is_submission else "csv"]())
-        note(f"Wrote {output.path}")
-    if is_submission and any(output.path.suffix.lower() == ".csv" for output in outputs):
+    json_outputs = [output for output in outputs if output.path.suffix.lower() == ".json"]
+    csv_outputs = [output for output in outputs if output not in json_outputs]
+    # The fullest form first: if a later file is refused, nothing is lost.
+    for group, file_form in ((json_outputs, "json"), (csv_outputs, form if is_submission else "csv")):
+        for output in group:
+            output.write(forms[file_form]())
+            note(f"Wrote {output.path}")
+    if is_submission and csv_outputs:
         return
     # Excel's byte-order mark belongs in files, not in a pipe.
     content = forms[form]().removeprefix(codecs.BOM_UTF8)
@@ -73,6 +83,7 @@ def deliver(forms: Mapping[str, Callable[[], bytes]], form: str, outputs: list["
 
 
 def check_ids(index: "Index", form: str) -> None:
+    """Refuse a submission before the work starts, if the index can't give one."""
     if form.startswith("plantclef") and not any(species.id.isdecimal() for species in index.search_index.species):
         raise click.ClickException(
             "A submission needs species ids, and this index has none. Build it with a table that has species_id."
@@ -80,6 +91,7 @@ def check_ids(index: "Index", form: str) -> None:
 
 
 def summarise(index: "Index") -> None:
+    """Print what the last change did to the index, and what it holds now."""
     info = index.info()
     common.say(index.report.summary())
     for check in index.report.checks:

@@ -33,11 +33,13 @@ def chart_svg(summary: Summary) -> str:
     def ends(row: Row) -> tuple[float, float]:
         if row["low"] is not None:
             return row["low"], row["high"]
-        margin, least = row["margin"] or 0, -100 if summary.is_change else 0
+        margin = row["margin"] or 0
+        least = -100 if summary.is_change else 0
         return max(row["cover"] - margin, least), min(row["cover"] + margin, 100)
 
-    all_groups, sizes = list(dict.fromkeys(map(group_of, summary.rows))), dict[str, float]()
+    all_groups = list(dict.fromkeys(map(group_of, summary.rows)))
     groups = all_groups[:_MOST_GROUPS]
+    sizes: dict[str, float] = {}  # each name's largest figure
     for row in summary.rows:
         sizes[row["species"]] = max(sizes.get(row["species"], 0), abs(row["cover"]))
     largest = sorted(sizes, key=lambda name: -sizes[name])[:_CHARTED_NAMES]
@@ -55,7 +57,8 @@ def chart_svg(summary: Summary) -> str:
         return _COLOURS[groups.index(group) % len(_COLOURS)]
 
     def dot_of(row: Row) -> _Dot:
-        group, (low, high) = group_of(row), ends(row)
+        group = group_of(row)
+        low, high = ends(row)
         y = top + band * names.index(row["species"]) + _TEXT_LINE + _DOT_LINE * (groups.index(group) + 0.8)
         return _Dot(x_of(row["cover"]), x_of(low), x_of(high), round(y, 1), colour_of(group), row["low"] is None)
 

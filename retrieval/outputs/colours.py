@@ -35,24 +35,24 @@ class Palette:
 
     def __init__(self, survey: "Survey", taxonomy: Taxonomy) -> None:
         self._taxonomy = taxonomy
-        self._dealt: dict[str, str] = {}  # by `name_key`
+        self._assigned: dict[str, str] = {}  # by `name_key`
         free = {False: set(_SPECIES_COLOURS), True: set(_BACKGROUND_COLOURS)}
-        for name, background, number in self._claims(survey):
-            if free[background] and name_key(name) not in self._dealt:
+        for name, background, number in self._preferred_colours(survey):
+            if free[background] and name_key(name) not in self._assigned:
                 colour = next(colour for colour in _starting_at(number, background) if colour in free[background])
                 free[background].remove(colour)
-                self._dealt[name_key(name)] = colour
+                self._assigned[name_key(name)] = colour
 
     def colour(self, name: str, background: bool = False) -> str:
         if name in FIXED_COLOURS:
             return FIXED_COLOURS[name]
         key = self._taxonomy.key(name)
-        return self._dealt.get(key) or _starting_at(zlib.crc32(key.encode()), background)[0]
+        return self._assigned.get(key) or _starting_at(zlib.crc32(key.encode()), background)[0]
 
     def of_map(self, cover: Cover) -> dict[str, str]:
         return {share.name: self.colour(share.name, share.kind == "background") for share in cover.by_region()}
 
-    def _claims(self, survey: "Survey") -> Iterator[tuple[str, bool, int]]:
+    def _preferred_colours(self, survey: "Survey") -> Iterator[tuple[str, bool, int]]:
         """Each name, whether it is a background, and the number of the colour that it asks for."""
         table = self._taxonomy.species
         indexed = sorted(table, key=lambda species: species.code)

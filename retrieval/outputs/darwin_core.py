@@ -20,7 +20,7 @@ from retrieval.survey.visits import Visit
 Row = dict[str, object]
 _TERMS = "http://rs.tdwg.org/dwc/terms/"
 _GBIF_TERMS = "http://rs.gbif.org/terms/1.0/"
-_OTHER_HOMES = {"Releve": _GBIF_TERMS, "coverTotalInPercentage": _GBIF_TERMS, "type": "http://purl.org/dc/terms/"}
+_OTHER_NAMESPACES = {"Releve": _GBIF_TERMS, "coverTotalInPercentage": _GBIF_TERMS, "type": "http://purl.org/dc/terms/"}
 _UNPLACED = "incertae sedis"  # GBIF needs a scientific name, and this is its own for what it can't place
 _PROTOCOL = "Quadrat photograph, identified by image retrieval"
 _QUANTITY_TYPES = {"cover": "percentageCoverage", "braun-blanquet": "braunBlanquetScale"}  # GBIF's vocabulary
@@ -28,7 +28,9 @@ _QUANTITY_TYPES = {"cover": "percentageCoverage", "braun-blanquet": "braunBlanqu
 
 @dataclass(frozen=True)
 class ArchiveTables:
-    machine: str
+    """Lays relevés out in Darwin Core's terms."""
+
+    machine: str  # who identified the records that no person checked
     positions: Positions
     values: Values
     date: str | None  # for visits that have none
@@ -87,15 +89,16 @@ class ArchiveTables:
 
 def identification(taxon: Taxon) -> Row:
     """No more than is known. That leaves out the kingdom, since a name does not show whether it is a lichen's."""
-    parsed, genus = parse_name(taxon.name), genus_of(taxon.name) or genus_of(f"{taxon.genus} sp.")
+    parsed = parse_name(taxon.name)
+    genus = genus_of(taxon.name) or genus_of(f"{taxon.genus} sp.")
     if genus_of(taxon.name) and parsed.epithet != "sp" and not parsed.doubt:
         # A remark, as in `Poa annua seedling`, is no part of the name. It may be a doubt of the subspecies.
         name = (parsed.remark and canonical_name(taxon.name, infraspecific=False)) or taxon.name
         rank = rank_of(name)
     else:
-        own = parsed.genus.replace(" ", "-").capitalize()
-        is_sure = own and (parsed.epithet != "sp" or genus_of(taxon.name) or higher_rank(parsed.genus))
-        name = own if is_sure else genus or taxon.family
+        first_word = parsed.genus.replace(" ", "-").capitalize()
+        is_sure = first_word and (parsed.epithet != "sp" or genus_of(taxon.name) or higher_rank(parsed.genus))
+        name = first_word if is_sure else genus or taxon.family
         rank = name and (higher_rank(name.lower()) or "genus")
     return {
         "scientificName": name or _UNPLACED,
@@ -129,10 +132,20 @@ def _bare_ground(releve: Releve) -> Row:
 
 
 def _term(name: str) -> str:
-    return _OTHER_HOMES.get(name, _TERMS) + name
+    return _OTHER_NAMESPACES.get(name, _TERMS) + name
+
+
+def _tab_separated(rows: Sequence[Row]) -> str:
+    """The format has no quoting, so tabs and line breaks in a cell become spaces."""
+    lines = []
+    for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
+        texts = ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
+        lines.append("\t".join(texts) + "\n")
+    return "".join(lines)
 
 
 def archive(tables: Mapping[str, Sequence[Row]], eml: bytes) -> bytes:
+    """The zip file, from the rows of each row type and the archive's description of itself."""
     meta = ElementTree.Element("archive", xmlns="http://rs.tdwg.org/dwc/text/", metadata="eml.xml")
     layout = {
         "encoding": "UTF-8",
@@ -146,9 +159,7 @@ def archive(tables: Mapping[str, Sequence[Row]], eml: bytes) -> bytes:
             if not rows:
                 continue
             role = "core" if kind == "Event" else "extension"
-            lines = [list(rows[0]), *(row.values() for row in rows)]
-            cells = (("" if cell is None else " ".join(str(cell).split()) for cell in line) for line in lines)
-            out.writestr(f"{kind.lower()}.txt", "".join("\t".join(line) + "\n" for line in cells))
+            out.writestr(f"{kind.lower()}.txt", _tab_separated(rows))
             table = child(meta, role, **layout, ignoreHeaderLines="1", rowType=_term(kind))
             child(table, "files/location", f"{kind.lower()}.txt")
             child(table, "id" if role == "core" else "coreid", index="0")

@@ -40,6 +40,8 @@ _ORGANISATION = re.compile(
 
 @dataclass(frozen=True)
 class Dataset:
+    """What an archive says of itself. It is checked against GBIF's rules when it is made."""
+
     title: str
     contact: str  # a name, and perhaps an email address
     licence: str | None
@@ -78,7 +80,8 @@ class Dataset:
             party = child(dataset, role)
             person, organisation = _person_and_organisation(_without_email(contact) or contact)
             if person:
-                name, (given, surname) = child(party, "individualName"), _given_name_and_surname(person)
+                name = child(party, "individualName")
+                given, surname = _given_name_and_surname(person)
                 if given:
                     child(name, "givenName", given)
                 child(name, "surName", surname)
@@ -96,10 +99,10 @@ def _person_and_organisation(name: str) -> tuple[str, str]:
     """Either may be empty. Brackets always hold an organisation, and elsewhere its words must show that it is one."""
     first, _, rest = name.partition("(")
     parts = [part.strip() for part in first.split(",") if part.strip()]
-    at = next((at for at, part in enumerate(parts) if _ORGANISATION.search(part)), len(parts))
-    if not at:
+    person_ends = next((at for at, part in enumerate(parts) if _ORGANISATION.search(part)), len(parts))
+    if person_ends == 0:
         return "", name if parts else name.strip("()")
-    return ", ".join(parts[:at]), ", ".join(filter(None, [*parts[at:], rest.strip(" )")]))
+    return ", ".join(parts[:person_ends]), ", ".join(filter(None, [*parts[person_ends:], rest.strip(" )")]))
 
 
 def _given_name_and_surname(person: str) -> tuple[str, str]:
@@ -108,5 +111,5 @@ def _given_name_and_surname(person: str) -> tuple[str, str]:
     if comma:
         return given, surname
     words = person.split()
-    at = next((at for at, word in enumerate(words) if at and word.islower()), len(words) - 1)
-    return " ".join(words[:at]), " ".join(words[at:])
+    surname_starts = next((at for at, word in enumerate(words) if at and word.islower()), len(words) - 1)
+    return " ".join(words[:surname_starts]), " ".join(words[surname_starts:])

@@ -28,14 +28,20 @@ class Thumbnails:
         self.urls: list[str] = []
         self._numbers: dict[str, int | None] = {}
         with PhotoReader() as reader:
-            for reference in sorted(references, key=lambda one: (one.source, one.offset or 0)):
+            for reference in sorted(references, key=_place_on_disk):
                 if reference.hash not in self._numbers:
                     picture = pictures.reference_picture(reference, THUMBNAIL, reader)
                     self._numbers[reference.hash] = len(self.urls) if picture else None
                     self.urls += [data_url(picture)] if picture else []
 
     def number(self, reference: Reference) -> int | None:
+        """The picture's place in `urls`, or None if it is out of reach."""
         return self._numbers[reference.hash]
+
+
+def _place_on_disk(reference: Reference) -> tuple[str, int]:
+    """In this order an archive is read from its start to its end."""
+    return reference.source, reference.offset or 0
 
 
 def write_page(output: Output, template: str, **values: Any) -> None:

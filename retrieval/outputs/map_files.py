@@ -58,7 +58,8 @@ def write_maps(survey: "Survey", folder: Path, force: bool = False) -> list[Path
         # A palette holds 256 colours. Beyond that the same values go into 16-bit grey.
         has_palette = len(legend) <= 256
         lookup = np.array([values[name] for name in names], np.uint8 if has_palette else np.uint16)
-        image = Image.fromarray(lookup[cover.pixels()]).resize((photo.width, photo.height), Image.Resampling.NEAREST)
+        small = Image.fromarray(lookup[cover.pixels()])
+        image = small.resize((photo.width, photo.height), Image.Resampling.NEAREST)
         if has_palette:
             image.putpalette(colours)
         paths.append(_map_path(folder, photo.quadrat_id))
@@ -74,7 +75,8 @@ def _map_path(folder: Path, photo_id: str) -> Path:
 
 
 def _png(image: Image.Image) -> bytes:
-    content, notes = io.BytesIO(), PngImagePlugin.PngInfo()
+    content = io.BytesIO()
+    notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", _SOFTWARE)
     # Eight bits a pixel whatever the palette's size, since GIS programs read packed pixels badly.
     image.save(content, "PNG", pnginfo=notes, compress_level=3, bits=8)

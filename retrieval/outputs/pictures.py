@@ -29,16 +29,17 @@ def jpeg(image: Image.Image, quality: int = 80) -> bytes:
 
 
 def plot_photo(plot: Photo, short_side: int) -> Picture | None:
-    """None if the photo has moved, or another has taken its place."""
+    """The photo, with at least `short_side` pixels on its shorter side. None if it has moved or been replaced."""
     try:
-        return _as_it_was(content_of(plot), short_side, plot.turn)
+        return _decode_at_turn(content_of(plot), short_side, plot.turn)
     except PhotoError:
         return None
 
 
-def _as_it_was(content: bytes, short_side: int, turn: int | None) -> Picture:
+def _decode_at_turn(content: bytes, short_side: int, turn: int | None) -> Picture:
     """Under the turn that its boxes refer to, even if its tag has changed since."""
-    picture, now = decode(content, short_side), Upright.of(content)
+    picture = decode(content, short_side)
+    now = Upright.of(content)
     if turn in (None, now.turn):
         return picture
     then = now.at(turn)
@@ -56,12 +57,14 @@ def square_picture(photo: Picture, box: Box, side: int) -> bytes:
 
 
 def spot_picture(plot: Photo, x: int, y: int, side: int) -> bytes | None:
-    """A square with this pixel at its very middle. What lies beyond the photo's edge is black."""
+    """A square of `side` photo pixels, centred on this pixel. What lies beyond the photo's edge is black."""
     if (photo := plot_photo(plot, _SPOT_PIXELS * min(plot.width, plot.height) // side)) is None:
         return None
     scale = photo.image.width / photo.width
-    box = [(middle + 0.5 + reach) * scale for reach in (-side / 2, side / 2) for middle in (x, y)]
-    return jpeg(photo.image.transform((_SPOT_PIXELS,) * 2, Image.Transform.EXTENT, box, Image.Resampling.BICUBIC), 92)
+    left, top = x + 0.5 - side / 2, y + 0.5 - side / 2
+    box = [edge * scale for edge in (left, top, left + side, top + side)]
+    square = photo.image.transform((_SPOT_PIXELS, _SPOT_PIXELS), Image.Transform.EXTENT, box, Image.Resampling.BICUBIC)
+    return jpeg(square, quality=92)
 
 
 def reference_picture(reference: Reference, side: int, reader: PhotoReader) -> bytes | None:
@@ -81,6 +84,6 @@ def reference_picture(reference: Reference, side: int, reader: PhotoReader) -> b
 
 def thumbnail(content: bytes, side: int, box: Square | None = None, turn: int | None = None) -> bytes:
     """A square from the middle of a photo, or of a mark that was drawn on it under that turn."""
-    photo = _as_it_was(content, 8 * side if box else side, turn)
+    photo = _decode_at_turn(content, 8 * side if box else side, turn)
     region = region_of(box, photo.width, photo.height) if box else (0, 0, photo.width, photo.height)
     return square_picture(photo, region, side)

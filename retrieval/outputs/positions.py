@@ -23,7 +23,9 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True)
 class Positions:
-    sources: tuple[str, ...]
+    """The choice of `--positions`."""
+
+    sources: tuple[str, ...]  # the values of `Photo.position_source` that may go out
     step: float | None = None  # in degrees
     is_chosen: bool = True  # whether the user named the source
 
@@ -41,7 +43,8 @@ class Positions:
                 f"--positions {text} is not clear. Give sheet, exif or none; or the degrees to round to, from "
                 f"{_FINEST_STEP} to {_COARSEST_STEP}; or both, as in exif,0.1."
             )
-        return cls(_SOURCES[next(iter(sources), "sheet")], next(iter(steps), None), bool(sources))
+        source = sources[0] if sources else "sheet"
+        return cls(_SOURCES[source], step=steps[0] if steps else None, is_chosen=bool(sources))
 
     def say_what_is_left_out(self, photos: Iterable[Photo]) -> None:
         if not self.is_chosen and any(photo.position_source == "exif" for photo in photos):
@@ -65,4 +68,5 @@ class Positions:
 
 
 def _rounded(degrees: float, step: float, limit: float) -> float:
-    return max(-limit, min(limit, round(floor(degrees / step + 0.5) * step, 6)))
+    nearest = round(floor(degrees / step + 0.5) * step, 6)
+    return max(-limit, min(limit, nearest))

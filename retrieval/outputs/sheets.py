@@ -1,4 +1,4 @@
-"""Relevés as rows and columns."""
+"""Relevés, which are visits with their species, as rows and columns."""
 
 import io
 import json
@@ -56,7 +56,8 @@ def long_table(releves: Sequence[Releve], positions: Positions) -> Rows:
     """A visit with no species keeps one row, so that it is not taken for one never made."""
     rows: Rows = [["quadrat_id", *_RECORD_HEADINGS, *_VISIT_HEADINGS, "cover_class", "cover_source", "photos"]]
     for releve in releves:
-        visit, photos = _visit_cells(releve, positions), _photo_ids(releve)
+        visit = _visit_cells(releve, positions)
+        photos = _photo_ids(releve)
         for record in releve.records:
             cover = [record.cover.cover_class, record.cover.source] if record.cover else [None, None]
             rows.append([releve.visit.id, *_record_cells(record), *visit, *cover, photos])
@@ -66,35 +67,42 @@ def long_table(releves: Sequence[Releve], positions: Positions) -> Rows:
 
 
 def plot_table(releves: Sequence[Releve], positions: Positions) -> Rows:
-    ours = ["quadrat_id", *_VISIT_HEADINGS, *_REVIEW_HEADINGS, "region", "photos", "total_cover", "bare_ground"]
-    covers = [releve.other_cover for releve in releves]
-    others = sorted({name for own in covers for name in own})
-    theirs = list(dict.fromkeys(heading for releve in releves for heading in releve.visit.sheet_columns))
-    rows: Rows = [[*ours, *(f"{heading} (sheet)" if heading.lower() in ours else heading for heading in theirs)]]
-    rows[0] += [f"cover of {name}" for name in others]
-    for releve, cover in zip(releves, covers, strict=True):
-        visit, reviewed = releve.visit, sum(record.is_reviewed for record in releve.records)
-        review = [releve.is_finished, reviewed, len(releve.records) - reviewed]
-        photos = [_photo_ids(releve), releve.total_cover, releve.bare_ground]
-        own = map(visit.sheet_columns.get, theirs)
-        shares = [None if releve.total_cover is None else cover.get(name, 0) for name in others]
-        rows.append([visit.id, *_visit_cells(releve, positions), *review, visit.region, *photos, *own, *shares])
+    """A row for each visit: its place, its review, its total cover, the sheet's columns and what is no species."""
+    fixed = ["quadrat_id", *_VISIT_HEADINGS, *_REVIEW_HEADINGS, "region", "photos", "total_cover", "bare_ground"]
+    from_sheet = list(dict.fromkeys(heading for releve in releves for heading in releve.visit.sheet_columns))
+    other_covers = [releve.other_cover for releve in releves]
+    other_names = sorted({name for cover in other_covers for name in cover})
+    sheet_headings = [f"{heading} (sheet)" if heading.lower() in fixed else heading for heading in from_sheet]
+    rows: Rows = [[*fixed, *sheet_headings, *(f"cover of {name}" for name in other_names)]]
+    for releve, cover in zip(releves, other_covers, strict=True):
+        visit = releve.visit
+        reviewed = sum(record.is_reviewed for record in releve.records)
+        row = [visit.id, *_visit_cells(releve, positions)]
+        row += [releve.is_finished, reviewed, len(releve.records) - reviewed]
+        row += [visit.region, _photo_ids(releve), releve.total_cover, releve.bare_ground]
+        row += map(visit.sheet_columns.get, from_sheet)
+        row += [None if releve.total_cover is None else cover.get(name, 0) for name in other_names]
+        rows.append(row)
     return rows
 
 
 def geojson(releves: Sequence[Releve], positions: Positions) -> bytes:
     """A point for each visit, with its row of the plot table and each species' cover. Some may have no geometry."""
-    (headings, *rows), (names, covers), features = plot_table(releves, positions), _by_species(releves, "cover"), []
+    headings, *rows = plot_table(releves, positions)
+    names, covers = _by_species(releves, "cover")
+    features = []
     for releve, row, cover in zip(releves, rows, covers, strict=True):
         latitude, longitude, _ = positions.of(releve.visit)
         geometry = None if latitude is None else {"type": "Point", "coordinates": [longitude, latitude]}
-        species = {name: value or 0 for name, value in zip(names, cover, strict=True)}
-        own = dict(zip(map(str, headings), row, strict=True))
-        features.append({"type": "Feature", "geometry": geometry, "properties": {**own, **species, **own}})
+        properties = dict(zip(map(str, headings), row, strict=True))
+        for name, value in zip(names, cover, strict=True):
+            properties.setdefault(name, value or 0)
+        features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     return json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False).encode()
 
 
 def value_of(record: Record, values: Values) -> float | str:
+    """A record's cell in a matrix: 1, its percent cover, or its Braun-Blanquet class."""
     if values == "presence":
         return 1
     if values == "cover":
@@ -112,16 +120,18 @@ def _as_number(value: float | str) -> float:
 def _by_species(releves: Sequence[Releve], values: Values) -> tuple[list[str], list[list[float | str | None]]]:
     """The species' names, and each relevé's value for each of them."""
     names = {record.taxon.key: record.taxon.name for releve in releves for record in releve.records}
-    found = [{record.taxon.key: value_of(record, values) for record in releve.records} for releve in releves]
+    by_visit = [{record.taxon.key: value_of(record, values) for record in releve.records} for releve in releves]
     keys = sorted(names)
-    return [names[key] for key in keys], [list(map(own.get, keys)) for own in found]
+    return [names[key] for key in keys], [list(map(values_by_key.get, keys)) for values_by_key in by_visit]
 
 
 def matrix(releves: Sequence[Releve], values: Values) -> Rows:
     """Visits in rows and species in columns."""
     names, cells = _by_species(releves, values)
-    rows = zip(releves, cells, strict=True)
-    return [["quadrat_id", *names], *([one.visit.id, *(_as_number(cell or 0) for cell in row)] for one, row in rows)]
+    rows: Rows = [["quadrat_id", *names]]
+    for releve, row in zip(releves, cells, strict=True):
+        rows.append([releve.visit.id, *(_as_number(cell or 0) for cell in row)])
+    return rows
 
 
 def turboveg_table(releves: Sequence[Releve], values: Values, positions: Positions) -> Rows:
@@ -146,6 +156,7 @@ def _in_one_scale(cells: list[list[float | str | None]]) -> list[list[float | st
 
 
 def workbook(sheets: Mapping[str, Rows]) -> bytes:
+    """An xlsx file with a sheet for each title. The first row of each is its headings."""
     content = io.BytesIO()
     options = {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with xlsxwriter.Workbook(content, options) as book:

@@ -60,6 +60,7 @@ def _survey_rows(survey: Survey) -> Iterator[tuple[object, ...]]:
 
 
 def survey_csv(survey: Survey) -> bytes:
+    """The machine's findings, a row for each species in each photo. A photo with none keeps one row."""
     return csv_bytes([_SURVEY_COLUMNS, *_survey_rows(survey)])
 
 
@@ -86,10 +87,12 @@ def survey_text(survey: Survey) -> str:
     ]
     parts = [text_table(rows, ("quadrat", "species", "score", "tiles", "cover"))]
     if bases := sorted({basis for photo in survey.plots if photo.cover for basis in photo.cover.basis.values()}):
-        parts.append(f"{SEEN_FROM_ABOVE} The species' looks were {', or '.join(BASIS_WORDS[one] for one in bases)}.")
-    if off_list := [
-        (one.quadrat_id, found.name, f"{found.score:.2f}") for one in survey.plots for found in one.off_list
-    ]:
+        learned_from = ", or ".join(BASIS_WORDS[basis] for basis in bases)
+        parts.append(f"{SEEN_FROM_ABOVE} The species' looks were {learned_from}.")
+    off_list = [
+        (photo.quadrat_id, found.name, f"{found.score:.2f}") for photo in survey.plots for found in photo.off_list
+    ]
+    if off_list:
         parts.append("Found with confidence, but not on the checklist. Accept one in review to export it.")
         parts.append(text_table(off_list, ("quadrat", "species", "score")))
     return "\n\n".join(parts)
