@@ -137,12 +137,12 @@ class Survey(SurveyContents):
         return missing
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        """Without `force`, it replaces only a survey, and only if it holds every photo that was reviewed there."""
+        """Without `force`, it replaces only a survey, and only if no reviewed photo and no whole folder is lost."""
         path = Path(path)
         earlier = self.replaced_at(path, force)
         twins = _same_pictures(earlier.plots if earlier else [], self.plots)
         if earlier and not force:
-            earlier._check_kept({*twins, *self.picture_keys()})
+            earlier._check_kept(self, twins)
         is_reviewed_elsewhere = self.reviewed and not force
         self.saved_as, self._copied_decisions = str(path.resolve()), None
         (decisions := self.decisions).note_identities(twins)
@@ -174,7 +174,7 @@ class Survey(SurveyContents):
             # Whether these are still the same pictures shows only once they are scored.
             paths = {photo.path for photo in self.plots}
             undecided = {photo.hash for photo in earlier.plots if not photo.identity and photo.path in paths}
-            earlier._check_kept(self.picture_keys() | undecided)
+            earlier._check_kept(self, undecided)
         if earlier:
             self._keep_results_of(earlier)
 
@@ -213,15 +213,30 @@ class Survey(SurveyContents):
                     ) from None
         return None
 
-    def _check_kept(self, kept: Iterable[str]) -> None:
+    def _check_kept(self, successor: "Survey", also_kept: Iterable[str]) -> None:
+        """Refuse a successor that lacks a reviewed picture, or a whole folder of scored ones.
+
+        Args:
+            successor: The survey that would be saved in this one's place.
+            also_kept: The hashes of further photos that count as kept.
+        """
         reviews = self.reviews()
-        if reviewed := [photo for photo in self.plots if photo in reviews]:
-            identities, kept = reviews.log.identities, set(kept) - {""}
-            lost = [one for one in reviewed if not kept & {one.hash, one.identity, identities.get(one.hash, "")}]
-            if lost:
+        identities = reviews.log.identities
+        kept = {*successor.picture_keys(), *also_kept} - {""}
+        lost = [
+            photo for photo in self.plots if kept.isdisjoint((photo.hash, photo.identity, identities.get(photo.hash)))
+        ]
+        kept_folders = {Path(photo.path).parent for photo in successor.plots}
+        losses = {
+            "reviewed photos that are now missing or changed": [photo for photo in lost if photo in reviews],
+            "photos of another folder, which would be lost": [
+                photo for photo in lost if photo.is_scored and Path(photo.path).parent not in kept_folders
+            ],
+        }
+        for words, photos in losses.items():
+            if photos:
                 raise RetrievalError(
-                    f"{self.saved_as} holds reviewed photos that are now missing or changed: {len(lost):,}, "
-                    f"such as {lost[0].quadrat_id}.",
+                    f"{self.saved_as} holds {words}: {len(photos):,}, such as {photos[0].quadrat_id}.",
                     terminal_advice="Choose another name, or add --force to replace it.",
                     code="would_replace",
                 )
@@ -237,7 +252,8 @@ class DamagedSurveyError(RetrievalError):
 
 def _same_pictures(before: Sequence[Photo], now: Sequence[Photo]) -> dict[str, str]:
     """The identities of photos that were known only by their files' hashes."""
-    by_path, unchanged = {photo.path: photo for photo in now if photo.identity}, {one.hash: one.identity for one in now}
+    by_path = {photo.path: photo for photo in now if photo.identity}
+    unchanged = {photo.hash: photo.identity for photo in now}
     twins = {
         old.hash: new.identity
         for old in before

@@ -159,6 +159,12 @@ def test_a_position_that_was_removed_from_a_file_leaves_the_survey(query):
     assert query(shoot("photos")).plots[0].latitude is None
 
 
+def test_saving_a_new_season_over_the_last_is_refused(first, index):
+    with pytest.raises(RetrievalError, match="another folder"):
+        index.query(shoot("photos/next"), grid=[2]).save("survey.json")
+    assert described() == FIRST
+
+
 def test_references_are_not_added_as_a_season(first):
     with pytest.raises(RetrievalError, match="taken for quadrat photos"):
         first.add_season(".")
