@@ -137,8 +137,10 @@ def _term(name: str) -> str:
 
 def _tab_separated(rows: Sequence[Row]) -> str:
     """The format has no quoting, so tabs and line breaks in a cell become spaces."""
+    table: list[list[object]] = [list(rows[0])]
+    table += [list(row.values()) for row in rows]
     lines = []
-    for cells in (list(rows[0]), *(list(row.values()) for row in rows)):
+    for cells in table:
         texts = ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
         lines.append("\t".join(texts) + "\n")
     return "".join(lines)
