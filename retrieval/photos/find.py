@@ -18,6 +18,9 @@ _OTHER_PICTURE_SUFFIXES = (
     *(".tga", ".xcf"),
 )
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+# An index may lie among the photos. The pictures that it holds are neither new references nor quadrats.
+_PICTURES_OF_AN_INDEX = "pictures"
+_NAMES_IN_AN_INDEX = {"manifest.json", "segments", _PICTURES_OF_AN_INDEX}
 
 
 def is_litter(name: str) -> bool:
@@ -53,6 +56,8 @@ def walk_photos(folder: Path, skipped: list[Skipped]) -> Iterator[os.DirEntry[st
         except OSError as error:
             skipped.append(Skipped(current, error.strerror or str(error)))
             continue
+        if {entry.name for entry in entries} >= _NAMES_IN_AN_INDEX:
+            entries = [entry for entry in entries if entry.name != _PICTURES_OF_AN_INDEX]
         folders, files = [], {}
         for entry in entries:
             # Unlike the entry's own test, this one answers False for a link to itself.
