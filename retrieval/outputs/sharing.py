@@ -113,7 +113,7 @@ def _thumbnail_of(row: Row, content: bytes) -> bytes:
 def _write_index(snapshot: Snapshot, folder: Path, thumbnails: dict[bytes, str]) -> None:
     salt = secrets.token_bytes(16)
     with open_writer(folder, _without_paths(snapshot.manifest.model)) as writer:
-        writer.species = SpeciesTable(map(replace, snapshot.species))
+        writer.species = _species_in_use(snapshot)
         writer.manifest.withdrawn = dict(snapshot.manifest.withdrawn)
         for segment in snapshot.all_segments:
             rows = segment.rows()
@@ -122,6 +122,16 @@ def _write_index(snapshot: Snapshot, folder: Path, thumbnails: dict[bytes, str])
             writer.learn(kind, snapshot.learned(kind) or {})
         writer.commit()
     (folder / LOCK).unlink(missing_ok=True)
+
+
+def _species_in_use(snapshot: Snapshot) -> SpeciesTable:
+    """A removed species leaves no name behind, unless a classifier has a row for it."""
+    in_classifiers: set[int] = set()
+    for kind in snapshot.manifest.learned:
+        if (arrays := snapshot.learned(kind)) and "species" in arrays:
+            in_classifiers.update(arrays["species"].tolist())
+    kept = (species for species in snapshot.species if species.present or species.code in in_classifiers)
+    return SpeciesTable(map(replace, kept))
 
 
 def _shared_catalogue(catalogue: pa.Table, thumbnails: dict[bytes, str], salt: bytes) -> pa.Table:

@@ -111,6 +111,12 @@ def test_a_removed_picture_can_be_added_again_until_compact(taught):
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
 
 
+def test_an_index_among_the_photos_adds_none_to_them(index, references):
+    index.share(references / "shared")
+    add_photos(references / "pictures", VIOLA, 1)
+    assert len(index.identify(references).results) == 10
+
+
 def test_only_stored_images_are_kept(taught):
     report = taught.add([patch_of(CALTHA, 0), b"no photo", patch_of(VIOLA)], species=VIOLA)
     assert report.added == 1 and sorted(item.path for item in report.skipped) == ["image-000004", "image-000005"]
@@ -155,6 +161,8 @@ def private(tmp_path):
     index.add(geotag(save(patch_of(CALTHA), folder / "in-memory.jpg")).read_bytes(), species=CALTHA)
     index.add(removed := add_photos(folder / "removed", VIOLA, 1), species=VIOLA)
     index.remove(photos=removed)
+    index.add(patch_of("snow"), species="Orchis secreta")
+    index.remove("Orchis secreta")
     index.add_mark(geotag(save(plot_image(VIOLA), folder / "secret-plot.jpg")), (20, 20, 140, 140), VIOLA)
     assert not np.isnan(index.search_index.places.latitudes).all()
     return index
