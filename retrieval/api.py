@@ -599,9 +599,7 @@ class Index:
         files = self._lasting_files(photos)
         survey = new_survey(ensemble, files, chosen, _path(checklist), sheets, report, _path(out), force)
         if score:
-            ensemble = self.healed(survey, others)
-            ensemble.require_species()
-            score_survey(ensemble, survey, use_cache=cache)
+            score_survey(self.healed(survey, others), survey, use_cache=cache)
         if score and out:
             survey.save(Path(out), force=force)
         return survey
@@ -642,7 +640,6 @@ class Index:
         """
         with self._temporary_files(photo) as files:
             survey = self.query(files, recipe=recipe, score=False)
-            self.ensemble().require_species()
             if len(survey.plots) > 1:
                 raise RetrievalError("That is several photos. Give one at a time.")
             return photo_arrays(self.ensemble(), survey)

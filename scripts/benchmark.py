@@ -4,7 +4,7 @@ import csv
 import logging
 import shutil
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
@@ -112,26 +112,49 @@ class Benchmark:
     def __init__(self, data, work, model):
         self.data, self.model, self.work = data, model, work / model
         self.work.mkdir(parents=True, exist_ok=True)
-        self.recipe = {"extends": "default"}
+        self.recipe, self._indexes = {"extends": "default"}, {}
 
     def fresh(self, name):
         shutil.rmtree(self.work / name, ignore_errors=True)
         return self.work / name
 
     def taught(self, name, photos, marks):
-        """An index of these marks alone, which is kept for the next run."""
-        table = write_rows(self.work / "marks.csv", marks)
-        return Index.build(photos, self.work / "taught" / name, model=self.model, marks=table)
+        """An index of these marks, which is kept for the next run."""
+        if name not in self._indexes:
+            table = write_rows(self.work / "marks.csv", marks)
+            self._indexes[name] = Index.build(photos, self.work / "taught" / name, model=self.model, marks=table)
+        return self._indexes[name]
 
     def references(self, name):
-        return Index.build(self.data / name / "references", self.work / name, model=self.model)
+        if name not in self._indexes:
+            self._indexes[name] = Index.build(self.data / name / "references", self.work / name, model=self.model)
+        return self._indexes[name]
 
-    def clicked(self, name, clicks):
+    def clicked(self, name, clicks, lessons=3, only=None):
+        """IoU and the error of cover. With `only`, no other plant is marked."""
         folder, figures = self.data / name, []
-        for lesson, marks in lessons_of(folder, [f"clicks-{clicks}"]).items():
-            survey = self.taught(f"{name}-{lesson}", folder / "teach", marks).query(folder / "test", recipe=self.recipe)
-            figures.append(map_figures(folder, survey.plots, sorted({one["species"] for one in marks} - {"Soil"})))
+        for lesson, marks in list(lessons_of(folder, [f"clicks-{clicks}"]).items())[:lessons]:
+            marks = [mark for mark in marks if not only or mark["species"] in (only, "Soil")]
+            index = self.taught(f"{name}-{lesson}{only or ''}", folder / "teach", marks)
+            survey = index.query(folder / "test", recipe=self.recipe)
+            figures.append(map_figures(folder, survey.plots, sorted({mark["species"] for mark in marks} - {"Soil"})))
         return np.mean(figures, axis=0)
+
+    def disc_overlap(self, count):
+        """Of a species known only from photos: the IoU of its area with the plants in its pasted disc."""
+        squares = {(row["quadrat_id"], row["species"]): row for row in rows_of(self.data / "herbs/test.csv")}
+        photos, overlaps = sorted((self.data / "herbs/test").iterdir())[:count], []
+        for photo in self.references("herbs").query(photos, recipe=self.recipe).plots:
+            pixels, names = photo.cover.pixels(), np.array(["", *(share.name for share in photo.cover.by_region())])
+            is_plant = np.array([False, *(region.is_plant for region in photo.cover.regions)])[pixels]
+            y, x = np.indices(pixels.shape) * photo.width / pixels.shape[1]
+            for name in photo.species:
+                if square := squares.get((photo.quadrat_id, name)):
+                    radius = int(square["size"]) / 2
+                    distances = np.hypot(x - int(square["left"]) - radius, y - int(square["top"]) - radius)
+                    said, true = (names == name)[pixels], is_plant & (distances < 0.9 * radius)
+                    overlaps.append((said & true).sum() / (said | true).sum())
+        return np.mean(overlaps)
 
     def potato(self):
         for clicks in (5, 20, 100):
@@ -191,6 +214,7 @@ class Benchmark:
             return row["sward"] == "Lucerne"
         return float(row["clover_share"]) >= 0.1 or (None if float(row["clover_g"]) else False)
 
+    @cache  # noqa: B019
     def fifty_boxes(self, species):
         """A lesson for each visit with nearly pure quadrats of the species: their 50 greenest squares."""
         pure = defaultdict(list)
@@ -207,15 +231,19 @@ class Benchmark:
             for visit, marks in pure.items()
         }
 
+    def found(self, species, count):
+        """Recall and false alarms, from so many boxes."""
+        kind, cases = f"{species.lower()}-{count}", defaultdict(list)
+        lessons = self.fifty_boxes(species) if count == 50 else lessons_of(self.data / "pasture", [kind])
+        for lesson, marks in lessons.items():
+            for photo in self.other_visits(lesson, marks):
+                cases[self.holds(photo.quadrat_id, species)].append(species in photo.species)
+        return np.mean(cases[True]), np.mean(cases[False])
+
     def finding(self):
         for species, count in product(("Clover", "Lucerne"), (1, 3, 50)):
-            kind, cases = f"{species.lower()}-{count}", defaultdict(list)
-            lessons = self.fifty_boxes(species) if count == 50 else lessons_of(self.data / "pasture", [kind])
-            for lesson, marks in lessons.items():
-                for photo in self.other_visits(lesson, marks):
-                    cases[self.holds(photo.quadrat_id, species)].append(species in photo.species)
-            found = f"{np.mean(cases[True]):.2f}, {np.mean(cases[False]):.2f}"
-            yield f"pasture, {count} of {species.lower()}: recall, false alarms", found
+            figures = figures_of(self.found(species, count), 2)
+            yield f"pasture, {count} of {species.lower()}: recall, false alarms", figures
 
     def white_balance(self):
         """Red is multiplied by 1.15 and blue divided by it, and then the reverse."""
@@ -244,7 +272,7 @@ class Benchmark:
                     project.reject(id, item.name)
             for species in sorted(truth[id]):
                 project.accept(id, species)
-            project.finish(id)
+            project.finish(id, seen=project.review(id))
         project.rescore()
         others = {id: names for id, names in truth.items() if id not in chosen}
         results = [evaluate(survey, others) for survey in (before, project.survey)]
@@ -267,6 +295,7 @@ class Benchmark:
 
     def herbs(self):
         yield from self.finishing("herbs", self.data / "herbs/test")
+        yield "herbs: IoU of a found species with its pasted disc", f"{self.disc_overlap(48):.2f}"
 
     def herb_marks(self, kind):
         """A click at the middle of each plant of the tuning plots, or a box of 0.65 of its square's side."""
@@ -300,10 +329,13 @@ class Benchmark:
             added = self.new_records(indexes[-1], self.data / "pasture/photos")
             yield f"pasture, the herbs' {kind}: names added to a photo", f"{len(added) / len(self.quadrats):.2f}"
 
+    @cache  # noqa: B019
+    def untaught_records(self, photos):
+        return records_of(self.references("herbs").query(photos, recipe=self.recipe))
+
     def new_records(self, index, photos):
         """Those that the herbs' references do not give alone."""
-        before, after = (records_of(one.query(photos, recipe=self.recipe)) for one in (self.references("herbs"), index))
-        return after - before
+        return records_of(index.query(photos, recipe=self.recipe)) - self.untaught_records(photos)
 
     def single_marks(self):
         photos, false_records = self.data / "herbs/test", []

@@ -61,6 +61,16 @@ def top_columns(scores: Floats, count: int) -> Ints:
     return np.take_along_axis(columns, order, axis=-1)
 
 
-def softmax(logits: Floats) -> Floats:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+def softmax(logits: Floats, axis: int = -1) -> Floats:
+    weights = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    return weights / weights.sum(axis=axis, keepdims=True)
+
+
+def expit(logits: Floats) -> Floats:
+    """As SciPy's, which is several times slower on float32."""
+    return (1 + np.tanh(logits / 2)) / 2
+
+
+def total_variance(vectors: Floats) -> float:
+    """The mean squared distance of rows from their mean. It is never 0, so that it can divide."""
+    return max(float(vectors.var(axis=0).sum()), 1e-6)

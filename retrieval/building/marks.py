@@ -15,7 +15,7 @@ from retrieval.building.spelling import respell_from_marks
 from retrieval.building.update import IndexUpdate
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.catalogue import BACKGROUND, CROP
-from retrieval.index.manifest import CENTRE, LOOK
+from retrieval.index.manifest import CENTRE, CONTEXT, LOOK
 from retrieval.index.marks import StoredMark, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.inputs.names import is_another_plant, tidy_name
@@ -30,7 +30,7 @@ from retrieval.tiling.cache import TileCache
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import widened
 from retrieval.tiling.sources import open_source
-from retrieval.tiling.surface import Surface
+from retrieval.tiling.surface import Features, Surface
 
 
 class MarkedPhoto(NamedTuple):
@@ -169,17 +169,19 @@ def decode_for_marks(embedder: Embedder, content: bytes, rows: list[Row]) -> Pic
 
 
 def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list[Row]) -> tuple[list[Row], Floats]:
-    """The marks' rows and then those of their looks, with a vector for each."""
+    """The marks' rows and then those of their looks and contexts, with a vector for each."""
     vectors = np.stack([_vector(embedder, picture, row["box"]) for row in rows])
     try:
         # The photo gets the pass that a query gives it, so either finds the other's in the cache.
         surface = Surface.of(open_source(embedder, content, cache=TileCache()))
     except PhotoError:  # too small or too long for a grid; the mark is still a reference
         return rows, vectors
-    looks = [surface.look(row["box"], row["kind"] == CROP or is_another_plant(row["label"] or "")) for row in rows]
-    rows = [row | {"colour": look.colour.tolist()} for row, look in zip(rows, looks, strict=True)]
-    means = widened(np.stack([look.vector for look in looks]), vectors.shape[1])
-    return rows + [row | {"view": LOOK} for row in rows], np.concatenate([vectors, means])
+    are_plants = (row["kind"] == CROP or is_another_plant(row["label"] or "") for row in rows)
+    features = Features.joined(list(map(surface.features, (row["box"] for row in rows), are_plants)))
+    rows = [row | {"colour": colour} for row, colour in zip(rows, features.colours.tolist(), strict=True)]
+    further_rows = [row | {"view": view} for view in (LOOK, CONTEXT) for row in rows]
+    further_vectors = widened(np.vstack([features.patches, features.contexts]), vectors.shape[1])
+    return rows + further_rows, np.concatenate([vectors, further_vectors])
 
 
 def _vector(embedder: Embedder, picture: Picture, box: Square) -> Floats:

@@ -25,7 +25,7 @@ from retrieval.index.catalogue import (
     PLACE_FIELDS,
     as_catalogue,
 )
-from retrieval.index.manifest import CENTRE, LOOK
+from retrieval.index.manifest import CENTRE, CONTEXT, LOOK
 from retrieval.index.segments import Rows, join_rows
 from retrieval.index.snapshot import Snapshot
 from retrieval.inputs.names import name_key
@@ -37,6 +37,7 @@ _MODEL_KEY = b"quadrat-retrieval.model"
 _VECTOR_COLUMNS = ("embedding", "vector", "cls_embedding", "embeddings", "features")
 _TAXON_COLUMNS = {"name": "species", "id": "species_id", "genus": "genus", "family": "family"}
 _BATCH_ROWS = 4096
+_MARK_VIEWS = LOOK, CONTEXT
 _COMMIT_ROWS = 8 * _BATCH_ROWS
 
 
@@ -82,7 +83,7 @@ def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> No
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             rows = importer.rows(pa.table(batch))
             rows = rows.take(update.sift(importer.marked(rows.catalogue)))
-            waiting += [rows, *_looks_of(rows, pa.table(batch))]
+            waiting += [rows, *_further_views(rows, pa.table(batch))]
             if sum(len(part.norms) for part in waiting) >= _COMMIT_ROWS:
                 update.store(join_rows(waiting))
                 update.commit()
@@ -92,17 +93,17 @@ def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> No
         update.store(join_rows(waiting))
 
 
-def _looks_of(rows: Rows, table: pa.Table) -> list[Rows]:
-    """The looks that `export_vectors` wrote beside the marks among these rows."""
-    if not {LOOK, "hash"} <= set(table.column_names):
-        return []
-    table = table.filter(table[LOOK].is_valid())
-    places = pc.index_in(rows.catalogue["hash"], table["hash"])
-    if not len(marks := rows.catalogue.filter(places.is_valid())):
-        return []
-    looks = pc.list_flatten(table[LOOK].take(places.drop_null())).to_numpy().reshape(len(marks), -1)
-    marks = marks.set_column(marks.column_names.index("view"), "view", pa.repeat(LOOK, len(marks)))
-    return [Rows(marks, *split_norms(looks))]
+def _further_views(rows: Rows, table: pa.Table) -> Iterator[Rows]:
+    """The looks and contexts that `export_vectors` wrote beside the marks among these rows."""
+    for view in _MARK_VIEWS:
+        if not {view, "hash"} <= set(table.column_names):
+            continue
+        given = table.filter(table[view].is_valid())
+        places = pc.index_in(rows.catalogue["hash"], given["hash"])
+        if len(marks := rows.catalogue.filter(places.is_valid())):
+            vectors = pc.list_flatten(given[view].take(places.drop_null())).to_numpy().reshape(len(marks), -1)
+            marks = marks.set_column(marks.column_names.index("view"), "view", pa.repeat(view, len(marks)))
+            yield Rows(marks, *split_norms(vectors))
 
 
 class _Importer:
@@ -188,14 +189,15 @@ def export_vectors(snapshot: Snapshot, path: Path) -> int:
             *((column, pa.string()) for column in _TAXON_COLUMNS.values()),
             ("embedding", pa.list_(pa.float32(), model.dimensions)),
             *(field for field in CATALOGUE if field.name != "species"),
-            (LOOK, pa.list_(pa.float32())),
+            *((view, pa.list_(pa.float32())) for view in _MARK_VIEWS),
         ],
         model_metadata(model),
     )
-    looks = {
-        key: look
-        for rows in (segment.rows() for segment in snapshot.segments(LOOK))
-        for key, look in zip(rows.catalogue["hash"].to_pylist(), join_norms(*rows[1:]), strict=True)
+    further = {
+        (view, hash): vector
+        for view in _MARK_VIEWS
+        for rows in (segment.rows() for segment in snapshot.segments(view))
+        for hash, vector in zip(rows.catalogue["hash"].to_pylist(), join_norms(*rows[1:]), strict=True)
     }
     with path.open("wb") as file, pq.ParquetWriter(file, schema, use_dictionary=False) as out:
         for segment in snapshot.segments():
@@ -204,7 +206,11 @@ def export_vectors(snapshot: Snapshot, path: Path) -> int:
                 species = [snapshot.species[code] for code in rows.catalogue["species"].to_pylist()]
                 labels = [[getattr(one, field) for one in species] for field in _TAXON_COLUMNS]
                 vectors = pa.FixedSizeListArray.from_arrays(join_norms(*rows[1:]).ravel(), model.dimensions)
-                own_looks = pa.array(map(looks.get, rows.catalogue["hash"].to_pylist()), pa.list_(pa.float32()))
-                columns = [*labels, vectors, *rows.catalogue.drop_columns("species").columns, own_looks]
+                hashes = rows.catalogue["hash"].to_pylist()
+                views = [
+                    pa.array([further.get((view, hash)) for hash in hashes], pa.list_(pa.float32()))
+                    for view in _MARK_VIEWS
+                ]
+                columns = [*labels, vectors, *rows.catalogue.drop_columns("species").columns, *views]
                 out.write_table(pa.table(columns, schema=schema))
     return sum(segment.entry.rows for segment in snapshot.segments())

@@ -49,9 +49,20 @@ def build_index(sources: tuple[Path, ...], index: Path, **options: Any) -> None:
       retrieval build-index photos.tar --metadata metadata.csv --split train
       retrieval build-index plots/ --marks marks.csv
       retrieval build-index --from-head
+      retrieval build-index --model dinov2-small    # empty, to be taught by marks in review
     """
-    if not (sources or options["metadata"] or options["marks"] or options["from_head"] or options["ten_crop"]):
-        raise click.UsageError("Give a SOURCE of reference photos, or --from-head.")
+    has_input = sources or any(options[name] for name in ("metadata", "marks", "from_head", "ten_crop"))
+    if not (has_input or options["model"]):
+        raise click.UsageError("Give a SOURCE of reference photos, or --from-head. --model alone makes an empty index.")
     from retrieval.api import Index
 
-    results.summarise(Index.build(sources, index, **options))
+    if has_input:
+        results.summarise(Index.build(sources, index, **options))
+    else:
+        created = Index.create(
+            index, **{name: options[name] for name in ("model", "image_size", "device", "precision")}
+        )
+        common.note(
+            f"The index at {index} has {created.info()['species']:,} species. To teach it, run `retrieval query PHOTOS "
+            "--out survey.json`, and mark plants in `retrieval review survey.json`."
+        )

@@ -111,7 +111,6 @@ def query(
     if maps_folder:
         map_files.check_maps_folder(maps_folder, [photo.quadrat_id for photo in survey.plots], force)
 
-    opened.healed(survey).require_species()
     survey = opened.rescore(survey, cache=not no_cache)
     for out in surveys:
         survey.model_copy().save(out, force=force)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from retrieval.api import Index
+from retrieval.base.arrays import Mask
 from retrieval.base.errors import RetrievalError
 from retrieval.demo.drawing import PLANTS, Drawing, draw_ground, draw_plot
 from retrieval.outputs.map_files import write_maps
@@ -27,6 +28,7 @@ PLOTS = {
     "plot-2": [(CLICKED, 60, 80, 300), ("Drawn Grass", 520, 120, 260), (CLICKED, 480, 520, 340)],
     "plot-3": [("Drawn Daisy", 560, 60, 250), (CLICKED, 120, 450, 320)],
 }
+_PALE = "Drawn Daisy"
 _MARKER = "made-by-retrieval-demo"
 _PHOTOS_A_SPECIES = 5
 _CLICKS = 3
@@ -68,8 +70,11 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> None:
         say(check.summary())
 
     say(f"\n4. Teaching {CLICKED}, of which there are no photos, by {_CLICKS} clicks on plot-2.")
-    for x, y in _clicks(plots["plot-2"]):
-        index.add_mark(folder / "plots" / "plot-2.jpg", (x, y, x, y), CLICKED)
+    say(f"   {_PALE} gets as many on plot-1, since white petals count as ground until someone marks them.")
+    petals = plots["plot-1"].seen[_PALE] & (np.asarray(plots["plot-1"].image).min(axis=2) > 200)
+    for plot, name, seen in (("plot-2", CLICKED, plots["plot-2"].seen[CLICKED]), ("plot-1", _PALE, petals)):
+        for x, y in _clicks(seen):
+            index.add_mark(folder / "plots" / f"{plot}.jpg", (x, y, x, y), name)
 
     say(f"\n5. Querying all {len(plots)} plots. As they are drawings, their true cover is known.")
     survey = index.query(folder / "plots", out=folder / "survey.json")
@@ -97,10 +102,9 @@ def _own_folder(folder: Path) -> Path:
     return folder
 
 
-def _clicks(drawing: Drawing) -> list[tuple[int, int]]:
-    """Places spread over the plant, each well inside a leaf."""
-    seen = drawing.seen[CLICKED]
-    inner = np.all([np.roll(seen, shift, axis) for shift in (-6, 0, 6) for axis in (0, 1)], axis=0)
+def _clicks(seen: Mask) -> list[tuple[int, int]]:
+    """Places spread over the plant, each well inside a leaf or a petal."""
+    inner = np.all([np.roll(seen, shift, axis) for shift in (-5, 0, 5) for axis in (0, 1)], axis=0)
     return [
         (int(part[len(part) // 2, 1]), int(part[len(part) // 2, 0]))
         for part in np.array_split(np.argwhere(inner), _CLICKS)

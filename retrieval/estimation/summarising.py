@@ -107,5 +107,7 @@ def _plot_changes(covers: Covers, design: Design, headings: Sequence[str], plan:
 
 def _percent(shares: Floats) -> list[Any]:
     """As nested lists, with None for NaN."""
-    percent = np.round(100 * shares, 3) + 0.0
+    percent = (
+        np.round(np.round(100 * shares, 9), 3) + 0.0
+    )  # twice, or two sums of one figure may fall either side of a tie
     return np.where(np.isnan(percent), np.array(None), percent).tolist()

@@ -12,10 +12,11 @@ from retrieval.base.files import write_whole
 from retrieval.base.relocation import locate, stored_path
 from retrieval.embedding.model import Model
 
-FORMAT = 3
+FORMAT = 4
 REFIT_ROWS = 20_000  # up to here, every commit gets a freshly fitted transform
 MANIFEST = "manifest.json"
-CENTRE, TEN_CROP, LOOK = "centre", "ten-crop", "look"
+CENTRE, TEN_CROP = "centre", "ten-crop"
+LOOK, CONTEXT = "look", "context"  # of a mark: the mean of the patches under it, and of the windows around it
 HEAD, TRIPLET, MLP = "head", "triplet", "mlp"
 # Every file that a manifest may name. Nothing else is ever opened or deleted, as indexes get swapped.
 OWN_FILE = re.compile(r"(species-|passed-|segments/|learned/[a-z]+-)[0-9a-f]{16}\.(parquet|h5)")

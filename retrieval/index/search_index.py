@@ -14,7 +14,7 @@ from retrieval.index import storage
 from retrieval.index.catalogue import PLACE_FIELDS
 from retrieval.index.centring import fit_centring
 from retrieval.index.derived import Derived
-from retrieval.index.manifest import HEAD, LOOK, TEN_CROP
+from retrieval.index.manifest import CONTEXT, HEAD, LOOK, TEN_CROP
 from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
 from retrieval.index.nearest import NearestReferences
 from retrieval.index.reference_vectors import ReferenceVectors, best_of
@@ -129,6 +129,20 @@ class SearchIndex:
             for row, vector in zip(rows, join_norms(arrays["vectors"], arrays["norms"]), strict=True):
                 looks[row["hash"].hex()] = vector, row["colour"]
         return looks
+
+    @cached_property
+    def contexts(self) -> dict[str, Floats]:
+        """By a mark's hash. Formats before 4 kept none."""
+        return {
+            hash.hex(): vector
+            for rows in (segment.rows() for segment in self.snapshot.segments(CONTEXT))
+            for hash, vector in zip(rows.catalogue["hash"].to_pylist(), join_norms(*rows[1:]), strict=True)
+        }
+
+    @cached_property
+    def crops(self) -> dict[str, Floats]:
+        """By a mark's hash, the model's own vector of its square."""
+        return {mark.hash: vector for mark, vector in zip(self.marks, self.mark_vectors, strict=True)}
 
     def _references(self, name: str, matrix: Floats | None, left_out: Sequence[Mask]) -> ReferenceVectors:
         references = ReferenceVectors(

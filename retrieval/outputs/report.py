@@ -185,7 +185,7 @@ def _section(section: _Section, review: Review, long_side: int, palette: Palette
     for item in review.items:
         if item.state == "rejected" and item.taxon.key not in review.corrections:
             section.rejected.append(item)
-        if item.state in ("rejected", "outside"):
+        if item.state in ("rejected", "outside") or (item.state == "unsure" and review.photo.species):
             continue
         tile = None
         if picture and item.finding and item.finding.tiles:

@@ -70,7 +70,7 @@ def _photo_lines(photo: Photo) -> Iterator[tuple[str, str, str, str]]:
         yield found.name, f"{found.score:.2f}", str(len(found.tiles)), cover.get(found.name, "")
     if not photo.findings:
         yield {"empty": "(nothing sure)", "blind": "(to be listed blind)"}.get(photo.status, "(failed)"), "", "", ""
-    for found in photo.unsure:
+    for found in () if photo.species else photo.unsure:
         yield f"unsure: {found.name}", f"{found.score:.2f}", "", ""
     if photo.unknown:
         yield "(plants like nothing in the index)", "", str(len(photo.unknown)), ""

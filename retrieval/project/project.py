@@ -470,9 +470,8 @@ class Project:
         survey = self.files.snapshot()
         ensemble, recipe = self.index().ensemble(), survey.checked_recipe()
         gatherer = Gatherer(ensemble, 0, recipe.tiling, Observer(ensemble.embedders, survey.plots))
-        return (
-            advise(found, recipe.learn) if (found := gatherer.examples(survey.plots, self.files.reviews_now())) else []
-        )
+        marks = gatherer.marks(survey.plots, self.files.reviews_now())
+        return advise(marks, recipe.cover) if len(marks) else []
 
     def summary(
         self, by: Iterable[str] = (), *, change: str | None = None, groups: str | None = None, unit: str | None = None
@@ -566,7 +565,9 @@ class Project:
             return [
                 one.quadrat_id
                 for one in scored
-                if is_index_behind or self.files.stamp_of(one)[parts] != stamps[one.quadrat_id][parts]
+                if is_index_behind
+                or self.files.stamp_of(one)[parts] != stamps[one.quadrat_id][parts]
+                or self.files.reviews[one].needs_new_map
             ]
 
     @property

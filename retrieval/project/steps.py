@@ -41,7 +41,9 @@ def rejection(review: Review, name: str, marks: Sequence[PlacedMark]) -> list[De
     """A species that is not in a photo has no marks there either."""
     wrong = review.taxonomy.typed(name)
     beside = [item.name for item in review.items if item.is_present and item.taxon.key != wrong.key]
-    rejected = Decision.about("rejected", wrong, value={"beside": beside} if review.has_finding(wrong.key) else {})
+    item = _item(review, wrong)
+    value = {"beside": beside, **_places(review, item)} if item and review.has_finding(wrong.key) else {}
+    rejected = Decision.about("rejected", wrong, value=value)
     return [*(about_mark("withdrawn", review, mark) for mark in _marks_of(review, wrong, marks)), rejected]
 
 
@@ -161,9 +163,10 @@ def _marks_of(review: Review, taxon: Taxon, marks: Sequence[PlacedMark]) -> list
 
 
 def _places(review: Review, item: Item) -> dict[str, object]:
-    """Where the person saw the plant, which tells whether a later frame leaves it out."""
+    """Where the person saw the plant, which tells whether a later frame leaves it out. The best tile teaches."""
     tiles = item.finding.tiles[:_KEPT_PLACES] if item.finding else []
-    return {"places": [tile.box for tile in tiles], "turn": review.latest.turn} if tiles else {}
+    boxes = [tile.box for tile in tiles]
+    return {"places": boxes, "tile": boxes[0], "turn": review.latest.turn} if boxes else {}
 
 
 def _made_by(verdict: Decision, review: Review, mark: PlacedMark) -> Decision:

@@ -13,6 +13,8 @@ from retrieval.survey.review import Conflict, Review
 _VERDICTS = ("accepted", "added", "rejected")
 _NOTHING_CHANGED = "Nothing changed, since another decision stands in place of this one"
 
+_TEACHING = ("accepted", "added", "rejected", "frame", "finished", "field list", "code")
+
 
 @dataclass(frozen=True)
 class Step:
@@ -22,7 +24,7 @@ class Step:
     photos: list[str]
     name: str  # of the species that it was about, as that is spelt now
     mark: str  # the hash of the mark that it was about
-    teaches: bool  # whether it changes a mark, a frame or a list that teaches
+    teaches: bool  # whether it changes a mark, a frame, a verdict or a list
     # A step that is undone or redone is the same step, so these are not compared.
     verb: str = field(default="Saved", compare=False)
     caveat: str = field(default="", compare=False)  # where the outcome is not what the action alone would suggest
@@ -37,7 +39,7 @@ def describe(by_photo: Mapping[str, Sequence[Decision]]) -> Step:
     decisions = list({id(decision): decision for stored in by_photo.values() for decision in stored}.values())
     name = next((decision.name for decision in reversed(decisions) if decision.name), "")
     mark = next((decision.reference for decision in reversed(decisions) if decision.reference), "")
-    teaches = bool(mark) or any(decision.kind in ("frame", "finished", "field list", "code") for decision in decisions)
+    teaches = bool(mark) or any(decision.kind in _TEACHING for decision in decisions)
     if any(decision.kind in ("named", "listed") for decision in decisions):  # their verdicts are only side effects
         return Step(_description(decisions, list(by_photo)), list(by_photo), name, mark, teaches)
     alike = defaultdict(list)

@@ -1,12 +1,15 @@
-"""Which names need more marks, and which the learner confuses."""
+"""Which names need more marks, and which the map confuses."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
+from retrieval.base.arrays import total_variance
+from retrieval.base.logistic_regression import LogisticRegression
 from retrieval.inputs.names import ANOTHER_PLANT
-from retrieval.scoring.learner import Examples, Learning, regression
+from retrieval.recognition.labelled import Marks
+from retrieval.scoring.learning import CoverSettings
 
 _FOLDS, _ENOUGH_PHOTOS, _OFTEN = 4, 3, 0.15
 
@@ -25,26 +28,25 @@ class Advice(NamedTuple):
         return f"It is taken for {self.taken_for}. Mark more of both." if self.taken_for else ""
 
 
-def advise(examples: Examples, settings: Learning) -> list[Advice]:
-    """Those that need attention come first."""
-    names, labels = np.unique([name or ANOTHER_PLANT for name in examples.names], return_inverse=True)
-    vectors, folds = examples.looks.vector - examples.looks.vector.mean(axis=0), examples.photos % _FOLDS
-    vectors /= max(float(np.linalg.norm(vectors, axis=1).mean()), 1e-3)
+def advise(marks: Marks, settings: CoverSettings) -> list[Advice]:
+    """By cross-validation over photos. Those that need attention come first."""
+    names, labels = np.unique([name or ANOTHER_PLANT for name in marks.names.tolist()], return_inverse=True)
+    patches = marks.features.patches / total_variance(marks.features.patches) ** 0.5
+    folds = np.unique(marks.photos, return_inverse=True)[1] % _FOLDS
     guesses = np.full(len(labels), -1)
     for fold in np.unique(folds):
-        if (kept := folds != fold).any():
+        if (training := folds != fold).any():
             # Each name counts alike, or a rare one would seem confused for being rare.
-            counts = kept.sum() / len(names) / np.bincount(labels[kept])[labels[kept]]
-            targets = np.eye(len(names))[labels[kept]]
-            weights, biases = regression(vectors[kept], targets, examples.penalty(settings), counts=counts)
-            is_tested = ~kept & np.isin(labels, labels[kept])
-            guesses[is_tested] = (vectors[is_tested] @ weights.T + biases).argmax(axis=1)
+            weights = training.sum() / len(names) / np.bincount(labels[training])[labels[training]]
+            regression = LogisticRegression(settings.name_penalty).fit(patches[training], labels[training], weights)
+            is_tested = ~training & np.isin(labels, labels[training])
+            guesses[is_tested] = regression.classes_[regression.decision_function(patches[is_tested]).argmax(axis=1)]
     advice = []
     for label, name in enumerate(names.tolist()):
-        own = labels == label
-        tested = guesses[own & (guesses >= 0)]
+        is_named = labels == label
+        tested = guesses[is_named & (guesses >= 0)]
         rival, count = next(iter(Counter(tested[tested != label].tolist()).most_common()), (label, 0))
         right = round(float((tested == label).mean()), 2) if len(tested) else None
         taken_for = str(names[rival]) if count > _OFTEN * len(tested) else ""
-        advice.append(Advice(name, int(own.sum()), len(np.unique(examples.photos[own])), right, taken_for))
-    return sorted(advice, key=lambda one: (not one.text, one.right or 0))
+        advice.append(Advice(name, int(is_named.sum()), len(np.unique(marks.photos[is_named])), right, taken_for))
+    return sorted(advice, key=lambda row: (not row.text, row.right or 0))

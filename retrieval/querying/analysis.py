@@ -11,11 +11,11 @@ from retrieval.querying.cover import cover_of
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence, weigh
 from retrieval.querying.explaining import Explainer, rounded
-from retrieval.querying.findings import Findings, described, select
+from retrieval.querying.findings import Findings, described, select, with_accepted
 from retrieval.querying.lessons import Lessons, learn
 from retrieval.querying.lists import species_lists
 from retrieval.querying.observing import Observation, Observer
-from retrieval.scoring.offsets import Offsets
+from retrieval.recognition.offsets import Offsets
 from retrieval.scoring.pooling import BayesianAverage
 from retrieval.scoring.priors import plot_of
 from retrieval.scoring.recipe import Recipe
@@ -36,18 +36,17 @@ class Analysis:
 def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Review) -> Analysis:
     """It changes nothing that it is given. A union has lessons for each recipe, and the last of them maps the cover.
 
-    Of the review, only the frame and the marks count.
+    The review's verdicts change the cover and the suggestions, and never the findings.
     """
     photo, last, explainer = observation.photo, all_lessons[-1], Explainer(all_lessons[0].ensemble)
     if review.frame and misses(review.frame, photo.width, photo.height):
         raise PhotoError(f"its frame lies outside the photo, which is {photo.width} x {photo.height} pixels")
     found, boxes, weights = Findings([], [], []), set(), list[Tile]()
     for lessons in all_lessons:
-        earlier, evidence = found, weigh(observation, lessons, review)
-        found = earlier.joined(described(select(evidence, lessons), evidence, lessons, explainer))
+        evidence = weigh(observation, lessons, review.frame)
+        found = found.joined(described(select(evidence, lessons), evidence, lessons, explainer))
         boxes |= set(evidence.boxes)
         weights = weights or _tile_weights(evidence, lessons.recipe)
-    cover, unknown = cover_of(evidence, found, last.ensemble) or (None, [])
     cluster = next(filter(None, (lessons.clusters.get(photo.quadrat_id) for lessons in all_lessons)), None)
     results = {
         **found._asdict(),
@@ -55,13 +54,16 @@ def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Re
         "error": "",
         "tile_count": len(boxes),
         "tile_weights": weights,
-        "cover": cover,
-        "unknown": unknown,
         "gave_references": last.ensemble.gave_marks(photo),
         "cluster": cluster and cluster.number,
         "cluster_point": cluster and cluster.point,
     }
-    return Analysis(photo.model_copy(update=results), explainer.references, evidence, observation)
+    photo = photo.model_copy(update=results)
+    review = review.of_results(photo)
+    cover, unknown = cover_of(observation, last, evidence, found, review) or (None, [])
+    suggestions = with_accepted(found, review, evidence, last.ensemble)
+    photo = photo.model_copy(update={"cover": cover, "unknown": unknown, "unsure": suggestions})
+    return Analysis(photo, explainer.references, evidence, observation)
 
 
 class Analyst:
@@ -110,7 +112,7 @@ class Analyst:
         for photo, found in self.observer.each(photos, lessons.recipe.tiling):
             if isinstance(found, Observation):
                 with suppress(PhotoError):
-                    pooled = weigh(found, lessons, self._reviews[found.photo]).pooled
+                    pooled = weigh(found, lessons, self._reviews[found.photo].frame).pooled
                     plots[photo.plot or plot_of(photo.quadrat_id)][photo.quadrat_id] = pooled
         return replace(lessons, plot_scores={id: plot for plot in plots.values() for id in plot})
 
@@ -119,15 +121,13 @@ class Analyst:
         if not 0 < (threshold := recipe.threshold or 0) < 1 or not self._reviews.log.by_photo:
             return lessons
         columns = hash((recipe.model_dump_json(), *ensemble.names))
-        learned = [learner and learner.directions().tobytes() for learner in lessons.learners]
-        version = (
-            None if is_quick_look else hash((*learned, *(one.snapshot.manifest.commit for one in ensemble.indexes)))
-        )
+        commits = (index.snapshot.manifest.commit for index in ensemble.indexes)
+        version = None if is_quick_look else hash((lessons.digest, *commits))
 
         def scores(photo: Photo) -> Floats:
             def weighed() -> Floats:
                 observation = self.observer.observe(photo)
-                return weigh(observation, lessons, self._reviews[observation.photo]).pooled
+                return weigh(observation, lessons, self._reviews[observation.photo].frame).pooled
 
             key = (photo.path, photo.hash, self._reviews[photo].frame, columns)
             # These stages may depend on more than the photo.
@@ -136,8 +136,7 @@ class Analyst:
 
         if not (lists := list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))):
             return lessons
-        visit_of = {photo.quadrat_id: visit.id for visit in visits for photo in visit.photos}
-        return replace(lessons, offsets=Offsets(lists, threshold), visit_of=visit_of)
+        return replace(lessons, offsets=Offsets(lists, threshold))
 
 
 def _tile_weights(evidence: Evidence, recipe: Recipe) -> list[Tile]:

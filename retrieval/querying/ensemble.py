@@ -49,7 +49,7 @@ class Ensemble:
         return self._known_columns[name]
 
     def map_name(self, name: str) -> str:
-        """As the learner and a map have it, where "another plant" is no name."""
+        """As the recogniser and a map have it, where "another plant" is no name."""
         column = self.column_of(name)
         return "" if is_another_plant(name) else name if column is None else self.species[column].name
 
@@ -57,6 +57,12 @@ class Ensemble:
         """What the index says of a name stands above what a mark does."""
         column = self.column_of(name)
         return is_another_plant(name) or not (background if column is None else self.species[column].background)
+
+    def has_photos_of(self, name: str) -> bool:
+        """Whether the first index knows the species from single-plant photos or its head."""
+        if (column := self.column_of(name)) is None or column >= len(self.index.species):
+            return False
+        return self.species[column].in_head or bool(self.index.whitened.counts[column])
 
     def columns_of(self, names: Iterable[str]) -> list[int]:
         """Of those that the ensemble knows."""
@@ -83,7 +89,6 @@ class Ensemble:
         return any(self.marks_on(photo, member) for member in range(len(self.indexes)))
 
     def require_species(self) -> None:
-        """Only a survey that is yet to be taught by marks has a use for an empty index."""
         if not self.is_plant.any():
             root = self.index.snapshot.root
             raise RetrievalError(

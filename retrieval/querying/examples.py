@@ -1,13 +1,12 @@
-"""What the learner is fitted to: the looks of all marks and named points, and a sample of the photos themselves."""
+"""Gathering what is learned from: marks and named points, verdicts, and an unlabelled sample of the survey."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,150 +15,193 @@ from retrieval.base.errors import PhotoError
 from retrieval.index.marks import StoredMark
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.observing import Observation, Observer
-from retrieval.scoring.learner import Examples
+from retrieval.recognition.labelled import Marks, Verdicts
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
+from retrieval.survey.visits import Visit
+from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
-from retrieval.tiling.settings import ONE_PASS, Tiles
-from retrieval.tiling.surface import GREEN, Look
+from retrieval.tiling.settings import Tiles
+from retrieval.tiling.surface import GREEN, Features
 
 _PLACES_A_PHOTO = 128
+_CROP_SHARE = 0.25
+Value = TypeVar("Value")
 
 
-class _Example(NamedTuple):
-    look: Look
+class _Mark(NamedTuple):
+    features: Features
     name: str
     is_plant: bool
     photo: str
-    is_drawn: bool = False
 
 
 class Gatherer:
-    """For one index of an ensemble. The survey's own marks and points teach the first."""
+    """For one index of an ensemble. The survey's own decisions teach the first."""
 
     def __init__(self, ensemble: Ensemble, member: int, tiles: Tiles, observer: Observer) -> None:
         self._ensemble, self._member, self._observer = ensemble, member, observer
-        self._index, self._tiles = ensemble.indexes[member], tiles if tiles.confirm else ONE_PASS
-        self._is_plant = ensemble.is_plant_on_map
-        self.lookless: list[int] = []  # the places among the index's marks of those that it found no look for
+        self._index, self._tiles = ensemble.indexes[member], tiles.with_pass
+        no_vectors = narrowed(np.empty((0, self._index.model.dimensions), np.float32))
+        self._nothing = Features(no_vectors, no_vectors, np.empty((0, 3), np.float32))
+        self.featureless: list[int] = []  # the places among the index's marks of those that `marks` had to leave out
 
-    def examples(
-        self, photos: Sequence[Photo], reviews: Reviews, more: Mapping[str, Sequence[Point]] | None = None
-    ) -> Examples | None:
+    def marks(
+        self, photos: Sequence[Photo], reviews: Reviews, undecided: Mapping[str, Sequence[Point]] | None = None
+    ) -> Marks:
         """The decisions count before the index has heard of them, so that a map can be redrawn at once.
 
-        `more` are points that are yet to be decided, by photo.
+        `undecided` are further points, by photo.
         """
-        own, more = [] if self._member else [reviews[photo] for photo in photos], more or {}
-        found = {
-            hash: one for review in own for hash, one in self._decided(review, more.get(review.latest.quadrat_id, ()))
-        }
-        history = {hash: said.decision for review in own for hash, said in review.mark_history.items()}
-        # A decision of format 1 does not say where its mark is, and then the index does.
-        decided = {hash for hash, decision in history.items() if hash in found or decision.kind != "reference"}
+        found: dict[str, _Mark] = {}
+        decided = set()
+        for review in [] if self._member else [reviews[photo] for photo in photos]:
+            found |= dict(self._decided(review, (undecided or {}).get(review.latest.quadrat_id, ())))
+            # A decision of format 1 does not say where its mark is, and then the index does.
+            history = review.mark_history.items()
+            decided |= {hash for hash, said in history if hash in found or said.decision.kind != "reference"}
         found |= dict(self._stored(decided))
         settled = found.keys() | decided
-        self.lookless = [at for at, mark in enumerate(self._index.marks) if mark.hash not in settled]
-        if not found:
-            return None
-        looks, names, is_plant, keys, is_drawn = zip(*(found[hash] for hash in sorted(found)), strict=True)
-        now = {name: self._ensemble.map_name(name) for name in set(names)}
-        return Examples(
-            Look(*(np.array(part, np.float32) for part in zip(*looks, strict=True))),
-            [now[name] for name in names],
-            np.array(is_plant),
-            np.unique(keys, return_inverse=True)[1],
-            np.array(is_drawn),
+        self.featureless = [number for number, mark in enumerate(self._index.marks) if mark.hash not in settled]
+        # A point's hash says when it was drawn, and this order does not.
+        marks = [
+            self._with_crop(hash, found[hash]) for hash in sorted(found, key=lambda hash: zlib.crc32(hash.encode()))
+        ]
+        return Marks(
+            Features.joined([self._nothing, *(mark.features for mark in marks)]),
+            np.array([self._ensemble.map_name(mark.name) for mark in marks], str),
+            np.array([mark.is_plant for mark in marks], bool),
+            np.array([mark.photo for mark in marks], str),
         )
 
-    def _decided(self, review: Review, more: Sequence[Point]) -> Iterator[tuple[str, _Example]]:
-        """A photo that measures the machine must not teach it."""
-        marks = [Point(one.hash, one.box, one.name, one.background, is_drawn=False) for one in review.marks]
-        marked = {one.box for one in marks}  # a new species' first point is a mark too
-        points = marks + [
-            one for one in (*review.points, *more) if one.name and one.box not in marked and not review.sampled
-        ]
-        places = {one.hash: (one.box, self._is_plant(one.name, one.background)) for one in points if one.box}
-        unstored = [hash for hash in places if not self._has_look(hash)]
-        looks = dict(zip(unstored, self._looks_on(review.latest, [places[hash] for hash in unstored]), strict=False))
-        for one in points:
-            if look := looks.get(one.hash) or self._stored_look(one.hash):
-                yield one.hash, _Example(look, one.name, places[one.hash][1], review.latest.key, one.is_drawn)
+    def verdicts(self, visits: Sequence[Visit], reviews: Reviews) -> Verdicts:
+        """The latest come first. A photo that is out of reach and not cached gives none."""
+        rows = []
+        for visit in [] if self._member else visits:
+            for photo in visit.photos:
+                if tiles := reviews[photo].judged_tiles:
+                    with suppress(PhotoError):
+                        observation = self._observer.recall_or_observe(photo)
+                        for tile in tiles:
+                            context = self._kept(observation, tile.box, partial(self._context, observation, tile.box))
+                            rows.append((tile, context, visit.id))
+        rows.sort(key=lambda row: -row[0].clock)
+        return Verdicts(
+            np.vstack([self._nothing.contexts, *(context for _, context, _ in rows)]),
+            np.array([self._ensemble.map_name(tile.name) for tile, _, _ in rows], str),
+            np.array([tile.is_rejected for tile, _, _ in rows], bool),
+            np.array([visit for _, _, visit in rows], str),
+        )
 
-    def _stored(self, decided: Set[str]) -> Iterator[tuple[str, _Example]]:
-        """The marks that came from a table or from another survey."""
-        marks, earlier = [mark for mark in self._index.marks if mark.hash not in decided], defaultdict(list)
-        for mark in marks:
-            if not self._has_look(mark.hash):
-                earlier[mark.photo].append(mark)
-        anew = {hash: look for own in earlier.values() for hash, look in self._looks_from_photo(own)}
-        for mark in marks:
-            if look := anew.get(mark.hash) or self._stored_look(mark.hash):
-                species = self._index.snapshot.species[mark.species]
-                is_plant = self._is_plant(species.name, species.background)
-                yield mark.hash, _Example(look, species.name, is_plant, mark.identity or mark.photo_hash)
-
-    def crowd(self, photos: Sequence[Photo], count: int) -> list[Look]:
-        """A survey of few photos is made up with those that were marked, since it can't show what is usual."""
-        own = sorted(photos, key=lambda photo: zlib.crc32(photo.quadrat_id.encode()))
+    def unlabelled(self, photos: Sequence[Photo], reviews: Reviews, count: int) -> Features:
+        """Places from up to `count` photos. A small survey is made up with marked photos, to show what is usual."""
+        shuffled = sorted(photos, key=lambda photo: zlib.crc32(photo.quadrat_id.encode()))
         known = {key for photo in photos for key in (photo.path, photo.identity)}
-        marked = {mark.photo for mark in self._index.marks if mark.identity not in known} if len(own) < count else ()
-        others = (Photo(quadrat_id="", path=str(path)) for path in sorted(marked) if str(path) not in known)
-        seen: dict[str, Look] = {}
-        for photo in islice(chain(own, others), 2 * count):
+        marked = {str(mark.photo) for mark in self._index.marks if mark.identity not in known} - known
+        others = (Photo(quadrat_id="", path=path) for path in sorted(marked))
+        samples: dict[str, Features] = {}
+        for photo in islice(chain(shuffled, others), 2 * count):
+            if len(samples) == count:
+                break
             with suppress(PhotoError):
                 observation = self._observer.recall_or_observe(photo)
-                sample = self._ensemble.memory.get(self._key(observation, "sample"), partial(self._sample, observation))
-                seen[observation.photo.key] = sample
-            if len(seen) == count:
-                break
-        return list(seen.values())
+                frame = reviews[observation.photo].frame if photo.quadrat_id else None
+                sample = self._kept(observation, ("sample", frame), partial(self._sample, observation, frame))
+                samples[observation.photo.key] = sample
+        return Features.joined([self._nothing, *samples.values()])
 
-    def _has_look(self, hash: str) -> bool:
-        return hash in self._index.looks and self._index.looks[hash][1] is not None
+    def _decided(self, review: Review, undecided: Sequence[Point]) -> Iterator[tuple[str, _Mark]]:
+        """A photo that measures the machine must not teach it."""
+        points = [Point(mark.hash, mark.box, mark.name, mark.background, is_drawn=False) for mark in review.marks]
+        marked = {point.box for point in points}  # a new species' first point is a mark too
+        if not review.sampled:
+            points += [point for point in (*review.points, *undecided) if point.name and point.box not in marked]
+        places = {
+            point.hash: (point.box, self._ensemble.is_plant_on_map(point.name, point.background))
+            for point in points
+            if point.box
+        }
+        # The index took its features with no frame, so what lies outside that has tinted them.
+        unstored = {hash: place for hash, place in places.items() if review.frame or not self._is_current(hash)}
+        observed = self._observed(review.latest, review.frame, unstored)
+        for point in points:
+            if features := observed.get(point.hash) or self._stored_features(point.hash):
+                yield point.hash, _Mark(features, point.name, places[point.hash][1], review.latest.key)
 
-    def _stored_look(self, hash: str) -> Look | None:
+    def _stored(self, decided: Set[str]) -> Iterator[tuple[str, _Mark]]:
+        """The marks that came from a table or from another survey."""
+        marks = [mark for mark in self._index.marks if mark.hash not in decided]
+        outdated = defaultdict(list)
+        for mark in marks:
+            if not self._is_current(mark.hash):
+                outdated[mark.photo].append(mark)
+        observed: dict[str, Features] = {}
+        for path, on_photo in outdated.items():
+            with suppress(PhotoError):
+                photo = self._observer.observe(Photo(quadrat_id="", path=str(path))).photo
+                places = {
+                    mark.hash: (photo.upright.box(mark.box, mark.turn), self._is_plant(mark))
+                    for mark in on_photo
+                    if mark.is_on(photo.identity, photo.hash, path)
+                }
+                observed |= self._observed(photo, None, places)
+        for mark in marks:
+            if features := observed.get(mark.hash) or self._stored_features(mark.hash):
+                name = self._index.snapshot.species[mark.species].name
+                yield mark.hash, _Mark(features, name, self._is_plant(mark), mark.identity or mark.photo_hash)
+
+    def _with_crop(self, hash: str, mark: _Mark) -> _Mark:
+        """The index also holds the model's own vector of a mark's square, whose errors differ from the windows'."""
+        if (crop := self._index.crops.get(hash)) is None:
+            return mark
+        contexts = unit((1 - _CROP_SHARE) * mark.features.contexts + _CROP_SHARE * unit(narrowed(crop)))
+        return mark._replace(features=mark.features._replace(contexts=contexts))
+
+    def _is_plant(self, mark: StoredMark) -> bool:
+        species = self._index.snapshot.species[mark.species]
+        return self._ensemble.is_plant_on_map(species.name, species.background)
+
+    def _is_current(self, hash: str) -> bool:
+        """Whether the index holds all of the mark's features. Earlier releases stored fewer."""
+        return hash in self._index.contexts
+
+    def _stored_features(self, hash: str) -> Features | None:
         if hash not in self._index.looks:
             return None
-        vector, colour = self._index.looks[hash]
-        return Look(narrowed(vector), colour) if colour is not None else _look_of_format_2(vector)
+        patch, colour = self._index.looks[hash]
+        if colour is None:  # in format 2, its length was 1 and the share of it that was green
+            colour, patch = np.array([2 * GREEN * (np.linalg.norm(patch) - 1), np.nan, np.nan]), unit(patch)
+        context = self._index.contexts.get(hash, self._index.crops[hash])
+        return Features(unit(narrowed(context))[None], narrowed(patch)[None], np.array([colour]))
 
-    def _looks_from_photo(self, marks: Sequence[StoredMark]) -> Iterator[tuple[str, Look]]:
-        """For those that earlier releases stored."""
-        with suppress(PhotoError):
-            photo = self._observer.observe(Photo(quadrat_id="", path=str(marks[0].photo))).photo
-            marks = [mark for mark in marks if mark.is_on(photo.identity, photo.hash, Path(photo.path))]
-            species = (self._index.snapshot.species[mark.species] for mark in marks)
-            places = [
-                (photo.upright.box(mark.box, mark.turn), self._is_plant(one.name, one.background))
-                for mark, one in zip(marks, species, strict=True)
-            ]
-            yield from zip((mark.hash for mark in marks), self._looks_on(photo, places), strict=False)
-
-    def _looks_on(self, photo: Photo, places: Sequence[tuple[Square, bool]]) -> list[Look]:
+    def _observed(
+        self, photo: Photo, frame: Corners | None, places: Mapping[str, tuple[Square, bool]]
+    ) -> dict[str, Features]:
         """None at all where the photo is out of reach and not cached."""
         with suppress(PhotoError):
             if places:
                 observation = self._observer.recall_or_observe(photo)
-                return [
-                    self._ensemble.memory.get(self._key(observation, place), partial(self._look, observation, place))
-                    for place in places
-                ]
-        return []
+                return {
+                    hash: self._kept(observation, (place, frame), partial(self._features, observation, frame, *place))
+                    for hash, place in places.items()
+                }
+        return {}
 
-    def _key(self, observation: Observation, what: object) -> tuple[object, ...]:
-        embedder = self._ensemble.embedders[self._member]
-        return observation.photo.hash, embedder.model.fingerprint, self._tiles.grids[0], self._tiles.detail, what
+    def _kept(self, observation: Observation, what: object, make: Callable[[], Value]) -> Value:
+        model = self._ensemble.embedders[self._member].model
+        return self._ensemble.memory.get((observation.photo.hash, model.fingerprint, self._tiles_key, what), make)
 
-    def _look(self, observation: Observation, place: tuple[Square, bool]) -> Look:
-        return observation.surface(self._tiles, self._member).look(*place)
+    @property
+    def _tiles_key(self) -> tuple[object, ...]:
+        return self._tiles.grids[0], self._tiles.detail, *(self._tiles.confirm.windows if self._tiles.confirm else ())
 
-    def _sample(self, observation: Observation) -> Look:
-        return observation.surface(self._tiles, self._member).sample(_PLACES_A_PHOTO)
+    def _features(self, observation: Observation, frame: Corners | None, box: Square, is_plant: bool) -> Features:
+        return observation.surface(self._tiles, self._member, frame).features(box, is_plant)
 
+    def _context(self, observation: Observation, box: Square) -> Floats:
+        return observation.windows(self._tiles, self._member).contexts([box])
 
-def _look_of_format_2(stored: Floats) -> Look:
-    """Its length was 1 and the share of it that was green. Its warmth and light were not kept."""
-    return Look(unit(narrowed(stored)), np.array([2 * GREEN * (np.linalg.norm(stored) - 1), np.nan, np.nan]))
+    def _sample(self, observation: Observation, frame: Corners | None) -> Features:
+        return observation.surface(self._tiles, self._member, frame).sample(_PLACES_A_PHOTO)

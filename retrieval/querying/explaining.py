@@ -25,29 +25,20 @@ class Explainer:
         self._by_row = ensemble.references_read
         self.references: dict[str, Reference] = {}  # every one that a tile so far points to, by hash
 
-    def tiles(self, evidence: Evidence, own: Floats, columns: Ints, threshold: float | None) -> list[Tile]:
-        """The tiles whose `own` score passes the threshold, or with none, wins them; at least the best."""
-        passes = (own > 0) & (own >= (evidence.scores.max(axis=1) if threshold is None else threshold))
-        best_first = np.argsort(-own, kind="stable")
-        passes[best_first[0]] = True
-        shown = best_first[passes[best_first]]
-        explained = shown[:_EXPLAINED_TILES]
-        neighbours = self._neighbours(evidence.vectors[explained], columns)
-        runners_up = self._runners_up(evidence.scores[explained], columns)
-        return [
-            Tile(box=evidence.boxes[at], score=rounded(own[at]), neighbours=near, runners_up=rivals)
-            for at, near, rivals in zip(explained, neighbours, runners_up, strict=True)
-        ] + [Tile(box=evidence.boxes[at], score=rounded(own[at])) for at in shown[_EXPLAINED_TILES:]]
+    def explained(self, tiles: list[Tile], evidence: Evidence, columns: Ints) -> list[Tile]:
+        """The first few get their nearest references among these species, and their runners-up.
 
-    def stands(self, evidence: Evidence, column: int) -> list[Tile]:
-        """The map's best places for a species. Their nearest references are those of the tiles that lie nearest."""
-        boxes, scores = zip(*evidence.stands[column], strict=True)
-        nearest = abs(np.array(boxes)[:, None] - np.array(evidence.boxes)).sum(axis=2).argmin(axis=1)
-        neighbours = self._neighbours(evidence.vectors[nearest], np.array([column]))
+        A place that is no real tile gets the references of the tile that lies nearest, and no runners-up.
+        """
+        shown = tiles[:_EXPLAINED_TILES]
+        gaps = abs(np.array([tile.box for tile in shown])[:, None] - np.array(evidence.boxes)).sum(axis=2)
+        rows, is_real = gaps.argmin(axis=1), gaps.min(axis=1) == 0
+        neighbours = self._neighbours(evidence.vectors[rows], columns)
+        runners_up = self._runners_up(evidence.scores[rows] * is_real[:, None], columns)
         return [
-            Tile(box=box, score=rounded(score), neighbours=own)
-            for box, score, own in zip(boxes, scores, neighbours, strict=True)
-        ]
+            Tile(box=tile.box, score=tile.score, neighbours=near, runners_up=rivals)
+            for tile, near, rivals in zip(shown, neighbours, runners_up, strict=True)
+        ] + tiles[_EXPLAINED_TILES:]
 
     def _runners_up(self, scores: Floats, columns: Ints) -> list[list[Guess]]:
         """A genus's own species are among its runners-up."""

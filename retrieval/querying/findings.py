@@ -5,17 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, Mask
-from retrieval.querying.evidence import USUAL_THRESHOLD, Evidence
+from retrieval.querying.ensemble import Ensemble
+from retrieval.querying.evidence import Evidence
 from retrieval.querying.explaining import Explainer, rounded
 from retrieval.querying.lessons import Lessons
 from retrieval.scoring.genus_head import of_unseen_genera
-from retrieval.scoring.own_stages import OwnPooling, told
+from retrieval.scoring.own_stages import OwnPooling, bind_context
 from retrieval.scoring.pooling import Maximum
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
-from retrieval.survey.results import Finding
+from retrieval.survey.results import Finding, Tile
+from retrieval.survey.review import Review
 
-UNSURE_CANDIDATES = 3
+_USUAL_THRESHOLD = 0.5  # where the recipe has none
+_MOST_SUGGESTIONS, _SUGGESTIONS_WHERE_NONE_IS_FOUND = 5, 3
+_LEAST_SUGGESTED = 0.2  # of the threshold
 
 
 class Selection(NamedTuple):
@@ -24,7 +28,7 @@ class Selection(NamedTuple):
     species: Ints
     genera: list[GenusFind]  # reported in place of their species
     off_list: Ints  # only the checklist holds these back
-    unsure: Ints  # the best candidates, where none is reported
+    unsure: Ints  # suggestions: the best of those that are not reported
 
 
 class Findings(NamedTuple):
@@ -37,7 +41,7 @@ class Findings(NamedTuple):
             return first + [one for one in second if one.name not in {found.name for found in first}]
 
         findings = both(self.findings, later.findings)
-        unsure = [] if any(one.species for one in findings) else self.unsure or later.unsure
+        unsure = both(findings, both(self.unsure, later.unsure))[len(findings) :]
         return Findings(findings, both(self.off_list, later.off_list), unsure)
 
 
@@ -51,7 +55,7 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
     def chosen(among: Mask) -> Ints:
         columns = _ranked(evidence.pooled, among & ensemble.is_plant)
         for step in recipe.select if len(columns) else ():
-            columns = told(step, evidence.facts)(
+            columns = bind_context(step, evidence.context)(
                 columns, Scores(evidence.scores, evidence.pooled, ensemble.genera, unseen)
             )
         return columns[lessons.in_place[columns]]
@@ -59,36 +63,46 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
     allowed = lessons.listed & lessons.in_place & ensemble.is_plant
     species, finds, genera = chosen(lessons.listed), list[GenusFind](), np.where(allowed, ensemble.genera, -1)
     if recipe.genus and recipe.threshold is not None and (genera >= 0).any():
-        on_map = np.isin(species, list(evidence.stands))
+        by_places = np.isin(species, list(evidence.by_places))
         scores = Scores(evidence.scores, evidence.pooled, genera)
         # An own pooling knows only species, so their genera go by their best tiles.
         pool = Maximum() if isinstance(recipe.pool, OwnPooling) else recipe.pool
-        by_tiles, finds = recipe.genus(species[~on_map], scores, recipe.threshold, pool)
-        species = species[on_map | np.isin(species, by_tiles)]
+        by_tiles, finds = recipe.genus(species[~by_places], scores, recipe.threshold, pool)
+        species = species[by_places | np.isin(species, by_tiles)]
     if (lacking := recipe.at_least - len(species)) > 0:
         rest = _ranked(evidence.pooled, allowed)
         species = np.append(species, rest[~np.isin(rest, species)][:lacking]).astype(int)
         finds = [find for find in finds if find.genus not in ensemble.genera[species]]
+    best_anywhere = evidence.scores.max(axis=0)
+    best_anywhere[list(evidence.by_places)] = evidence.pooled[list(evidence.by_places)]
     # Halfway from the threshold to 1.
-    is_sure = evidence.scores.max(axis=0) >= (1 + (tile_threshold(recipe) or USUAL_THRESHOLD)) / 2
-    is_sure[list(evidence.stands)] = True  # the selection still applies to these
-    unsure = _ranked(evidence.pooled, allowed)[: 0 if len(species) else UNSURE_CANDIDATES]
-    return Selection(species, finds, chosen(~lessons.listed & is_sure), unsure)
+    is_sure = best_anywhere >= (1 + (tile_threshold(recipe) or _USUAL_THRESHOLD)) / 2
+    return Selection(species, finds, chosen(~lessons.listed & is_sure), _suggested(evidence, allowed, species, recipe))
 
 
-def described(selection: Selection, evidence: Evidence, lessons: Lessons, explainer: Explainer) -> Findings:
+def _suggested(evidence: Evidence, allowed: Mask, reported: Ints, recipe: Recipe) -> Ints:
+    rest = _ranked(evidence.pooled, allowed)
+    rest = rest[~np.isin(rest, reported)][:_MOST_SUGGESTIONS]
+    is_kept = evidence.pooled[rest] >= _LEAST_SUGGESTED * (recipe.threshold or np.inf)
+    is_kept[: 0 if len(reported) else _SUGGESTIONS_WHERE_NONE_IS_FOUND] = True
+    return rest[is_kept]
+
+
+def described(selection: Selection, evidence: Evidence, lessons: Lessons, explainer: Explainer | None) -> Findings:
+    """With no `explainer`, tiles have no nearest references and no runners-up."""
     ensemble, threshold = lessons.ensemble, tile_threshold(lessons.recipe)
 
+    def explained(tiles: list[Tile], columns: Ints) -> list[Tile]:
+        return explainer.explained(tiles, evidence, columns) if explainer else tiles
+
     def species(column: int) -> Finding:
-        if column in evidence.stands:
-            tiles = explainer.stands(evidence, column)
+        if column in evidence.by_places:
+            places = evidence.best_places(column)
+            least = min(places[0][1], threshold or _USUAL_THRESHOLD)
+            tiles = [Tile(box=box, score=rounded(score)) for box, score in places if score >= least]
         else:
-            tiles = explainer.tiles(evidence, evidence.scores[:, column], np.array([column]), threshold)
-        one = ensemble.species[column]
-        score = rounded(evidence.pooled[column])
-        return Finding(
-            species=one.name, score=score, species_id=one.id, genus=one.genus, family=one.family, tiles=tiles
-        )
+            tiles = _passing_tiles(evidence, evidence.scores[:, column], threshold)
+        return _finding(ensemble, column, evidence, explained(tiles, np.array([column])))
 
     def genus(find: GenusFind) -> Finding:
         members = np.flatnonzero(ensemble.genera == find.genus)
@@ -97,11 +111,46 @@ def described(selection: Selection, evidence: Evidence, lessons: Lessons, explai
             score=rounded(find.score),
             genus=ensemble.genus_names[find.genus],
             family=ensemble.species[members[0]].family,
-            tiles=explainer.tiles(evidence, find.tiles, members, threshold),
+            tiles=explained(_passing_tiles(evidence, find.tiles, threshold), members),
         )
 
-    findings, off_list, unsure = (list(map(species, own.tolist())) for own in (selection.species, *selection[2:]))
-    return Findings([*findings, *map(genus, selection.genera)], off_list, unsure)
+    return Findings(
+        [*map(species, selection.species.tolist()), *map(genus, selection.genera)],
+        list(map(species, selection.off_list.tolist())),
+        list(map(species, selection.unsure.tolist())),
+    )
+
+
+def with_accepted(found: Findings, review: Review, evidence: Evidence, ensemble: Ensemble) -> list[Finding]:
+    """The suggestions. An accepted species that is no longer reported is one, with the tiles that the person saw."""
+    reported, suggestions = {finding.name for finding in (*found.findings, *found.off_list)}, {}
+    for verdict in review.present:
+        column, boxes = ensemble.column_of(verdict.name), review.places_of(verdict)
+        if verdict.kind == "accepted" and boxes and column is not None and ensemble.names[column] not in reported:
+            tiles = [Tile(box=box, score=rounded(evidence.pooled[column])) for box in boxes]
+            suggestions[ensemble.names[column]] = _finding(ensemble, column, evidence, tiles)
+    suggestions = {finding.name: finding for finding in found.unsure} | suggestions
+    return sorted(suggestions.values(), key=lambda finding: -finding.score)
+
+
+def _finding(ensemble: Ensemble, column: int, evidence: Evidence, tiles: list[Tile]) -> Finding:
+    species, score = ensemble.species[column], rounded(evidence.pooled[column])
+    return Finding(
+        species=species.name,
+        score=score,
+        species_id=species.id,
+        genus=species.genus,
+        family=species.family,
+        tiles=tiles,
+    )
+
+
+def _passing_tiles(evidence: Evidence, scores: Floats, threshold: float | None) -> list[Tile]:
+    """Those whose `scores` pass the threshold, or with none, win them. The best comes first, and is always there."""
+    passes = (scores > 0) & (scores >= (evidence.scores.max(axis=1) if threshold is None else threshold))
+    best_first = np.argsort(-scores, kind="stable")
+    passes[best_first[0]] = True
+    return [Tile(box=evidence.boxes[row], score=rounded(scores[row])) for row in best_first[passes[best_first]]]
 
 
 def tile_threshold(recipe: Recipe) -> float | None:

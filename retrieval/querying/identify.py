@@ -20,7 +20,7 @@ from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.explaining import guess
 from retrieval.querying.search import check_count, search
 from retrieval.references.images import embed_each
-from retrieval.scoring.own_stages import StagePhoto, told
+from retrieval.scoring.own_stages import StagePhoto, bind_context
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.scorers import Combined, Head
 from retrieval.survey.matches import Identification, Identifications
@@ -121,7 +121,7 @@ def _rank_species(ensemble: Ensemble, recipe: Recipe, vectors: list[Floats], top
     leaves_marks_out = isinstance(recipe.score, Combined | Head)
     marks = [list(range(len(index.marks))) for index in ensemble.indexes if leaves_marks_out]
     context = StagePhoto("", 0, 0, ensemble.names, vectors=vectors[0])  # the rows are whole photos
-    all_scores = ensemble.scores(told(recipe.score, context), vectors, marks)
+    all_scores = ensemble.scores(bind_context(recipe.score, context), vectors, marks)
     rankings = []
     for scores, tie_breaks in zip(all_scores, _tie_breaks(ensemble, vectors[0]), strict=True):
         best_first = np.lexsort((-tie_breaks, -scores))

@@ -1,6 +1,7 @@
 """The second step: what the index and people's work have to teach, fitted once for all of a survey's photos."""
 
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,15 +11,19 @@ import numpy as np
 from retrieval.base.arrays import Floats, Mask, one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import log
+from retrieval.cover.mapper import Mapper
 from retrieval.inputs.admission import Admission
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.examples import Gatherer
 from retrieval.querying.observing import Observation, Observer
-from retrieval.scoring.learner import Examples, Learner, fit
-from retrieval.scoring.offsets import Offsets
-from retrieval.scoring.own_stages import StagePhoto, told
+from retrieval.recognition.labelled import Marks
+from retrieval.recognition.offsets import Offsets
+from retrieval.recognition.recogniser import Recogniser
+from retrieval.scoring.own_stages import StagePhoto, bind_context
 from retrieval.scoring.priors import region_of
 from retrieval.scoring.recipe import Recipe
+from retrieval.scoring.scorers import nothing_weight
+from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
@@ -39,37 +44,63 @@ class Lessons:
     recipe: Recipe
     listed: Mask  # these may be reported; the others still compete, so that a short checklist forces nothing
     in_place: Mask
-    learners: Sequence[Learner | None]  # for each index that has marks
-    lookless: Sequence[Sequence[int]]  # for each index, the places among its marks of those that no learner has
-    examples: Examples | None  # that the first learner was fitted to
+    marks: Marks  # of the first index
+    recognisers: Sequence[Recogniser | None]  # for each index that has labelled places
+    featureless: Sequence[Sequence[int]]  # for each index, the places among its marks of those that count as photos
+    mapper: Mapper
+    digest: int  # differs wherever the labelled places do
+    visit_of: Mapping[str, str]
     clusters: Mapping[str, Cluster]
     # The rest is learned from what the photos score under the lessons above.
     plot_scores: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)  # of each photo of a photo's plot
     offsets: Offsets | None = None
-    visit_of: Mapping[str, str] = field(default_factory=dict)
 
 
-def learn(ensemble: Ensemble, recipe: Recipe, survey: Survey, reviews: Reviews, observer: Observer) -> Lessons:
+def learn(
+    ensemble: Ensemble,
+    recipe: Recipe,
+    survey: Survey,
+    reviews: Reviews,
+    observer: Observer,
+    undecided: Mapping[str, Sequence[Point]] | None = None,
+    held_out: Set[str] = frozenset(),
+) -> Lessons:
+    """`undecided` are further points, by photo. Marks and points don't teach on photos whose keys are `held_out`."""
     ensemble.check(recipe.score)
+    visits, digest = survey.visits, 0
     gatherers = [Gatherer(ensemble, member, recipe.tiling, observer) for member in range(len(ensemble.indexes))]
-    all_examples = [gatherer.examples(survey.plots, reviews) for gatherer in gatherers]
-    learners = [fitted(*pair, survey.plots, recipe) for pair in zip(gatherers, all_examples, strict=True)]
+    gathered = []
+    for gatherer in gatherers:
+        marks = gatherer.marks(survey.plots, reviews, undecided)
+        marks = marks.take(~np.isin(marks.photos, list(held_out)))
+        verdicts = gatherer.verdicts(visits, reviews)
+        photo_count = recipe.learn.photos if len(marks) or len(verdicts) else 0
+        unlabelled = gatherer.unlabelled(survey.plots, reviews, photo_count)
+        gathered.append((marks, verdicts, unlabelled))
+        for array in (marks.names, marks.features.colours, unlabelled.colours, *vars(verdicts).values()):
+            digest = zlib.crc32(array.tobytes(), digest)
+    marks, _, unlabelled = gathered[0]
+    with one_blas_thread():
+        recognisers = [
+            Recogniser(*examples, ensemble.column_of, nothing_weight(recipe.score), recipe.learn)
+            if len(examples[2].patches)
+            else None
+            for examples in gathered
+        ]
+        mapper = Mapper(marks, unlabelled, recipe.cover, recipe.classifier)
     return Lessons(
         ensemble,
         recipe,
         _listed(ensemble, survey, reviews),
         _in_place(ensemble, recipe),
-        learners,
-        [gatherer.lookless for gatherer in gatherers],
-        all_examples[0],
+        marks,
+        recognisers,
+        [gatherer.featureless for gatherer in gatherers],
+        mapper,
+        digest,
+        {photo.quadrat_id: visit.id for visit in visits for photo in visit.photos},
         _clusters(ensemble, recipe, survey.plots, observer),
     )
-
-
-def fitted(gatherer: Gatherer, examples: Examples | None, photos: Sequence[Photo], recipe: Recipe) -> Learner | None:
-    crowd = gatherer.crowd(photos, recipe.learn.photos) if examples else []
-    with one_blas_thread():
-        return fit(examples, crowd, recipe.learn) if examples and crowd else None
 
 
 def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:
@@ -104,16 +135,14 @@ def _clusters(ensemble: Ensemble, recipe: Recipe, photos: Sequence[Photo], obser
             with suppress(PhotoError):
                 vectors.append([source.grid()[1] for source in found.sources(whole)])
                 seen.append(photo)
+
+    def mean_scores(by_model: list[Floats]) -> Floats:
+        context = StagePhoto("", 0, 0, ensemble.names, vectors=by_model[0])
+        return ensemble.scores(bind_context(recipe.score, context), by_model).mean(axis=0)
+
     clustering = recipe.cluster_prior(
-        np.array([own[0].mean(axis=0) for own in vectors]),
-        np.array(
-            [
-                ensemble.scores(told(recipe.score, StagePhoto("", 0, 0, ensemble.names, vectors=own[0])), own).mean(
-                    axis=0
-                )
-                for own in vectors
-            ]
-        ),
+        np.array([by_model[0].mean(axis=0) for by_model in vectors]),
+        np.array(list(map(mean_scores, vectors))),
         [photo.region or region_of(photo.quadrat_id) for photo in seen],
     )
     return {

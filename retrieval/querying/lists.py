@@ -9,7 +9,7 @@ from retrieval.base.arrays import Floats
 from retrieval.base.errors import PhotoError
 from retrieval.inputs.names import genus_of
 from retrieval.querying.ensemble import Ensemble
-from retrieval.scoring.offsets import SpeciesList
+from retrieval.recognition.offsets import SpeciesList
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
 from retrieval.survey.visits import Visit

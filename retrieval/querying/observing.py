@@ -14,10 +14,11 @@ from retrieval.index.inverted_lists import search_on_this_thread_alone
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.survey.results import Photo, PhotoFacts
 from retrieval.tiling.cache import TileCache
+from retrieval.tiling.frame import Corners
 from retrieval.tiling.photo_file import PhotoFile
-from retrieval.tiling.settings import ONE_PASS, Tiles
+from retrieval.tiling.settings import Tiles
 from retrieval.tiling.sources import TileSource, open_source
-from retrieval.tiling.surface import Surface
+from retrieval.tiling.surface import Surface, Windows
 
 _LONG_RUN_SECONDS = 120
 _MOST_AHEAD = 8
@@ -35,7 +36,8 @@ class Observation:
         self.is_in_reach = is_in_reach  # or else only the cache is left of it
         self._file, self._embedders, self._cache = file, embedders, cache
         self._sources: list[tuple[Tiles, list[TileSource]]] = []
-        self._surfaces: dict[TileSource, Surface] = {}
+        self._windows: dict[TileSource, Windows] = {}
+        self._surfaces: dict[tuple[TileSource, Corners | None], Surface] = {}
 
     def sources(self, tiles: Tiles) -> list[TileSource]:
         """One for each embedder."""
@@ -44,11 +46,17 @@ class Observation:
             self._sources.append((tiles, found))
         return found
 
-    def surface(self, tiles: Tiles, member: int) -> Surface:
-        source = self.sources(tiles if tiles.confirm else ONE_PASS)[member]
-        if source not in self._surfaces:
-            self._surfaces[source] = Surface.of(source)
-        return self._surfaces[source]
+    def windows(self, tiles: Tiles, member: int) -> Windows:
+        source = self.sources(tiles.with_pass)[member]
+        if source not in self._windows:
+            self._windows[source] = Windows(*source.windows())
+        return self._windows[source]
+
+    def surface(self, tiles: Tiles, member: int, frame: Corners | None) -> Surface:
+        source = self.sources(tiles.with_pass)[member]
+        if (source, frame) not in self._surfaces:
+            self._surfaces[source, frame] = Surface.of(source, frame)
+        return self._surfaces[source, frame]
 
 
 class Observer:

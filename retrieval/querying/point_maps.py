@@ -1,63 +1,66 @@
 """What the map says of a photo before its random points are named."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import replace
+from collections.abc import Mapping, Sequence, Set
+from copy import copy
 
 import numpy as np
 
-from retrieval.base.arrays import Floats
+from retrieval.base.arrays import Floats, expit
 from retrieval.base.errors import PhotoError
+from retrieval.cover.mapper import CoverMap
+from retrieval.querying.cover import map_photo, marked_spots, present_species
 from retrieval.querying.ensemble import Ensemble
-from retrieval.querying.evidence import taught_map
-from retrieval.querying.examples import Gatherer
-from retrieval.querying.lessons import Lessons, fitted, learn
+from retrieval.querying.evidence import weigh
+from retrieval.querying.findings import described, select
+from retrieval.querying.lessons import learn
 from retrieval.querying.observing import Observer
-from retrieval.querying.taught_map import TaughtMap
-from retrieval.scoring.learner import chance
-from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT, Cover
+from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
 from retrieval.survey.points import Point
 from retrieval.survey.review import Review, Reviews
 from retrieval.survey.survey import Survey
 
-_BOLDNESS = 0.2  # added to log-odds that were learned from marks alone, which are too modest
-_TRUST_IN_TILES = 0.8  # the chance of a name that is on the map by its reference photos alone
-_UNNAMED = UNNAMED_PLANT, UNNAMED_GROUND
+_SHARPNESS = 1.5  # multiplies the map's logits, which its penalties leave too modest
+_TRUST_IN_TILES = 0.8  # the most that is believed of a name that is on the map by its reference photos alone
 
 
 class Chances:
-    """The map's chance of each name at each pixel. They add up to 1."""
+    """The map's probability of each name at each pixel. They add up to 1."""
 
-    def __init__(self, taught: TaughtMap, sharpness: float, cover: Cover | None = None) -> None:
-        """Where the marks leave a place unnamed, it goes by any name that `cover` has there from tiles."""
-        self._lattice, self._plant = taught.surface.lattice, chance(sharpness * taught.plant_odds)
-        self.ground = (taught.area / taught.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
-        self._layers: dict[bool, dict[str, Floats]] = {}
-        self._unknown: dict[bool, Floats] = {}  # what is left for a name that the map has yet to hear of
-        for is_plant, unnamed in zip((True, False), _UNNAMED, strict=True):
-            named = taught.named[is_plant]
-            sharper = named.chances**sharpness
-            sharper /= sharper.sum(axis=0) + (1 - named.chances.sum(axis=0)).clip(0) ** sharpness
-            layers = {name: own for name, own in zip(named.names, sharper, strict=True) if name and own.any()}
-            left = (1 - sharper.sum(axis=0)).clip(0)
-            by_tiles = {name: _TRUST_IN_TILES * left * own for name, own in _from_tiles(cover, is_plant, taught)}
-            layers |= {name: own + layers.get(name, 0) for name, own in by_tiles.items()}
-            self._layers[is_plant] = layers | {unnamed: (1 - sum(layers.values(), 0 * left)).clip(0)}
-            self._unknown[is_plant] = left - sum(by_tiles.values())
+    def __init__(self, cover_map: CoverMap) -> None:
+        surface = cover_map.surface
+        self._lattice = surface.lattice
+        self.ground = (surface.area / surface.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
+        is_plant = expit(_SHARPNESS * cover_map.plant_logits)
+        # For plants and for ground: that kind's probability by pixel, its unnamed part's name, and its layers.
+        self._kinds: list[tuple[Floats, str, dict[str, Floats]]] = []
+        for kind, unnamed, layers in (
+            (is_plant, UNNAMED_PLANT, cover_map.plants),
+            (1 - is_plant, UNNAMED_GROUND, cover_map.grounds),
+        ):
+            nothing = np.zeros_like(cover_map.plant_shares)
+            left = (1 - sum((layer.probabilities for layer in layers), nothing)).clip(0)
+            sharpened = [layer.probabilities**_SHARPNESS for layer in layers]
+            total = sum(sharpened, left**_SHARPNESS)
+            named = {
+                layer.name: values / total * (_TRUST_IN_TILES if layer.basis == "tiles" else 1)
+                for layer, values in zip(layers, sharpened, strict=True)
+            }
+            self._kinds.append((kind, unnamed, named | {unnamed: (1 - sum(named.values(), nothing)).clip(0)}))
 
     def means(self) -> dict[str, float]:
         means: dict[str, float] = {}
-        for kind, layers in self._kinds():
-            spread = self._lattice.spread(self.ground * kind)
-            means |= {name: float((own * spread).sum()) for name, own in layers.items()}
+        for kind, _, layers in self._kinds:
+            patch_weights = self._lattice.spread(self.ground * kind)
+            means |= {name: float((layer * patch_weights).sum()) for name, layer in layers.items()}
         return _rounded(means)
 
     def at(self, row: int, column: int) -> dict[str, float]:
-        weights = self._lattice.at(row, column)
+        patch_weights = self._lattice.at(row, column)
         return _rounded(
             {
-                name: float(kind[row, column] * (own * weights).sum())
-                for kind, layers in self._kinds()
-                for name, own in layers.items()
+                name: float(kind[row, column] * (layer * patch_weights).sum())
+                for kind, _, layers in self._kinds
+                for name, layer in layers.items()
             }
         )
 
@@ -67,43 +70,20 @@ class Chances:
 
     def place_in(self, row: int, column: int, random: np.random.Generator) -> tuple[int, int]:
         (rows, columns), lattice = self.ground.shape, self._lattice
-        return int((column + random.random()) * lattice.width / columns), int(
-            (row + random.random()) * lattice.height / rows
-        )
+        x = (column + random.random()) * lattice.width / columns
+        y = (row + random.random()) * lattice.height / rows
+        return int(x), int(y)
 
     def doubt(self, importance: Mapping[str, float]) -> Floats:
-        """The error that the map expects of itself. A chance in step with it gives the least variance."""
+        """The error that the map expects of itself. Sampling in proportion to it gives the least variance."""
         variance = np.zeros_like(self.ground)
-        for (kind, layers), unknown, unnamed in zip(self._kinds(), self._unknown.values(), _UNNAMED, strict=True):
-            first, second = (sum(importance[name] * own**power for name, own in layers.items()) for power in (1, 2))
+        for kind, unnamed, layers in self._kinds:
+            first_moment = np.sum([importance[name] * layer for name, layer in layers.items()], axis=0)
+            second_moment = np.sum([importance[name] * layer**2 for name, layer in layers.items()], axis=0)
             # However sure the map is that a place is unnamed, a person will give it a name.
-            second = second - importance[unnamed] * unknown**2
-            variance += kind * (
-                self._lattice.to_pixels(np.asarray(first)) - kind * self._lattice.to_pixels(np.asarray(second))
-            )
+            second_moment -= importance[unnamed] * layers[unnamed] ** 2
+            variance += kind * (self._lattice.to_pixels(first_moment) - kind * self._lattice.to_pixels(second_moment))
         return np.sqrt(variance.clip(0))
-
-    def _kinds(self) -> list[tuple[Floats, dict[str, Floats]]]:
-        return [(self._plant, self._layers[True]), (1 - self._plant, self._layers[False])]
-
-
-def _from_tiles(cover: Cover | None, is_plant: bool, taught: TaughtMap) -> Iterator[tuple[str, Floats]]:
-    """Each such name's share of each patch's plant, or of its ground."""
-    shares = cover.by_region() if cover else []
-    kind = "species" if is_plant else "background"
-    names = {one.name for one in shares if one.basis == "tiles" and one.kind == kind}
-    if cover and names and (pixels := cover.pixels()).shape == taught.area.shape:
-        lattice, numbers = taught.surface.lattice, {name: at for at, name in enumerate(sorted(names), 1)}
-        # 0 is the other kind, and the last number is this kind under any other name.
-        codes = [
-            0 if region.is_plant != is_plant else numbers.get(one.name, len(names) + 1)
-            for region, one in zip(cover.regions, shares, strict=True)
-        ]
-        rows, columns = taught.shares[True].shape
-        patches = (lattice.patch_rows[::2, None] * columns + lattice.patch_columns[::2]).ravel()
-        keys = np.array([0, *codes])[pixels[::2, ::2].ravel()] * rows * columns + patches
-        counts = np.bincount(keys, minlength=(len(names) + 2) * rows * columns).reshape(-1, rows, columns)
-        yield from zip(numbers, (counts[1:-1] / counts[1:].sum(axis=0).clip(1)).astype(np.float32), strict=True)
 
 
 def _rounded(chances: Mapping[str, float]) -> dict[str, float]:
@@ -113,24 +93,31 @@ def _rounded(chances: Mapping[str, float]) -> dict[str, float]:
 class PointMaps:
     """The maps of a survey's photos, as its marks and points teach them."""
 
-    def __init__(self, ensemble: Ensemble, survey: Survey, reviews: Reviews, lessons: Lessons | None = None) -> None:
+    def __init__(self, ensemble: Ensemble, survey: Survey, reviews: Reviews) -> None:
         self.ensemble, self._survey, self._reviews = ensemble, survey, reviews
         recipe, self._observer = survey.checked_recipe(), Observer(ensemble.embedders, survey.plots)
-        self._lessons = lessons or learn(ensemble, (recipe.union or [recipe])[-1], survey, reviews, self._observer)
+        self._lessons = learn(ensemble, (recipe.union or [recipe])[-1], survey, reviews, self._observer)
+        self._is_held_out = False
 
     def of(self, review: Review) -> Chances | None:
-        """None where the photo is out of reach, or its frame misses it."""
+        """Of its findings and suggestions. None where the photo is out of reach, or its frame misses it."""
+        lessons, observation = self._lessons, self._observer.recall(review.latest)
         try:
-            taught = taught_map(self._observer.recall(review.latest), self._lessons, 0, review)
+            evidence = weigh(observation, lessons, review.frame)
+            found = described(select(evidence, lessons), evidence, lessons, None)
+            likely = [*found.findings, *found.off_list]
+            likely += [finding for finding in found.unsure if finding.name in lessons.marks.names]
+            species = present_species(likely, None if self._is_held_out else review, self.ensemble)
+            spots = [] if self._is_held_out else marked_spots(lessons, review)
+            cover_map = map_photo(observation, lessons, evidence, species, review.frame, spots)
         except PhotoError:
             return None
-        drawn_share = self._lessons.examples.drawn_share if self._lessons.examples else 0
-        return Chances(taught, 1 + _BOLDNESS * (1 - drawn_share), review.latest.cover) if taught.area.any() else None
+        return Chances(cover_map) if cover_map else None
 
     def held_out(self, photo_ids: Set[str], undecided: Mapping[str, Sequence[Point]]) -> "PointMaps":
-        """Fitted again without the points of these photos, and with the `undecided` points of the others."""
-        photos, recipe = self._survey.plots, self._lessons.recipe
-        gatherer = Gatherer(self.ensemble, 0, recipe.tiling, self._observer)
-        examples = gatherer.examples(photos, self._reviews, {id: undecided[id] for id in undecided.keys() - photo_ids})
-        lessons = replace(self._lessons, learners=[fitted(gatherer, examples, photos, recipe)], examples=examples)
-        return PointMaps(self.ensemble, self._survey, self._reviews, lessons)
+        """For these photos: fitted without their marks and points, and with the `undecided` points of the others."""
+        survey, held_out = self._survey, copy(self)
+        keys = {photo.key for photo in survey.plots if photo.quadrat_id in photo_ids}
+        lessons = learn(self.ensemble, self._lessons.recipe, survey, self._reviews, self._observer, undecided, keys)
+        held_out._lessons, held_out._is_held_out = lessons, True
+        return held_out

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from retrieval.index.search_index import SearchIndex
 
 AnyStage = TypeVar("AnyStage")
+_ONLY_A_NAME = "{} was a program's own stage, which a file can't hold; run that program again"
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class _Own(Stage):
     @classmethod
     def _is_no_name(cls, function: object) -> object:
         if not callable(function):
-            raise ValueError(f"{function} was a program's own stage, which a file can't hold; run that program again")
+            raise ValueError(_ONLY_A_NAME.format(function))
         return function
 
     @field_serializer("function", when_used="json")
@@ -88,11 +90,11 @@ class _Own(Stage):
         return RetrievalError(f"{self._title} must give {wanted}.")
 
 
-def told(stage: AnyStage, photo: StagePhoto) -> AnyStage:
-    """The stage, ready for this photo. Ours need no telling."""
+def bind_context(stage: AnyStage, context: StagePhoto) -> AnyStage:
+    """Give a user's stage its photo. Built-in stages are returned unchanged."""
     if isinstance(stage, _Own):
         stage = stage.model_copy()
-        stage._photo = photo
+        stage._photo = context
     return stage
 
 
@@ -148,6 +150,41 @@ class OwnStep(_Own):
         if (is_kept := self._result(scores.pooled, scores.pooled.shape)).dtype != bool:
             raise self._fault("True or False for each species")
         return chosen[is_kept[chosen]]
+
+
+class OwnClassifier(_Own):
+    """An object with scikit-learn's `fit` and `predict_proba`, which names the map's patches. Each fit gets a copy."""
+
+    key = "classifier"
+    function: Any
+    _label_count: int = PrivateAttr(0)
+
+    @field_validator("function", mode="before")
+    @classmethod
+    def _is_no_name(cls, function: object) -> object:
+        if isinstance(function, str):
+            raise ValueError(_ONLY_A_NAME.format(function))
+        if isinstance(function, type) or not (hasattr(function, "fit") and hasattr(function, "predict_proba")):
+            raise ValueError("it must be an object with the methods fit and predict_proba")
+        return function
+
+    def __call__(self) -> "OwnClassifier":
+        return OwnClassifier(function=deepcopy(self.function))
+
+    def fit(self, features: Floats, labels: Ints, /, sample_weight: Floats) -> None:
+        parameters = inspect.signature(self.function.fit).parameters
+        self.function.fit(
+            features, labels, **({"sample_weight": sample_weight} if "sample_weight" in parameters else {})
+        )
+        self._label_count = int(labels.max()) + 1
+
+    def predict_proba(self, features: Floats, /) -> Floats:
+        probabilities = np.asarray(self.function.predict_proba(features), np.float32)
+        if probabilities.shape != (shape := (len(features), self._label_count)):
+            raise self._fault(f"an array of shape {shape}, and gave {probabilities.shape}")
+        if not ((probabilities >= 0).all() and np.allclose(probabilities.sum(axis=1), 1, atol=1e-3)):
+            raise self._fault("probabilities that add up to 1 in each row")
+        return probabilities
 
 
 def as_stage(given: object) -> object:

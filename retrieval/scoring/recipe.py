@@ -11,8 +11,9 @@ from pydantic import Field, NonNegativeInt, ValidationError, field_validator, mo
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
-from retrieval.scoring.learner import Learning
-from retrieval.scoring.own_stages import OwnPooling, OwnTiling, OwnVisits, as_stage
+from retrieval.scoring.earlier_recipes import upgraded_recipe
+from retrieval.scoring.learning import CoverSettings, Learning
+from retrieval.scoring.own_stages import OwnClassifier, OwnPooling, OwnTiling, OwnVisits, as_stage
 from retrieval.scoring.pooling import Maximum, Pooling
 from retrieval.scoring.priors import ClusterPrior, RangePrior, Visits
 from retrieval.scoring.scorers import Combined, Scorer
@@ -29,6 +30,8 @@ class Recipe(Stage):
     boxes: OwnTiling | None = None  # in place of the grid's tiles
     score: Scorer = Combined()
     learn: Learning = Learning()
+    cover: CoverSettings = CoverSettings()
+    classifier: OwnClassifier | None = None  # in place of the logistic regression that names the map's patches
     range_prior: RangePrior | None = None
     cluster_prior: ClusterPrior | None = None
     pool: Pooling = Maximum()
@@ -38,6 +41,11 @@ class Recipe(Stage):
     at_least: NonNegativeInt = 0  # species in each photo, made up with the best of the rest
     place: Place | None = None
     union: list["Recipe"] = Field(default_factory=list)  # if given, these are run and their species joined
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: object) -> object:
+        return upgraded_recipe(fields) if isinstance(fields, dict) else fields
 
     @model_validator(mode="after")
     def _selects(self) -> Self:
@@ -103,6 +111,8 @@ def load_recipe(name: str | Path | Mapping[str, Any], has_head: bool = False) ->
     """By name, by path or as its settings. For an index with a head, `NAME-head` is taken where it is shipped."""
     if isinstance(name, Mapping):
         fields = {"boxes" if key == "tiles" and callable(one) else key: as_stage(one) for key, one in name.items()}
+        if not isinstance(name.get("classifier"), dict | None):
+            fields["classifier"] = {"function": name["classifier"]}
         if callable(name.get("select")):
             fields["select"] = [fields["select"]]
         return validated(_completed(fields, Path(), has_head, _MOST_NESTING), "The recipe")

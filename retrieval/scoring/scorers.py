@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from retrieval.base.arrays import Floats, Ints, softmax, top_columns, unit
+from retrieval.base.arrays import Floats, Ints, Mask, softmax, top_columns, unit
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
 from retrieval.index.manifest import HEAD, MLP, TRIPLET
@@ -21,6 +21,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 _LEAST_DISTANCE = 1e-4  # 1 - cos is zero or less for a photo that is itself a reference
 _FEWEST_LIFTED = 3
 _ROUGH_SAMPLE = 64
+_CLOSED_SET_WEIGHT = 7  # the odds of the combined scorer's threshold, 0.42, over those of a head's, 0.09
 # The head's bar, in typical cosines, is a line in its lead. Cross-validation on reference photos chose the line.
 _BAR_AT_NO_LEAD, _BAR_PER_LEAD, _GREATEST_LEAD = 0.3, 0.54, 2.2
 _HIGHEST_BAR = 0.9  # a cosine that a photo of the very plant still reaches
@@ -79,7 +80,7 @@ class Combined(Stage):
         return fields
 
     def __call__(self, index: "SearchIndex", vectors: Floats) -> Floats:
-        """By single-plant photos alone. Marks are the learner's."""
+        """By single-plant photos alone. Marks join in later, through the recogniser."""
         _need_photos(index)
         if not index.has_photos:
             return np.zeros((len(vectors), len(index.species)), np.float32)
@@ -152,18 +153,18 @@ class Combined(Stage):
         others = others + absent * idw_weights(self.absent_rival * index.typical_cosine, self.power)
         return spread_out(weights / (weights.sum(axis=1, keepdims=True) + others), columns, len(index.species))
 
-    def lifted_where_split(self, scores: Floats, genera: Ints) -> Floats:
+    def lifted_where_split(self, scores: Floats, genera: Ints, is_plant: Mask) -> Floats:
         """Plants that differ from all their references are about as far from several, which split every tile.
 
         So in a photo with no sure species, a tile's best is given some of what the others took. The rest of its
-        genus rises with it, so that a tie among those stays a tie.
+        genus rises with it, so that a tie among those stays a tie. A sure background says nothing of the plants.
         """
-        if not scores.any():
+        if not (surest := scores[:, is_plant].max(initial=0)):
             return scores
         kin = np.where(genera >= 0, genera, -1 - np.arange(len(genera)))
         rises = kin == kin[scores.argmax(axis=1), None]
         own, total = (scores * rises).sum(axis=1, keepdims=True), scores.sum(axis=1, keepdims=True)
-        lifted = np.minimum(own * min(self.split_lift, 1 / scores.max()), total)
+        lifted = np.minimum(own * min(self.split_lift, 1 / surest), total)
         return scores * np.where(rises, lifted / own.clip(1e-9), (total - lifted) / (total - own).clip(1e-9))
 
 
@@ -290,6 +291,11 @@ class Blend(Stage):
 
 
 Scorer = Annotated[_Single | Blend | OwnScorer, Field(discriminator="method")]
+
+
+def nothing_weight(scorer: Scorer) -> float:
+    """What "nothing" weighs against labelled places, such that they pass a head's low threshold no more easily."""
+    return 1 if isinstance(scorer, Combined | OwnScorer) else _CLOSED_SET_WEIGHT
 
 
 def rough(scorer: Scorer) -> Scorer:

@@ -48,6 +48,7 @@ class Cover(BaseModel):
     basis: dict[str, Basis]  # what the look of each name on the map was learned from
     off_list: list[str] = Field(default_factory=list)  # names that count only once they are accepted
     map: str  # a PNG of the whole photo in base64, where a pixel of value n belongs to `regions[n - 1]`
+    overruled: list[str] | None = None  # `Review.overruled` when it was drawn; None for a map that took no verdicts
 
     @property
     def total_cover(self) -> float:

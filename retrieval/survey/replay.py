@@ -163,7 +163,7 @@ class Replay:
                 said = said.changed(**known)
             if old in map(name_key, _beside(said)):
                 beside = [new.name if name_key(name) == old else name for name in _beside(said)]
-                said = replace(said, decision=replace(said.decision, value={"beside": beside}))
+                said = replace(said, decision=replace(said.decision, value={**said.decision.value, "beside": beside}))
             return said.changed(instead_of="") if said.corrects == said.key != "" else said
 
         if old != new.key:

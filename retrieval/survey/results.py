@@ -131,7 +131,7 @@ class Photo(BaseModel):
     turn: int | None = None  # EXIF's code for how the stored pixels are turned to show them
     tile_count: int = 0
     findings: list[Finding] = Field(default_factory=list)
-    unsure: list[Finding] = Field(default_factory=list)  # the best candidates, where no species was found
+    unsure: list[Finding] = Field(default_factory=list)  # suggestions, best first, which are no records
     off_list: list[Finding] = Field(default_factory=list)  # sure finds that the checklist lacks
     unknown: list[Tile] = Field(default_factory=list)  # unnamed plants; a score is the share that looks alike
     cover: Cover | None = None

@@ -71,6 +71,15 @@ class WholeList(NamedTuple):
     clock: int
 
 
+class JudgedTile(NamedTuple):
+    """The tile that a person was shown when they accepted or rejected a species."""
+
+    name: str
+    box: Square
+    is_rejected: bool
+    clock: int
+
+
 class Conflict(NamedTuple):
     """Decisions on one matter that people made apart, and that differ."""
 
@@ -83,7 +92,7 @@ class Stamp(NamedTuple):
 
     marks: str  # a digest of the survey's marks and named points
     frame: str  # the step that placed its frame
-    lists: str = ""  # a digest of the lists of species that teach
+    lists: str = ""  # a digest of the verdicts and lists of species that teach
 
 
 UNTAUGHT = Stamp("", "")
@@ -123,6 +132,10 @@ class Review:
     def showing(self, seen: "Review") -> "Review":
         """The same decisions on the figures that an earlier review showed."""
         return self if seen._figures else Review(seen.latest, self._replay, self.taxonomy, None)
+
+    def of_results(self, photo: Photo) -> "Review":
+        """The same decisions on newer results."""
+        return Review(photo, self._replay, self.taxonomy, None)
 
     def unveiled(self, photo: Photo) -> "Review":
         """As it will be once the blind list is saved. Only whoever has the photo's results can ask for it."""
@@ -280,6 +293,38 @@ class Review:
         corrections = (said for said in self._replay.present if said.corrects and said.key in self._claims)
         return {said.corrects: said.decision for said in corrections if said.corrects not in self._claims}
 
+    def places_of(self, verdict: Decision) -> list[Square]:
+        """Where the person saw the plant, the best first."""
+        return [self.latest.upright.box(box, verdict.value.get("turn")) for box in verdict.value.get("places", ())]
+
+    @cached_property
+    def judged_tiles(self) -> list[JudgedTile]:
+        """Those that teach. None does in a photo that measures the machine, or while people disagree."""
+        if self.sampled:
+            return []
+        return [
+            JudgedTile(verdict.name, self._box(verdict, "tile"), verdict.kind == "rejected", said.clock)
+            for said in (*self._replay.present, *self._replay.rejected)
+            if "tile" in (verdict := said.decision).value
+            and self.verdicts.get(said.key) is verdict
+            and said.key not in self._disputes
+        ]
+
+    @cached_property
+    def overruled(self) -> list[str]:
+        """The keys of the species on which verdicts differ from the machine's latest findings."""
+        if self.sampled:
+            return []
+        found = {key for key, (_, state, _) in self.offered._found.items() if state != "unsure"}
+        verdicts = self.offered.verdicts.items()
+        return sorted(key for key, verdict in verdicts if (verdict.kind == "rejected") == (key in found))
+
+    @property
+    def needs_new_map(self) -> bool:
+        """Whether verdicts have changed which species share the cover since the latest map was drawn."""
+        cover = self.latest.cover
+        return bool(cover and cover.overruled is not None and cover.overruled != self.overruled)
+
     def has_finding(self, key: str) -> bool:
         return key in self._found
 
@@ -343,8 +388,7 @@ class Review:
         found = (self._found.get(key) for key in (said.key, said.corrects))
         if (frame := self.shown_frame) is None or any(one and one[1] != "unsure" for one in found):
             return True
-        value = said.decision.value
-        boxes = [self.latest.upright.box(box, value.get("turn")) for box in value.get("places", ())]
+        boxes = self.places_of(said.decision)
         return not boxes or any(contains(frame, (one[0] + one[2]) / 2, (one[1] + one[3]) / 2) for one in boxes)
 
     @cached_property
@@ -360,8 +404,8 @@ class Review:
                 )
         return disputes
 
-    def _box(self, decision: Decision) -> Square:
-        return self.latest.upright.box(decision.value["box"], decision.value.get("turn"))
+    def _box(self, decision: Decision, field: str = "box") -> Square:
+        return self.latest.upright.box(decision.value[field], decision.value.get("turn"))
 
     def _corners(self, said: Said) -> Corners | None:
         value = said.decision.value
@@ -427,7 +471,8 @@ class Reviews:
         reviews, indexed = [self[photo] for photo in photos], set(indexed)
         steps = [one.mark_history[mark.hash].step for one in reviews for mark in one.marks if mark.hash in indexed]
         marks = _digest([*set(steps), *(point.hash + point.name for one in reviews for point in one.points)])
-        lists = _digest([str(said) for one in reviews if (said := one.field_list or one.finished_list)])
+        whole_lists = [str(said) for one in reviews if (said := one.field_list or one.finished_list)]
+        lists = _digest([*whole_lists, *(str(tile) for review in reviews for tile in review.judged_tiles)])
         return {review.latest.quadrat_id: Stamp(marks, review.frame_step, lists) for review in reviews}
 
 

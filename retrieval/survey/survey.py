@@ -74,7 +74,7 @@ class Survey(SurveyContents):
         """
         content, path = Path(path).read_bytes(), Path(path).resolve()
         try:
-            if (found := _Header.model_validate_json(content).format) > SURVEY_FORMAT:
+            if (found := _Header.model_validate_json(content).format) > SURVEY_FORMAT and b'"plots"' in content:
                 raise RetrievalError(f"{path} has format {found}; this release reads up to {SURVEY_FORMAT}.")
             survey = cls.model_validate_json(content)
         except ValidationError as error:

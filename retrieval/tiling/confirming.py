@@ -11,7 +11,7 @@ from retrieval.tiling.frame import Point, share_inside
 from retrieval.tiling.layouts import Square, finest_possible, places_for_tiles
 from retrieval.tiling.settings import Confirm
 
-# A window may reach further past the frame than a tile, since nothing is reported on a window's word.
+# A window is smaller than a tile of the grid, and what it shows is mostly at its middle.
 _TILE_INSIDE, _WINDOW_INSIDE = 0.9, 0.5
 
 
@@ -21,6 +21,10 @@ def inside(boxes: Sequence[Square] | Ints, frame: Sequence[Point] | None, share:
         return np.arange(len(boxes))
     shares = share_inside(frame, boxes)
     return np.flatnonzero(shares >= min(share, shares.max()))
+
+
+def windows_inside(windows: Sequence[Square] | Ints, frame: Sequence[Point] | None) -> Ints:
+    return inside(windows, frame, _WINDOW_INSIDE)
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Confirmer:
 
         Tiles keep to fixed places, so that species share them, and a small change of the index needs few new ones.
         """
-        kept = inside(windows, self.frame, _WINDOW_INSIDE)
+        kept = windows_inside(windows, self.frame)
         centres = _centres_of_peaks(np.array(windows)[kept], self._of_candidates(scores[kept]))
         places = places_for_tiles(self.width, self.height, self._grid)
         places = places[inside(places, self.frame)]

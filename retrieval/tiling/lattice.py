@@ -71,10 +71,11 @@ class Lattice:
 
         return span(self.pixel_y, *box[1::2]), span(self.pixel_x, *box[::2])
 
-    def square_around(self, row: int, column: int, patches: int) -> Square:
-        side = int(min(patches * self.patch_side, self.width, self.height))
-        left = int(np.clip(self.x[column] - side / 2, 0, self.width - side))
-        top = int(np.clip(self.y[row] - side / 2, 0, self.height - side))
+    def square_around(self, x: float, y: float, side: float) -> Square:
+        """Moved inside the photo, if need be."""
+        side = int(min(side, self.width, self.height))
+        left = int(np.clip(x - side / 2, 0, self.width - side))
+        top = int(np.clip(y - side / 2, 0, self.height - side))
         return left, top, left + side, top + side
 
     def _along(self, middles: Floats, start: float, stop: float) -> Floats:

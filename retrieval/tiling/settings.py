@@ -64,6 +64,11 @@ class Tiles(Stage):
         return max(finest, ceil(self.confirm.grid * _LEAST_SHARPNESS))
 
     @property
+    def with_pass(self) -> "Tiles":
+        """These if they give windows and patches, or else the default's."""
+        return self if self.confirm else ONE_PASS
+
+    @property
     def cut(self) -> str:
         if self.ten_crop:
             return "ten"

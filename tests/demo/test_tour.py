@@ -34,7 +34,7 @@ def test_the_demo_maps_cover_with_the_real_model(real_model, run, tmp_path):
         assert photo.cover.shares()[0][:2] == ("soil", "background")
         for name, seen in drawn.items():
             # The daisy's petals are white, the berries red and the star blue.
-            assert (mapped[seen] == values[name]).mean() > 0.6, name
+            assert (mapped[seen] == values[name]).mean() > 0.75, name
 
     # Round berries pass for the clover's round leaves, unless a random point fell on them. One click settles it.
     project, clover = Project.open("demo/survey.json"), plots["plot-2"].seen[CLICKED]

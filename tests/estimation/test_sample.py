@@ -191,3 +191,17 @@ def test_a_figure_by_the_map_alone_claims_no_points(project):
     row = row_of(summary := summary_of(project))
     assert (row["points"], row["margin"], row["cover"]) == (0, None, row["map_cover"]) and "map alone" in row["note"]
     assert "error was not measured" in summary.methods and "model-assisted" not in summary.methods
+
+
+@pytest.mark.parametrize("photos", [["A-2024", "A-2025"], list(PHOTOS)], ids=["one plot", "all plots"])
+def test_a_table_that_taught_before_it_measured_has_not_taught_its_own_map(project, photos):
+    """Only one plot has this plant, so a map that knows it there has seen that plot's answers."""
+
+    def name(photo, y):
+        return name_at(photo, y).replace(POPPY, "Adonis annua" if photo.startswith("A-") else POPPY)
+
+    project.read_points(table := grid(photos, name))
+    project.rescore()
+    project.read_points(table, is_random=True)
+    [draw] = project.review("A-2024").draws
+    assert len(draw.points) == len(GRID) and "Adonis annua" not in draw.means

@@ -30,6 +30,8 @@ def project(index, tmp_path):
     Path("sheet.csv").write_text("file,plot,date\n1,A,2025-06-30\n2,A,2025-06-30\n")
     survey = index.query("plots", grid=[4], plots="sheet.csv")
     survey.plots[0].cover, survey.plots[1].cover = mapped((POA, 40), (POPPY, POA, 20)), mapped((POA, 10))
+    for finding in (finding for photo in survey.plots for finding in photo.findings):
+        finding.tiles = []  # a verdict on a tile would teach, and these maps would be drawn anew
     survey.save("survey.json")
     return Project.open("survey.json")
 

@@ -30,9 +30,10 @@ def holds(row, true):
     return abs(row["cover"] - true) <= row["margin"]
 
 
-def mistake_poa_for_a_tarpaulin(project):
+def mistake_poa_for_a_tarpaulin(project, across):
     for photo in ("A-2025", "B-2025", "C-2025"):
-        project.mark(photo, (60, 15, 60, 15), "Tarpaulin", background=True)
+        for x in across:
+            project.mark(photo, (x, 15, x, 15), "Tarpaulin", background=True)
         project.mark(photo, (60, 120, 60, 120), POPPY)
 
 
@@ -49,13 +50,13 @@ def test_with_no_points_the_figure_is_the_maps_and_says_so(project):
 
 
 def test_points_correct_a_map_that_is_wrong_and_then_teach_it(project):
-    mistake_poa_for_a_tarpaulin(project)
-    assert row_of(project.summary(), "All plants")["cover"] < 30
+    mistake_poa_for_a_tarpaulin(project, [60])
+    assert row_of(project.summary(), "All plants")["cover"] < true_cover() - 5  # less than Poa alone
     for seed, count in enumerate((30, 60, 60)):
         name_all(project, project.draw_points(count, seed=seed))
     summary = project.summary()
     assert holds(row := row_of(summary), true_cover()) and row["margin"] < 10 and row["points"] == 150
-    assert row["map_cover"] == pytest.approx(true_cover(), abs=2)
+    assert row_of(summary, "All plants")["map_cover"] == pytest.approx(true_cover() + 12.5, abs=2)
     assert sum(row["cover"] for row in summary.rows if row["species"] != "All plants") == pytest.approx(100, abs=3)
     methods = methods_paragraph(project.survey)
     assert "150 points, drawn at random in 3 rounds" in methods and f"Tarpaulin for {POA}" in methods
@@ -130,7 +131,7 @@ def test_a_new_frame_keeps_the_points_inside_it(project):
     assert row["points"] == 150 - lost and f"set later: {lost}." in summary.notes[0]
     assert holds(row, true_cover() + (50 - true_cover(["A-2024"])) / len(PHOTOS)) and row["margin"] < 8
     name_all(project, points := project.draw_points(30, seed=1))
-    assert project.review("A-2024").draws[-1].weight > 1.5 * project.review("B-2024").draws[-1].weight
+    assert project.review("A-2024").draws[-1].weight > 2 * project.review("B-2024").draws[-1].weight
     assert all(point.y < 48 for point in points if point.photo == "A-2024")
     assert holds(row_of(project.summary(["photo"]), photo="A-2024"), 50)
 
@@ -142,8 +143,9 @@ def test_next_years_photos_are_measured_like_last_years(index, tmp_path, monkeyp
     project = trial.queried(index)
     unmeasured = row_of(project.summary(change="year"))
     assert (unmeasured["margin"], unmeasured["cover"]) == (None, unmeasured["map_cover"])
-    name_all(project, points := project.draw_points(60, seed=1))
-    assert sum(point.photo.endswith("2025") for point in points) > 30
+    name_all(project, project.draw_points(60, seed=1))
+    weights = {name: project.review(name).draws[-1].weight for name in PHOTOS}
+    assert all(weights[f"{plot}-2025"] > 1.5 * weights[f"{plot}-2024"] for plot in "ABCDEF")
     years = [[name for name in PHOTOS if name.endswith(year)] for year in ("2025", "2024")]
     assert holds(row_of(project.summary(change="year")), np.subtract(*map(true_cover, years)))
 
@@ -178,7 +180,7 @@ def test_finished_figures_do_not_make_learning_look_like_change(project):
     for name in PHOTOS:
         if name.endswith("2024"):
             project.finish(name)
-    mistake_poa_for_a_tarpaulin(project)
+    mistake_poa_for_a_tarpaulin(project, [30, 60, 90])
     assert row_of(project.summary(change="year"), "Tarpaulin")["cover"] == pytest.approx(11.3, abs=2)
 
 

@@ -1,5 +1,7 @@
 """Cover through the public API, with the placeholder model, which knows plants by colour."""
 
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -60,7 +62,7 @@ def test_edges_follow_the_plant_and_not_the_patches(index, tmp_path):
     distance, is_plant = np.hypot(x - 153, y - 167), [region.is_plant for region in photo.cover.regions]
     wrong = np.array([False, *is_plant])[photo.cover.pixels()] != (distance <= 70)
     assert abs(distance[wrong] - 70).max() < 3  # a patch is 10 pixels wide
-    assert photo.cover.percentages()[POA] == pytest.approx(100 * np.pi * 70**2 / 320**2, abs=0.7)
+    assert photo.cover.percentages()[POA] == pytest.approx(100 * np.pi * 70**2 / 320**2, abs=0.5)
 
 
 def test_a_background_from_photos_names_the_ground(index, plot, tmp_path):
@@ -90,8 +92,8 @@ def test_a_look_needs_no_marked_photo_and_follows_a_new_name(index, tmp_path):
     index.add_mark(taught := save(plot_image(CALTHA), tmp_path / "taught.png"), (20, 20, 140, 140), CALTHA)
     taught.unlink()
     index.rename(CALTHA, "Caltha minor")
-    [photo] = index.query(save(plot_image(POA, CALTHA, seed=7), tmp_path / "a.png"), cache=False).plots
-    assert (shares(photo)["Caltha minor"], photo.cover.basis["Caltha minor"]) == (pytest.approx(25, abs=2), "marks")
+    [photo] = index.query(save(plot_image(POA, CALTHA), tmp_path / "a.png"), cache=False).plots
+    assert (shares(photo)["Caltha minor"], photo.cover.basis["Caltha minor"]) == (pytest.approx(25, abs=1), "marks")
 
 
 def test_soil_in_a_plants_box_does_not_become_the_plant(index, tmp_path):
@@ -102,29 +104,44 @@ def test_soil_in_a_plants_box_does_not_become_the_plant(index, tmp_path):
 
 def test_marks_overrule_colour_both_ways(tmp_path):
     """A silvery plant, and a green tarpaulin."""
-    index, taught = (
-        Index.create(tmp_path / "index", model="colours"),
-        save(plot_image("snow", POA, POPPY), tmp_path / "t.png"),
-    )
-    other = save(plot_image(POA, "soil", "snow", "snow", seed=3), tmp_path / "other.png")
-    [untaught] = index.rescore(index.query(other, score=False)).plots
-    assert shares(untaught) == pytest.approx({UNNAMED_PLANT: 25, UNNAMED_GROUND: 75}, abs=1)
+    index, taught = Index.create(tmp_path / "index", model="colours"), save(plot_image("snow", POA), tmp_path / "t.png")
+    other = save(plot_image(POA, "soil", "snow", "snow"), tmp_path / "other.png")
+    assert shares(index.query(other).plots[0]) == pytest.approx({UNNAMED_PLANT: 25, UNNAMED_GROUND: 75}, abs=1)
     for y in (50, 110):
         index.add_mark(taught, (80, y, 80, y), "Artemisia")
         index.add_mark(taught, (240, y, 240, y), "tarpaulin", background=True)
     expected = {"Artemisia": 50, "tarpaulin": 25, UNNAMED_GROUND: 25}
-    found = shares(index.query(other).plots[0])
-    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=4)
+    assert shares(index.query(other).plots[0]) == pytest.approx(expected, abs=2)
 
 
-def test_white_flowers_are_plant_with_no_mark(index, tmp_path):
+def test_white_flowers_are_plant_once_one_is_clicked(index, tmp_path):
     flowering = save(with_disc(plot_image(POA, POA), "snow", 160, 80, 40), tmp_path / "a.png")
     assert name_at(index.query(flowering).plots[0].cover, 0.5, 0.25) == UNNAMED_GROUND
-    support.add_photos(tmp_path / "white", "snow")
-    index.add(tmp_path / "white", species="Bellis perennis")
+    index.add_mark(flowering, (150, 70, 150, 70), "Bellis perennis")
     cover = index.query(flowering).plots[0].cover
-    assert name_at(cover, 0.5, 0.25) == "Bellis perennis"
-    assert 47 < cover.total_cover < 50.5  # the flower is 4.9, and its tiles hold part of it
+    assert cover.percentages()["Bellis perennis"] == pytest.approx(100 * np.pi * 40**2 / 320**2, abs=1)
+    assert cover.total_cover == pytest.approx(50, abs=2)
+
+
+def test_a_click_on_litter_leaves_a_swards_shadows_unnamed(index, tmp_path):
+    sward = np.array(plot_image(POA, POA, POA, "soil"))
+    sward[:160, np.arange(320) % 10 < 4] = 20
+    photo = clicked(
+        index, index.query(save(Image.fromarray(sward), tmp_path / "a.png")), click("Litter", 240, 240, True)
+    )
+    assert shares(photo)["Litter"] == pytest.approx(25, abs=1) and shares(photo)[UNNAMED_GROUND] > 2
+
+
+def test_what_lies_outside_the_frame_changes_no_figure(index, tmp_path):
+    covers = []
+    for outside in ("snow", POPPY):
+        image = plot_image(POA, outside, CALTHA, outside)
+        image.paste(Image.new("RGB", (160, 60), (40, 48, 36)), (0, 130))  # on the verge of green
+        survey = index.query(save(image, tmp_path / "a.png"))
+        frame = (0, 0), (120, 0), (120, 320), (0, 320)
+        covers.append(clicked(index, survey, click(CALTHA, 40, 280), frame=frame).cover.shares())
+        shutil.rmtree("clicked")
+    assert covers[0] == covers[1]
 
 
 def test_a_click_renames_a_stand_at_once_and_embeds_nothing(index, plot, embedded):
@@ -183,6 +200,7 @@ def test_only_selection_reports_what_the_map_shows(index, tmp_path):
     index.add_mark(save(with_disc(plot_image(seed=1), CALTHA, 60, 60, 30), tmp_path / "t.png"), (60,) * 4, CALTHA)
     photo = save(with_disc(plot_image(POA), CALTHA, 240, 240, 18), tmp_path / "has.png")
     assert sorted(index.query(photo).plots[0].species) == [CALTHA, POA]
+    assert index.query(photo, threshold=2).plots[0].findings == []
     best = {"extends": "default", "select": [{"method": "top", "count": 1}]}
     assert len(index.query(photo, recipe=best).plots[0].findings) == 1
 

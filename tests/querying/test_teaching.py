@@ -91,15 +91,67 @@ def lookalikes(index, tmp_path):
     return survey
 
 
-def test_a_rejection_teaches_once_its_photo_is_finished(index, lookalikes, tmp_path):
+def test_a_rejection_teaches_other_visits_at_once_and_never_its_own(index, lookalikes, tmp_path):
     project = Project.open("survey.json")
-    project.reject("like1", POA)
-    assert found(index.rescore(lookalikes)) == found(lookalikes)
-    project.finish("like1")
-    taught = {"like1": [POA], "like2": [], "like3": [], "true": [POA]}
-    assert found(again := index.rescore(lookalikes)) == taught
+    assert project.reject("like1", POA).teaches and project.is_behind
+    assert found(again := index.rescore(lookalikes)) == {"like1": [POA], "like2": [], "like3": [], "true": [POA]}
     assert index.rescore(again).plots == again.plots
     assert index.query(tmp_path / "season", out=tmp_path / "another.json").plots == again.plots
+    project.undo()
+    assert index.rescore(again).plots == lookalikes.plots
+
+
+def test_a_correction_teaches_the_right_name(index, lookalikes):
+    Project.open("survey.json").correct("like1", POA, GENTIAN)
+    taught = found(index.rescore(lookalikes))
+    assert (taught["like1"], taught["like2"], taught["true"]) == ([POA], [GENTIAN], [POA]) and POA not in taught[
+        "like3"
+    ]
+
+
+def test_a_rejected_species_holds_no_area_and_its_plants_can_be_named(index, lookalikes):
+    project = Project.open("survey.json")
+    project.reject("like1", POA)
+    assert project.behind(but_for_lists=True) == ["like1"]
+    project.mark("like1", (80, 80, 80, 80), "Salix herbacea")
+    project.rescore()
+    assert project.review("like1").cover.percentages() == pytest.approx({"Salix herbacea": 25}, abs=2)
+    assert not project.is_behind
+
+
+def test_an_accepted_species_keeps_its_tile_and_its_cover_when_it_is_no_longer_found(index, lookalikes):
+    project = Project.open("survey.json")
+    seen = project.review("like3").items[0].finding.tiles[0].box
+    cover = project.review("like3").cover.percentages()
+    project.accept("like3", POA)
+    project.reject("like1", POA)
+    project.rescore()
+    review = project.review("like3")
+    [item] = (item for item in review.items if item.is_present)
+    assert (review.latest.species, item.state, item.finding.tiles[0].box) == ([], "accepted", seen)
+    assert review.cover.percentages() == pytest.approx(cover, abs=1) and cover[POA] > 10
+
+
+def test_the_threshold_parts_records_from_suggestions_for_a_marked_species(index, tmp_path):
+    index.add_mark(save(plot_image(CALTHA), tmp_path / "taught.png"), TOP_LEFT, CALTHA)
+    image = tinted(CALTHA, VIOLA, 0.35, 100)
+    image.paste(patch_of(POA, 1, (160, 160)), (160, 160))
+    photo = save(image, tmp_path / "a.png")
+    [score] = {found.score for found in index.query(photo, threshold=0.01).plots[0].findings if found.name == CALTHA}
+    assert 0.05 < score < 0.95
+    below, above = (index.query(photo, threshold=score + step).plots[0] for step in (-0.01, 0.01))
+    assert (sorted(below.species), above.species) == ([CALTHA, POA], [POA])
+    assert (above.unsure[0].name, above.unsure[0].score) == (CALTHA, score) and CALTHA not in above.cover.percentages()
+
+
+def test_a_project_starts_from_nothing_in_the_terminal(run, tmp_path):
+    save(plot_image(CALTHA), tmp_path / "photos" / "a.png")
+    save(plot_image(POA, CALTHA), tmp_path / "photos" / "b.png")
+    assert "has 0 species" in run("build-index", "--model", "colours").stderr
+    assert "Unnamed plant" in run("query", "photos").stdout
+    run("query", "photos", "--out", "survey.json")
+    Project.open("survey.json").mark("a", TOP_LEFT, CALTHA)
+    assert found(Project.open("survey.json").survey) == {"a": [CALTHA], "b": [CALTHA]}
 
 
 def test_tuning_scores_what_a_query_finds(index, lookalikes, tmp_path):
@@ -110,7 +162,7 @@ def test_tuning_scores_what_a_query_finds(index, lookalikes, tmp_path):
     project.finish("like1")
     project.rescore()
     truth = {f"like{seed}": [] for seed in (1, 2, 3, 5, 6)} | {"true": [POA]}
-    assert index.tune("survey.json", truth).f1_before == evaluate("survey.json", truth)["f1_by_plot"] > 1 / 2
+    assert index.tune("survey.json", truth).f1_before == evaluate("survey.json", truth)["f1_by_plot"] == 4 / 6
 
 
 def test_an_accepted_finding_answers_a_rejection(index, lookalikes, tmp_path):
@@ -180,9 +232,9 @@ def test_the_frame_of_a_review_limits_the_findings(index, tmp_path):
 def test_each_kind_of_unnamed_plant_is_pointed_out_once_and_the_largest_first(index, tmp_path):
     image = plot_image(POA, VIOLA, VIOLA)
     image.paste(patch_of(CALTHA, 1, (60, 60)), (220, 220))
-    viola, caltha, *rest = index.query(save(image, tmp_path / "a.png")).plots[0].unknown
+    viola, caltha, *edges = index.query(save(image, tmp_path / "a.png")).plots[0].unknown
     assert (viola.score, caltha.score) == pytest.approx((0.5, 0.035), abs=0.02)
-    assert sum(one.score for one in rest) < 0.02
+    assert sum(edge.score for edge in edges) < 0.005
     assert all(220 <= edge <= 280 for edge in np.mean([caltha.box[:2], caltha.box[2:]], axis=0))
 
 
@@ -193,7 +245,7 @@ def test_field_lists_teach_other_visits_and_never_their_own(index, lookalikes):
     assert found(project.survey)["like2"] == [POA]
     project.teach_lists({"like1": [], "like3": [], "true": [POA]})
     assert project.is_behind and "species lists of 4 visits" in methods_paragraph(project.survey)
-    assert found(Project.open("survey.json").survey).items() >= {"like2": [], "true": [POA]}.items()
+    assert found(Project.open("survey.json").survey) == {"like1": [POA], "like2": [], "like3": [], "true": [POA]}
 
 
 def test_the_redraw_after_a_mark_waits_for_no_new_photo(index, tmp_path, embedded):

@@ -133,3 +133,12 @@ def test_cluster_priors_change_the_answer(trained, tmp_path):
 def test_the_report_has_the_heat_map(trained, plot, tmp_path):
     write_report(Index.open(trained.path).query(plot, recipe="neuon-2024-run9"), tmp_path / "r.html")
     assert (tmp_path / "r.html").read_text().count('class="shade"') == 64
+
+
+def test_recipes_of_earlier_releases_still_open():
+    score = {"method": "combined", "power": 9, "agreement": 10, "marks": {"least_bar": 0.4, "style": 0.75}}
+    recipe = load_recipe({"extends": "default", "score": score, "learn": {"green": 0.1, "bar": 0.3, "photos": 9}})
+    assert (recipe.score.power, recipe.cover.green, recipe.learn.photos) == (9, 0.1, 9)
+    for slip in ({"score": score | {"mark": 1}}, {"learn": {"bars": 1}}):
+        with pytest.raises(RetrievalError, match="no such setting"):
+            load_recipe({"extends": "default", **slip})

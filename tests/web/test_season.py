@@ -35,7 +35,7 @@ def app_that_is_killed(page, folder):
 def test_from_a_checklist_to_a_reviewed_export_with_cover(tab, tmp_path):
     page, project = tab, tmp_path / "season"
     save(plot_image(POA, POPPY, GENTIAN, CALTHA, seed=1), tmp_path / "camera" / "a.jpg")
-    save(plot_image(CALTHA, POA, seed=2), tmp_path / "camera" / "b.jpg")
+    save(plot_image(CALTHA, POA, seed=1), tmp_path / "camera" / "b.jpg")
     save(plot_image(POPPY, POPPY, seed=3), tmp_path / "camera" / "c.jpg")
     (tmp_path / "checklist.txt").write_text(f"{POA}\n{POPPY}\n{GENTIAN}\nNomen nudum\n")
 

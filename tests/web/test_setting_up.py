@@ -131,6 +131,7 @@ def test_every_export_is_a_download(client, folder):
         return {file["name"]: client.http.get(f"/{file['url']}").data for file in job["result"]}
 
     client.decide("reject", "c", name=POPPY)
+    client.settle()
     before = set(folder.iterdir())
     assert {row["species"] for row in rows_of(download(format="long")["meadow-records.csv"].decode())} == {
         POA,

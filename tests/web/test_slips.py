@@ -18,7 +18,7 @@ def test_an_export_is_withdrawn_by_a_decision_or_a_scoring(page, client, folder,
     page.locator("#tab-export").click()
     address = export()
     assert page.request.get(address).status == 200
-    client.decide("reject", "a", name=POPPY)
+    client.decide("cover", "a", name=POPPY, cover="")  # which, unlike a verdict, starts no scoring
     assert page.request.get(address).status == 410
     expect(page.locator("#outdated")).to_be_visible()
     expect(page.locator("#files a")).to_have_count(0)

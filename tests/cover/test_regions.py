@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from retrieval.querying.cover_regions import regions_of
+from retrieval.cover.naming import Layer
+from retrieval.cover.regions import regions_of
 from retrieval.tiling.lattice import Lattice
 
 
@@ -14,13 +15,20 @@ def test_regions_keep_each_pixels_name_and_area(species):
     names, grounds = [f"S{number}" for number in range(species)], ["rock", "soil"]
     plants, ground = (random.dirichlet([0.3] * (len(own) + 1), shape).T.swapaxes(1, 2) for own in (names, grounds))
     is_plant, area = random.random(shape) < 0.7, random.random(shape) * (random.random(shape) < 0.9)
-    surface = SimpleNamespace(lattice=Lattice(np.arange(71.0), np.arange(91.0), shape))
-    layers = (list(zip(*own, strict=True)) for own in ((names, plants[1:]), (grounds, ground[1:])))
+    surface = SimpleNamespace(lattice=Lattice(np.arange(71.0), np.arange(91.0), shape), area=area, is_inside=area > 0)
+    plant_layers = [Layer(name, "marks", layer) for name, layer in zip(names, plants[1:], strict=True)]
+    ground_layers = [Layer(name, "marks", layer) for name, layer in zip(grounds, ground[1:], strict=True)]
 
-    regions, pixels = regions_of(SimpleNamespace(surface=surface, is_plant=is_plant, area=area), *layers)
+    regions, pixels = regions_of(
+        SimpleNamespace(surface=surface, is_plant=is_plant, plants=plant_layers, grounds=ground_layers)
+    )
 
-    best = plants.argmax(axis=0)
-    expected = np.where(is_plant, np.array(["plant", *names])[best], np.array(["ground", *grounds])[ground.argmax(0)])
+    def likeliest(layers):
+        """Unnamed only where that is likelier than all the names together."""
+        return np.where(layers[0] < 0.5, np.r_[0 * layers[:1], layers[1:]].argmax(axis=0), 0)
+
+    best = likeliest(plants)
+    expected = np.where(is_plant, np.array(["plant", *names])[best], np.array(["ground", *grounds])[likeliest(ground)])
     mapped = [(one.names or ["plant" if one.is_plant else "ground"])[0] for one in regions]
     assert (np.array(["outside", *mapped])[pixels] == np.where(area > 0, expected, "outside")).all()
     exact = 100 * np.bincount(pixels.ravel(), area.ravel())[1:] / area.sum()

@@ -1,0 +1,1 @@
+"""Which species a photo shows, from its tiles and from the places that people have labelled."""

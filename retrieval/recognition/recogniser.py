@@ -1,0 +1,136 @@
+"""The one contest, in which reference photos and labelled places share out each part of a photo.
+
+At a place, each name has a weight from its labelled places, the reference photos have theirs, and so has "nothing".
+A score is a share of the sum, so it has one scale whatever taught the species.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from retrieval.base.arrays import Floats, Ints, unit
+from retrieval.recognition.contest import Exemplars, chance_radius
+from retrieval.recognition.labelled import Marks, Verdicts, first_of_each
+from retrieval.recognition.patch_model import PatchModel
+from retrieval.recognition.whitening import Whitening
+from retrieval.scoring.learning import Learning
+from retrieval.tiling.confirming import windows_inside
+from retrieval.tiling.layouts import Square
+from retrieval.tiling.surface import Features, Surface
+
+_MOST_OF_A_NAME = 100
+_MOST_BEST_PLACES = 3
+_LEAST_DOUBT = 0.01  # in reference photos, so that a mark on the very plant outweighs them
+
+
+@dataclass(frozen=True)
+class PlaceScores:
+    """What the labelled places alone find, at a photo's windows and patches."""
+
+    surface: Surface
+    species: Ints  # the columns that have labelled places
+    windows: Floats  # windows by those species
+    patches: Floats  # patches by those species, each at most the photo's score by patches
+
+    @property
+    def best(self) -> Floats:
+        """For each of `species`."""
+        return np.maximum(self.windows.max(axis=0), self.patches.max(axis=0))
+
+    def best_places(self, column: int) -> list[tuple[Square, float]]:
+        """Squares that lie apart, with their scores, the best first."""
+        [[number]] = np.nonzero(self.species == column)
+        lattice, window_boxes = self.surface.lattice, self.surface.windows.boxes
+        side = window_boxes[0, 2] - window_boxes[0, 0]
+        patch_centres = np.stack(np.meshgrid(lattice.x, lattice.y), axis=-1).reshape(-1, 2)
+        centres = np.vstack([window_boxes[:, :2] + side / 2, patch_centres])
+        scores = np.append(self.windows[:, number], self.patches[:, number])
+        places: list[tuple[Square, float]] = []
+        while len(places) < _MOST_BEST_PLACES and scores.max() >= 0:
+            best = scores.argmax()
+            x, y = centres[best]
+            places.append((lattice.square_around(x, y, side), float(scores[best])))
+            scores[abs(centres - centres[best]).max(axis=1) < side] = -1
+        return places
+
+
+class Recogniser:
+    """Fitted once for all of a survey's photos."""
+
+    def __init__(
+        self,
+        marks: Marks,
+        verdicts: Verdicts,
+        unlabelled: Features,
+        column_of: Callable[[str], int | None],
+        nothing_weight: float,
+        settings: Learning,
+    ) -> None:
+        """`unlabelled` is a sample of the survey. A name with no column is a rival, and is never reported."""
+        marks = marks.take(first_of_each(marks.names, _MOST_OF_A_NAME))
+        names, labels = np.unique(np.append(marks.names, verdicts.names), return_inverse=True)
+        columns = [column_of(name) for name in names.tolist()]
+        self._species_labels = np.flatnonzero([column is not None for column in columns])
+        self._species = np.array([column for column in columns if column is not None], int)
+        self._label_count, self._nothing_weight, self._settings = len(names), nothing_weight, settings
+
+        self._whitening = Whitening(unlabelled.contexts, settings.whitening)
+        contexts = self._whitening.transform(np.vstack([marks.features.contexts, verdicts.contexts]))
+        # The rejected tiles of each name are a label of their own, after those of all names.
+        exemplar_labels = labels + len(names) * np.append(np.zeros(len(marks), bool), verdicts.is_rejected)
+        kept = first_of_each(exemplar_labels, _MOST_OF_A_NAME)
+        radius = chance_radius(self._whitening.transform(unlabelled.contexts), settings.z_score)
+        self._exemplars = Exemplars(contexts[kept], exemplar_labels[kept], 2 * len(names), radius, settings)
+        self._visits = np.append(np.full(len(marks), None), verdicts.visits)[kept]
+
+        self._patch_model = None
+        if len(marks):
+            mark_labels = labels[: len(marks)]
+            self._patch_model = PatchModel(
+                marks.features.patches, mark_labels, len(names), unlabelled.patches, settings
+            )
+
+    def score_tiles(self, surface: Surface, visit: str, boxes: Sequence[Square], scores: Floats) -> Floats:
+        """The tiles' `scores` by reference photos, tiles by species, once the labelled places have joined in."""
+        weights, retained = self._weights(surface.windows.contexts(boxes), visit)
+        reference_weights = self._reference_weights(scores, self._settings.reference_weight)
+        totals = reference_weights + weights.sum(axis=1, keepdims=True)
+        joint = scores * reference_weights
+        joint[:, self._species] += weights[:, self._species_labels]
+        shares = joint / totals
+        shares[:, self._species] *= retained[:, self._species_labels]
+        return shares.astype(np.float32)
+
+    def score_places(self, surface: Surface, visit: str, scores: Floats) -> PlaceScores:
+        """`scores` are the windows' by reference photos, which are only rivals here, since a window is an estimate."""
+        windows, lattice, species = surface.windows, surface.lattice, self._species_labels
+        weights, retained = self._weights(windows.contexts(windows.boxes), visit)
+        totals = self._reference_weights(scores, self._settings.reference_weight) + weights.sum(axis=1, keepdims=True)
+        window_scores = np.zeros((len(weights), len(species)), np.float32)
+        inside = windows_inside(windows.boxes, surface.frame)
+        window_scores[inside] = (weights[:, species] / totals * retained[:, species])[inside]
+
+        patch_scores = np.zeros((surface.inside_shares.size, len(species)), np.float32)
+        if self._patch_model:
+            odds = self._patch_model.odds(surface) * (surface.inside_shares.reshape(-1, 1) > 0.5)
+            nearest = windows.nearest(lattice.x, lattice.y).ravel()
+            totals = self._reference_weights(scores, 1)[nearest] + odds.sum(axis=1, keepdims=True)
+            patch_scores = odds[:, species] / totals * retained[:, species][nearest]
+            rank = min(self._settings.patch_rank, len(patch_scores))
+            patch_scores = np.minimum(patch_scores, np.partition(patch_scores, -rank, axis=0)[-rank])
+        return PlaceScores(surface, self._species, window_scores, patch_scores)
+
+    def _reference_weights(self, scores: Floats, factor: float) -> Floats:
+        """A column of what the reference photos and "nothing" weigh together. It rises with the odds of their best."""
+        best = scores.max(axis=1, keepdims=True, initial=0)
+        return self._nothing_weight * (1 + factor * best / (1 - best).clip(_LEAST_DOUBT))
+
+    def _weights(self, contexts: Floats, visit: str) -> tuple[Floats, Floats]:
+        """Places by labels: each name's weight, and the share of its score that its rejected tiles leave it.
+
+        A visit's own verdicts never change its findings, which they may be compared with.
+        """
+        weights = self._exemplars.weights(unit(self._whitening.transform(contexts)), self._visits == visit)
+        supporting, rejected = weights[:, : self._label_count], weights[:, self._label_count :]
+        return supporting, (1 + supporting) / (1 + supporting + rejected)
