@@ -23,7 +23,7 @@ from PIL import Image
 from retrieval import Index
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.model import Model
-from retrieval.embedding.windows import Passed, window_attention
+from retrieval.embedding.windows import PassOutput, window_attention
 from retrieval.tiling.cache import TileCache
 from retrieval.tiling.sources import open_source
 
@@ -54,7 +54,7 @@ class Instant:
         window_attention(layout, PATCHES, 1 + REGISTERS + PATCHES**2)  # the host's share of a real pass
         numbers = np.arange(len(layout.windows))
         windows = self.species[numbers * PLANTS_A_PHOTO // len(numbers)] + self.noise[numbers]
-        return Passed(self(pixels), self.patches[: len(pixels)], windows)
+        return PassOutput(self(pixels), self.patches[: len(pixels)], windows)
 
 
 def write_tar(path, quadrats, count):

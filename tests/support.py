@@ -15,7 +15,7 @@ from retrieval.building.vectors import model_metadata
 from retrieval.embedding.classifier import Classifier
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.model import Model
-from retrieval.embedding.windows import Passed, _shares_of_windows
+from retrieval.embedding.windows import PassOutput, _shares_of_windows
 
 COLOURS = {
     "Poa annua": (30, 220, 30),
@@ -54,7 +54,7 @@ class ColourRuntime:
         ColourRuntime.images = counted
         columns, rows = _shares_of_windows(layout, across)
         windows = np.einsum("twr,twc,trcd->wd", rows, columns, patches, optimize=True)
-        return Passed(patches.mean(axis=(1, 2)), patches, windows.astype(np.float32))
+        return PassOutput(patches.mean(axis=(1, 2)), patches, windows.astype(np.float32))
 
 
 def colour_head():

@@ -149,7 +149,7 @@ def embed_on_ray(address: str, embedder: Embedder, update: IndexUpdate, rows: It
                 catalogue = segment.catalogue()
                 places = zip(catalogue["source"].to_pylist(), catalogue["member"].to_pylist(), strict=True)
                 restores = [place in restored for place in places]
-                new = update.sift(catalogue.append_column("restores", [restores]))
+                new = update.new_rows(catalogue.append_column("restores", [restores]))
                 if len(new) == written.entry.rows:
                     update.writer.adopt(written)
                     update.report.added += len(new)

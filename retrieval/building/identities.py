@@ -44,7 +44,7 @@ def learn_identities(embedder: Embedder, update: IndexUpdate, files_to_read: pa.
                 with suppress(PhotoError):
                     now, is_unchanged = _as_it_is_now(row)
                     if is_unchanged or _looks_the_same(embedder, row, vector):
-                        update.pass_over(now)
+                        update.note_copy(now)
                 bar.update()
         follow_files(update)
 

@@ -50,14 +50,14 @@ class MarkedPhoto(NamedTuple):
 
     def marks_among(self, marks: Sequence[StoredMark]) -> list[StoredMark]:
         """Those that are on this photo, with their boxes as it is turned now."""
-        own = (mark for mark in marks if mark.is_on(self.identity.hex(), self.hash.hex(), self.path))
-        return [replace(mark, box=self.upright.box(mark.box, mark.turn), turn=self.upright.turn) for mark in own]
+        on_photo = (mark for mark in marks if mark.is_on(self.identity.hex(), self.hash.hex(), self.path))
+        return [replace(mark, box=self.upright.box(mark.box, mark.turn), turn=self.upright.turn) for mark in on_photo]
 
 
 def add_drawn(embedder: Embedder, update: IndexUpdate, marks: Mapping[Path, Sequence[Mark]]) -> list[str]:
     """Add marks that a person drew, whatever was removed before. Returns the hashes of those that were new."""
-    marker = _Marker(embedder, update, restores=False, is_drawn=True)
-    parts = [marker.embed(photo, own) for photo, own in marks.items()]
+    marker = _MarkEmbedder(embedder, update, restores=False, from_person=True)
+    parts = [marker.embed(photo, on_photo) for photo, on_photo in marks.items()]
     update.report.skipped += [skipped for part in parts for skipped in part.skipped]
     if added := [bytes(row["hash"]).hex() for part in parts for row in part.rows if row["view"] == CENTRE]:
         update.store(as_rows(parts))
@@ -79,7 +79,7 @@ def add_marks(
     update.report.unit = "mark"
     plants = [species.name for species in update.writer.species.present() if not species.background]
     by_photo = read_marks(table, sources, update.report.skipped, options.background, plants)
-    marker = _Marker(embedder, update, options.restore, is_drawn=False)
+    marker = _MarkEmbedder(embedder, update, options.restore, from_person=False)
     parts = (marker.embed(photo, marks) for photo, marks in by_photo.items())
     store_as_they_come(update, parts, sum(map(len, by_photo.values())))
     respell_from_marks(update.writer, marker.species)
@@ -92,9 +92,11 @@ def marks_on(snapshot: Snapshot, photo: Path) -> list[StoredMark]:
         raise RetrievalError(f"{photo}: {error}") from error
 
 
-class _Marker:
-    def __init__(self, embedder: Embedder, update: IndexUpdate, restores: bool, is_drawn: bool) -> None:
-        self._embedder, self._update, self._restores, self._is_drawn = embedder, update, restores, is_drawn
+class _MarkEmbedder:
+    """`from_person` is for marks that were drawn one by one, as opposed to those of a table."""
+
+    def __init__(self, embedder: Embedder, update: IndexUpdate, restores: bool, from_person: bool) -> None:
+        self._embedder, self._update, self._restores, self._from_person = embedder, update, restores, from_person
         self._stored = stored_marks(update.writer.centred)
         self.species: set[int] = set()
 
@@ -128,18 +130,19 @@ class _Marker:
             else:
                 self._update.report.already_stored += 1
                 if not earlier.photo.exists():
-                    self._update.pass_over(row)
+                    self._update.note_copy(row)
         return rows
 
     def _row(self, photo: MarkedPhoto, mark: Mark) -> Row:
-        box = box_within(photo.upright.box(mark.box, mark.turn) if mark.turn else mark.box, *photo.upright[:2])
+        drawn_box = photo.upright.box(mark.box, mark.turn) if mark.turn else mark.box
+        box = box_within(drawn_box, photo.upright.width, photo.upright.height)
         if not (name := tidy_name(mark.species) or (BACKGROUND if mark.background else "")):
             raise PhotoError("a mark needs a species' name")
         try:
             code = self._update.enter_marked(name, mark.background or is_another_plant(name), self._restores)
         except RetrievalError as error:
             # A table can be corrected and read again, whereas one drawn mark must not hold up the others.
-            raise PhotoError(str(error).rstrip(".")) if self._is_drawn else error from None
+            raise PhotoError(str(error).rstrip(".")) if self._from_person else error from None
         self.species.add(code)
         return {
             "species": code,
@@ -155,8 +158,8 @@ class _Marker:
             "source": str(photo.path),
             "member": "",
             "size": len(photo.content),
-            "modified": None if self._is_drawn else photo.modified,  # no rerun brings a drawn mark again
-            "restores": self._restores or self._is_drawn,
+            "modified": None if self._from_person else photo.modified,  # no rerun brings a drawn mark again
+            "restores": self._restores or self._from_person,
         }
 
 
@@ -170,7 +173,7 @@ def decode_for_marks(embedder: Embedder, content: bytes, rows: list[Row]) -> Pic
 
 def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list[Row]) -> tuple[list[Row], Floats]:
     """The marks' rows and then those of their looks and contexts, with a vector for each."""
-    vectors = np.stack([_vector(embedder, picture, row["box"]) for row in rows])
+    vectors = np.stack([_box_vector(embedder, picture, row["box"]) for row in rows])
     try:
         # The photo gets the pass that a query gives it, so either finds the other's in the cache.
         surface = Surface.of(open_source(embedder, content, cache=TileCache()))
@@ -184,7 +187,8 @@ def embed_marks(embedder: Embedder, content: bytes, picture: Picture, rows: list
     return rows + further_rows, np.concatenate([vectors, further_vectors])
 
 
-def _vector(embedder: Embedder, picture: Picture, box: Square) -> Floats:
+def _box_vector(embedder: Embedder, picture: Picture, box: Square) -> Floats:
+    """The mean vector of the squares that cover a mark."""
     model = embedder.model
     squares = squares_along(region_of(box, picture.width, picture.height))
     return embedder.mean_of_views([[picture.cut(square, model.image_size, model.resample) for square in squares]])[0]

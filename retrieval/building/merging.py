@@ -42,7 +42,7 @@ def _merge(update: IndexUpdate, other: Snapshot, withdrawn: pa.Array) -> None:
     for segment in other.segments():
         rows = segment.rows().with_species(codes[segment.row_species()])
         rows = rows.take(np.flatnonzero(~pc.is_in(rows.catalogue["hash"], withdrawn).to_numpy()))
-        update.store(rows.take(update.sift(rows.catalogue)))
+        update.store(rows.take(update.new_rows(rows.catalogue)))
     for segment in other.all_segments:
         if segment.entry.view != CENTRE:
             rows = segment.rows().with_species(codes[segment.row_species()])

@@ -134,7 +134,7 @@ class IndexUpdate:
         if stored_as.species == code:
             self.report.duplicates += 1
             if row["modified"] is not None:
-                self.pass_over({**row, "hash": stored_as.hash})
+                self.note_copy({**row, "hash": stored_as.hash})
         elif self.writer.species[code].removed and not row.get("restores"):
             self.report.kept_out += 1
         else:
@@ -166,11 +166,11 @@ class IndexUpdate:
             f"remove {stored} from the index and add it again, or rename the whole species"
         )
 
-    def pass_over(self, row: Mapping[str, Any]) -> None:
+    def note_copy(self, row: Mapping[str, Any]) -> None:
         """Note that a file is a copy of the stored reference with that hash, so that it is not read again."""
         self._copies.append({name: row.get(name) for name in INPUT_FIELDS} | {"removed": False})
 
-    def sift(self, catalogue: pa.Table) -> Ints:
+    def new_rows(self, catalogue: pa.Table) -> Ints:
         """The numbers of the rows that are new. Of two copies, the one that lies first on disk is."""
         columns = [name for name in (*INPUT_FIELDS, "restores") if name in catalogue.column_names]
         order = pc.sort_indices(catalogue, [("source", "ascending"), ("offset", "ascending")]).to_numpy()

@@ -66,6 +66,7 @@ def model_metadata(model: Model) -> dict[bytes, str]:
 
 
 def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> None:
+    """Store a Parquet file's labelled vectors, with commits along the way."""
     model = update.writer.manifest.model
     if (recorded := recorded_model(path)) and recorded.fingerprint != model.fingerprint:
         raise RetrievalError(f"{path} holds vectors of {recorded}, but the index holds those of {model}.")
@@ -82,7 +83,7 @@ def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> No
     with _opened(path) as file, progress_bar(file.metadata.num_rows, "Importing", "vectors") as bar:
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             rows = importer.rows(pa.table(batch))
-            rows = rows.take(update.sift(importer.marked(rows.catalogue)))
+            rows = rows.take(update.new_rows(importer.with_restores(rows.catalogue)))
             waiting += [rows, *_further_views(rows, pa.table(batch))]
             if sum(len(part.norms) for part in waiting) >= _COMMIT_ROWS:
                 update.store(join_rows(waiting))
@@ -112,10 +113,11 @@ class _Importer:
         self._codes: dict[tuple[str | bool, ...], int] = {}
         self._rows_read = 0
 
-    def marked(self, catalogue: pa.Table) -> pa.Table:
+    def with_restores(self, catalogue: pa.Table) -> pa.Table:
         return catalogue.append_column("restores", pa.repeat(self._options.restore, len(catalogue)))
 
     def rows(self, table: pa.Table) -> Rows:
+        """The batch as references. Rows with no species or no usable vector are reported, and left out."""
         count = len(table)
         vectors = self._vectors(table)
         usable = np.asarray(np.isfinite(vectors).all(axis=1) & vectors.any(axis=1))
@@ -155,6 +157,7 @@ class _Importer:
         return pc.list_flatten(table[name]).to_numpy().astype(np.float32, copy=False).reshape(len(table), -1)
 
     def _species(self, table: pa.Table) -> Ints:
+        """Each row's species code, or -1. New species are entered."""
         found = [_column(table, name) for name in Taxon._fields]
         if not any(found[:2]) and not self._options.species:
             raise RetrievalError(f"{self._path} needs a column species or species_id, or give --species.")
@@ -183,6 +186,7 @@ def _column(table: pa.Table, name: str) -> pa.ChunkedArray | None:
 
 
 def export_vectors(snapshot: Snapshot, path: Path) -> int:
+    """Write a row for each reference, and return how many there are."""
     model = snapshot.manifest.model
     schema = pa.schema(
         [
@@ -204,7 +208,7 @@ def export_vectors(snapshot: Snapshot, path: Path) -> int:
             for start in range(0, segment.entry.rows, _BATCH_ROWS):
                 rows = segment.rows(start, min(start + _BATCH_ROWS, segment.entry.rows))
                 species = [snapshot.species[code] for code in rows.catalogue["species"].to_pylist()]
-                labels = [[getattr(one, field) for one in species] for field in _TAXON_COLUMNS]
+                labels = [[getattr(entry, field) for entry in species] for field in _TAXON_COLUMNS]
                 vectors = pa.FixedSizeListArray.from_arrays(join_norms(*rows[1:]).ravel(), model.dimensions)
                 hashes = rows.catalogue["hash"].to_pylist()
                 views = [

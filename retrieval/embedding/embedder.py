@@ -16,7 +16,7 @@ from retrieval.base.progress import log
 from retrieval.embedding.classifier import Classifier
 from retrieval.embedding.model import Model
 from retrieval.embedding.presets import DEVICES, PRECISIONS
-from retrieval.embedding.windows import Passed, PassLayout, PixelBatch
+from retrieval.embedding.windows import PassLayout, PassOutput, PixelBatch
 
 if TYPE_CHECKING:
     from retrieval.embedding.networks import Network
@@ -29,7 +29,7 @@ class Runtime(Protocol):
 
     def __call__(self, pixels: PixelBatch) -> Floats: ...
 
-    def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed: ...
+    def pass_over(self, pixels: Pixels, layout: PassLayout) -> PassOutput: ...
 
 
 class Embedder:
@@ -89,7 +89,7 @@ class Embedder:
         self._check(vectors)
         return vectors
 
-    def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
+    def pass_over(self, pixels: Pixels, layout: PassLayout) -> PassOutput:
         """One forward pass over a photo's tiles, which also gives their patches and the windows of `layout`."""
         passed = self._started(pixels).pass_over(pixels, layout)
         self._check(passed.tiles, passed.windows)

@@ -10,7 +10,7 @@ import openvino
 
 from retrieval.base.arrays import Floats, Pixels
 from retrieval.base.streams import cores
-from retrieval.embedding.windows import Passed, PassLayout, PixelBatch, window_attention, window_means
+from retrieval.embedding.windows import PassLayout, PassOutput, PixelBatch, window_attention, window_means
 
 # For each variant, the name of its weights and how OpenVINO is to compute with them.
 VARIANTS: dict[str, tuple[str, dict[str, str]]] = {
@@ -62,11 +62,11 @@ class OpenVinoRuntime:
             _infer(self._tiles, pixels, [vectors])
         return vectors
 
-    def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
+    def pass_over(self, pixels: Pixels, layout: PassLayout) -> PassOutput:
         with self._pass_in_use:
             return self._pass_over(pixels, layout)
 
-    def _pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
+    def _pass_over(self, pixels: Pixels, layout: PassLayout) -> PassOutput:
         outputs = self._pass[0].model_outputs
         tiles, patches = _output_buffers(outputs[:2], len(pixels))
         # The keys and values are too many to ask the system for afresh at each photo.
@@ -76,9 +76,9 @@ class OpenVinoRuntime:
         if len(outputs) == _MAP_OUTPUTS:
             [positions] = self._kv_cache  # such a network gives its feature map instead
             weights = window_means(layout, positions.shape[1])
-            return Passed(tiles, patches, weights @ positions.reshape(-1, positions.shape[3]))
+            return PassOutput(tiles, patches, weights @ positions.reshape(-1, positions.shape[3]))
         attention = window_attention(layout, patches.shape[1], self._kv_cache[0].shape[2])
-        return Passed(tiles, patches, self._windows.infer([*attention, *self._kv_cache], share_inputs=True)[0])
+        return PassOutput(tiles, patches, self._windows.infer([*attention, *self._kv_cache], share_inputs=True)[0])
 
 
 def _output_buffers(outputs: list[Any], images: int) -> list[Floats]:

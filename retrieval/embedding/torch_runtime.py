@@ -15,7 +15,7 @@ from retrieval.base.progress import log
 from retrieval.base.streams import cores
 from retrieval.embedding.graphs import TileGraph, pass_graphs
 from retrieval.embedding.networks import Network
-from retrieval.embedding.windows import Passed, PassLayout, PixelBatch, window_attention, window_means
+from retrieval.embedding.windows import PassLayout, PassOutput, PixelBatch, window_attention, window_means
 
 _GPU_BATCH_SIZE = 32  # enough to fill a GPU, and few enough that it soon has its first
 
@@ -50,7 +50,7 @@ class TorchRuntime:
             [vectors] = self._run(lambda: [torch.cat(self._in_batches("tile", pixels))], len(pixels))
             return vectors.cpu().numpy()
 
-    def pass_over(self, pixels: Pixels, layout: PassLayout) -> Passed:
+    def pass_over(self, pixels: Pixels, layout: PassLayout) -> PassOutput:
         def compute() -> list[Any]:
             outputs = zip(*self._in_batches("pass", pixels), strict=True)
             tiles, patches, *kv_cache = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in outputs)
@@ -58,7 +58,7 @@ class TorchRuntime:
 
         with self._in_use:
             tiles, patches, windows = self._run(compute, len(pixels))
-            return Passed(tiles.cpu().numpy(), patches, windows.cpu().numpy(), torch)
+            return PassOutput(tiles.cpu().numpy(), patches, windows.cpu().numpy(), torch)
 
     def _windows(self, layout: PassLayout, side: int, kv_cache: list[Any]) -> Any:
         if "window" not in self._graphs:

@@ -20,7 +20,7 @@ _MASKED = -1e4  # a logit that weighs nothing, and still fits half precision
 
 
 @dataclass(frozen=True)
-class Passed:
+class PassOutput:
     """A model's one pass over the tiles of a photo."""
 
     tiles: Floats  # (tiles, dimensions)

@@ -34,6 +34,8 @@ class StoredFile:
 
 @dataclass(frozen=True)
 class SegmentEntry:
+    """A segment's `view` says what its vectors are of, such as each photo's centre crop."""
+
     id: str
     rows: int
     view: str = CENTRE
@@ -57,8 +59,8 @@ class Manifest:
     background_photos: int = 0
     species_file: str | None = None
     segments: list[SegmentEntry] = field(default_factory=list)
-    passed: list[str] = field(default_factory=list)  # lists of inputs not to read again
-    learned: dict[str, str] = field(default_factory=dict)
+    passed: list[str] = field(default_factory=list)  # the files of the skip list: inputs not to read again
+    learned: dict[str, str] = field(default_factory=dict)  # the file of each head or projection, by its kind
     fit: str = "0"  # names the fitted transform, so a new value asks for a new fit
     files: dict[str, StoredFile] = field(default_factory=dict)
     # The marks that were taken out: when a person did it here, in microseconds, or 0 where a review asked for it.

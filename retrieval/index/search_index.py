@@ -23,7 +23,7 @@ from retrieval.index.segments import Segment
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.whitening import fit_whitening
 
-_GPU_ROWS = 100_000  # below this, copying to the card costs more than it saves
+_GPU_ROWS = 100_000  # below this, copying to the GPU costs more than it saves
 _KEPT_ROW_GROUPS = 128  # a survey's photos show the same species again and again
 
 
@@ -37,13 +37,21 @@ class Places(NamedTuple):
 
 
 class SearchIndex:
+    """One commit of an index, ready for scoring.
+
+    A "column" is a species' position in `species` and in every score matrix. A "code" is its lasting number on disk.
+    A "row" is a reference, numbered through the segments in order.
+    """
+
     def __init__(self, snapshot: Snapshot, may_use_gpu: bool = False) -> None:
         snapshot.check_sizes()
-        self.snapshot, self.model = snapshot, snapshot.manifest.model
+        self.snapshot = snapshot
+        self.model = snapshot.manifest.model
         self.species = snapshot.species.present()
-        # The last place answers for -1, a head's row that stands for no species.
-        self.column_of_code = np.full(max((one.code for one in snapshot.species), default=0) + 2, -1)
-        self.column_of_code[[one.code for one in self.species]] = np.arange(len(self.species))
+        highest_code = max((species.code for species in snapshot.species), default=0)
+        # The extra last element answers for -1, a head's row that stands for no species.
+        self.column_of_code = np.full(highest_code + 2, -1)
+        self.column_of_code[[species.code for species in self.species]] = np.arange(len(self.species))
         self.segments = snapshot.segments()
         self._first_rows = np.cumsum([0, *(segment.entry.rows for segment in self.segments)])
         self.rows = int(self._first_rows[-1])
@@ -60,8 +68,9 @@ class SearchIndex:
         return self.whitened
 
     def _fitted(self, what: str, fit: Callable[[Sequence[Segment], Mask, int], storage.Arrays]) -> storage.Arrays:
+        """The arrays that `fit` gives, from `derived/` if they are there."""
         is_plant = np.zeros(len(self.column_of_code), bool)
-        is_plant[[one.code for one in self.species if not one.background]] = True
+        is_plant[[species.code for species in self.species if not species.background]] = True
         content = self._derived.get(
             what, ".h5", lambda: storage.hdf5_bytes(fit(self.segments, is_plant, self.model.dimensions))
         )
@@ -98,6 +107,7 @@ class SearchIndex:
         return self._references("unwhitened", None, self._is_mark) if len(self.mark_rows) else self.plain
 
     def _photos(self, name: str, matrix: Floats) -> ReferenceVectors:
+        """The references without the marks, under `matrix` after any centring."""
         if self.is_centred:
             matrix = matrix - np.outer(self._centring["axis"], self._centring["axis"] @ matrix)
         return self._references(f"{name}-{hashlib.sha256(matrix.data).hexdigest()[:8]}", matrix, self._is_mark)
@@ -113,7 +123,7 @@ class SearchIndex:
 
     @property
     def has_photos(self) -> bool:
-        """Single-plant ones, that is."""
+        """Whether there are references other than marks."""
         return self.rows > len(self.mark_rows)
 
     @cached_property
@@ -183,7 +193,9 @@ class SearchIndex:
 
     @cached_property
     def row_columns(self) -> Ints:
-        return self.column_of_code[np.concatenate([np.empty(0, int), *(s.row_species() for s in self.segments)])]
+        """Each row's species column."""
+        codes = [segment.row_species() for segment in self.segments]
+        return self.column_of_code[np.concatenate([np.empty(0, int), *codes])]
 
     @cached_property
     def places(self) -> Places:
@@ -202,30 +214,37 @@ class SearchIndex:
         return MarksByPhoto(self.marks)
 
     def _by_segment(self, rows: Ints) -> Iterable[tuple[int, Ints, Ints]]:
-        """Each segment that holds any of `rows`, their places in `rows`, and their rows within it."""
-        owners = np.searchsorted(self._first_rows, rows, side="right") - 1
-        for owner in np.unique(owners).tolist():
-            places = np.flatnonzero(owners == owner)
-            yield owner, places, rows[places] - self._first_rows[owner]
+        """Each segment that holds any of `rows`, their positions in `rows`, and their rows within it."""
+        segment_numbers = np.searchsorted(self._first_rows, rows, side="right") - 1
+        for segment_number in np.unique(segment_numbers).tolist():
+            positions = np.flatnonzero(segment_numbers == segment_number)
+            yield segment_number, positions, rows[positions] - self._first_rows[segment_number]
 
     def vectors(self, rows: Ints) -> Floats:
+        """The model's vectors of these rows, not normalised, with shape (rows, dimensions)."""
         vectors = np.empty((len(rows), self.model.dimensions), np.float32)
-        for owner, places, local in self._by_segment(rows):
-            arrays = self.segments[owner].arrays()
-            vectors[places] = join_norms(arrays["vectors"][local], arrays["norms"][local])
+        for segment_number, positions, local in self._by_segment(rows):
+            arrays = self.segments[segment_number].arrays()
+            vectors[positions] = join_norms(arrays["vectors"][local], arrays["norms"][local])
         return vectors
 
     def nearest_references(self, vectors: Floats, columns: Ints, count: int) -> tuple[Floats, Ints]:
-        """Each vector's nearest references among these species: cosines, and rows or -1."""
+        """Each vector's nearest references among the species in `columns`, after whitening.
+
+        Returns cosines and rows of shape (vectors, up to count). A row of -1 is padding.
+        """
         if not self.rows or not len(columns):
             return np.empty((len(vectors), 0)), np.empty((len(vectors), 0), int)
         queries = self.whitened.transform(vectors)
-        found = self.whitened.search(queries, np.tile(columns, (len(vectors), 1)), count)
-        cosines, rows = found[0].reshape(len(vectors), -1), found[1].reshape(len(vectors), -1)
+        cosines, rows = self.whitened.search(queries, np.tile(columns, (len(vectors), 1)), count)
+        cosines = cosines.reshape(len(vectors), -1)
+        rows = rows.reshape(len(vectors), -1)
+        # The FAISS lists hold zeros in place of marks, so those are compared here.
         cosines[np.isin(rows, self.mark_rows)] = -np.inf
         marks = np.flatnonzero(np.isin(self.row_columns[self.mark_rows], columns))
         to_marks = queries @ self._whitened_marks[marks].T
-        cosines, rows = best_of(count, (cosines, to_marks), (rows, np.tile(self.mark_rows[marks], (len(vectors), 1))))
+        mark_rows = np.tile(self.mark_rows[marks], (len(vectors), 1))
+        cosines, rows = best_of(count, (cosines, to_marks), (rows, mark_rows))
         return cosines, np.where(np.isfinite(cosines), rows, -1)
 
     @cached_property
@@ -240,14 +259,15 @@ class SearchIndex:
     def records(self, rows: Ints) -> list[dict[str, Any]]:
         """The catalogue's rows. Only the row groups that hold them are read."""
         records: dict[int, dict[str, Any]] = {}
-        for owner, places, local in self._by_segment(rows):
+        for segment_number, positions, local in self._by_segment(rows):
             groups, within = np.divmod(local, storage.ROW_GROUP)
             for group in np.unique(groups).tolist():
-                found = self._row_group(owner, group).take(pa.array(within[groups == group])).to_pylist()
-                records.update(zip(places[groups == group].tolist(), found, strict=True))
-        return [records[place] for place in range(len(rows))]
+                found = self._row_group(segment_number, group).take(pa.array(within[groups == group])).to_pylist()
+                records.update(zip(positions[groups == group].tolist(), found, strict=True))
+        return [records[position] for position in range(len(rows))]
 
 
-def _read_row_group(segments: Sequence[Segment], owner: int, group: int) -> pa.Table:
-    segment, start = segments[owner], group * storage.ROW_GROUP
+def _read_row_group(segments: Sequence[Segment], segment_number: int, group: int) -> pa.Table:
+    segment = segments[segment_number]
+    start = group * storage.ROW_GROUP
     return segment.catalogue(None, start, min(start + storage.ROW_GROUP, segment.entry.rows))

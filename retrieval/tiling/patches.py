@@ -6,7 +6,7 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, Ints
 from retrieval.embedding.random_axes import random_axes
-from retrieval.embedding.windows import Passed, PassLayout
+from retrieval.embedding.windows import PassLayout, PassOutput
 from retrieval.tiling.cache import Arrays
 
 USUAL_PATCHES, MOST_DIMENSIONS = 64 * 64, 384  # those of dinov2-small, which fill 1.6 MB
@@ -31,7 +31,7 @@ def widened(vectors: Floats, dimensions: int) -> Floats:
     return vectors if dimensions <= MOST_DIMENSIONS else vectors @ random_axes(dimensions, MOST_DIMENSIONS).T
 
 
-def packed(passed: Passed, layout: PassLayout) -> Arrays:
+def packed(passed: PassOutput, layout: PassLayout) -> Arrays:
     """A byte a number, and few enough dimensions. Patches are averaged only where there are several times the usual.
 
     NumPy and torch read these operations alike, so only the bytes come back from a card.

@@ -11,7 +11,7 @@ from PIL import Image
 from retrieval.base.arrays import unit
 from retrieval.embedding.embedder import Embedder
 from retrieval.embedding.torch_runtime import TorchRuntime
-from retrieval.embedding.windows import Passed, PassLayout
+from retrieval.embedding.windows import PassLayout, PassOutput
 from retrieval.tiling import patches as patch_storage
 from retrieval.tiling.cache import TileCache
 from retrieval.tiling.settings import Confirm, Tiles
@@ -212,7 +212,7 @@ def test_packing_averages_directions_and_narrows_them(library, monkeypatch):
     random = np.random.default_rng(0)
     by_tile = (random.normal(size=(1, 37, 37, 400)) * random.uniform(1, 9, (1, 37, 37, 1))).astype(np.float32)
     box = np.array([[0, 0, 370, 370]])
-    stored = patch_storage.packed(Passed(None, library.asarray(by_tile), None, library), PassLayout(box, box, box))
+    stored = patch_storage.packed(PassOutput(None, library.asarray(by_tile), None, library), PassLayout(box, box, box))
     sums = np.pad(unit(by_tile[0]), [(0, 1), (0, 1), (0, 0)]).reshape(19, 2, 19, 2, -1).sum(axis=(1, 3))
     assert cosines(stored["codes"], patch_storage.narrowed(sums)).min() > 0.9995
     assert stored["codes"].dtype == np.int8 and stored["x_edges"].tolist() == [*range(0, 370, 20), 370]
