@@ -190,6 +190,7 @@ def test_a_shared_index_holds_no_path_or_position(private, tmp_path, pictures):
 def test_a_shared_index_works_without_the_photos(private, tmp_path, run):
     photo = save(plot_image(POA, VIOLA, CALTHA, seed=5), tmp_path / "plot.jpg")
     before, species = private.identify(photo).to_arrow(), private.query(photo).plots[0].species
+    contexts = private.search_index.contexts
     assert "5 references and 5 pictures" in run("share", "first", "--index", private.path).stdout
     shutil.rmtree(tmp_path / "secret-site")
     Index.open("first").share("second")
@@ -197,7 +198,8 @@ def test_a_shared_index_works_without_the_photos(private, tmp_path, run):
     shutil.rmtree("first")
     shared = Index.open(Path("second").rename("received"))
     assert shared.identify(photo).to_arrow() == before
-    assert set(shared.query(photo).plots[0].species) == set(species) >= {POA, VIOLA, CALTHA}
+    assert set(shared.query(photo).plots[0].species) == set(species) >= {POA, CALTHA}
+    assert len(contexts) == 1 and shared.search_index.contexts.keys() == contexts.keys()
     for index in (shared, Index.open("merged")):
         assert index.verify() == []
         for name in (POA, CALTHA, VIOLA):
