@@ -52,7 +52,8 @@ def test_renaming_into_another_species_merges_them(tmp_path, references, plot):
 def test_removing_everything_is_a_clear_state(index, plot, run):
     index.remove([POA, POPPY, GENTIAN])
     assert json.loads(run("info", "--json").stdout)["photos"] == 0
-    assert "has no species" in run("query", plot, status=1).stderr
+    assert "has no species" in run("identify", plot, status=1).stderr
+    assert index.query(plot).plots[0].species == []
 
 
 def test_merged_indexes_answer_as_one_built_whole(tmp_path, references, index, plot, run):
