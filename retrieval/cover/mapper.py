@@ -10,9 +10,9 @@ from retrieval.base.arrays import Floats, Mask
 from retrieval.base.logistic_regression import LogisticRegression
 from retrieval.cover.naming import Classifier, Layer, PatchNamer, Present
 from retrieval.cover.vegetation import colour_logits, plant_logits
-from retrieval.photos.decode import Box
 from retrieval.recognition.labelled import Marks
 from retrieval.scoring.learning import CoverSettings
+from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Features, Surface
 
 _MOST_NAMES = 120  # of species, and of backgrounds, so that a pixel of the stored map stays one byte
@@ -23,7 +23,7 @@ class MarkedSpot(NamedTuple):
 
     name: str
     is_plant: bool
-    box: Box
+    box: Square
 
 
 @dataclass(frozen=True)

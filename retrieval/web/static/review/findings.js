@@ -20,7 +20,7 @@ const STATES = {
 };
 const APART = {
   "off-list": "Not on the checklist · exported only if you accept it",
-  unsure: "Weak candidates · exported only if you accept one",
+  unsure: "Suggestions · exported only if you accept one",
   unknown: "With no name yet",
 };
 
