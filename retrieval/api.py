@@ -714,7 +714,7 @@ class Index:
         """
         sources = _paths(photos)
         if len(sources) == 1 and sources[0].suffix.lower() == ".json":
-            survey = Survey.load(sources[0])
+            survey = Survey.load(sources[0], leave_as_is=True)
             truth = truth or sources[0]
             if checklist:
                 raise RetrievalError("A survey brings its own checklist. Leave out --checklist.")

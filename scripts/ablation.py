@@ -26,7 +26,6 @@ RECOGNITION = {
     "The regression on patches": {"learn": {"saturation": 1e-9}},
     "Saturation of its priors": {"learn": {"saturation": 1e9}},
     "Centring patches on their photo": {"learn": {"photo_centring": 0}},
-    "The third-best patch, for the best": {"learn": {"patch_rank": 1}},
     "References as rivals of labelled places": {"learn": {"reference_weight": 0}},
     "Verdicts as labelled places": {"retrieval.survey.review.Review.judged_tiles": []},
     "Offsets from lists": {"retrieval.querying.analysis.species_lists": lambda *given: []},
@@ -40,18 +39,13 @@ COVER = {
     "Colour in the regression": {"cover": {"colour_scale": 0}},
     "Purple as plant": {"cover": {"purple": -9}},
     "The cap on a colour's odds": {"retrieval.cover.vegetation._SUREST_COLOUR": 99},
-    "The photo's pixels as a prior": {
-        "cover": {"colour_prior_weight": 1e-6},
-        "retrieval.cover.vegetation._PRIOR_PER_MARK": 0,
-    },
-    "That prior's growth with the marks": {"retrieval.cover.vegetation._PRIOR_PER_MARK": 0},
+    "The photo's pixels as a prior": {"cover": {"colour_prior_weight": 1e-6}},
     "Balancing plant and ground marks": {"retrieval.cover.vegetation._GREATEST_EXCESS": 10**6},
     "The intercept's penalty": {"retrieval.cover.vegetation._INTERCEPT_SHRINKAGE": 0},
     "The prior shift": {"cover": {"prior_shift": 0}},
     "Smoothing": {"cover": {"reach": 0.01}},
     "Seeds as the classifier's examples": {"cover": {"seed_weight": 1e-6}},
     "The distance beyond which is unnamed": {"cover": {"novelty": 99}},
-    "Several centroids a name": {"retrieval.cover.naming._MOST_CENTROIDS": 1},
 }
 
 
@@ -66,6 +60,7 @@ class Ablation(Benchmark):
         figures = {
             name: f1_of(index.query(photos, recipe=self.recipe), truth_of(photos)) for name, index in indexes.items()
         }
+        figures["recall of its rare species"] = self.rare_recall()
         paddy = self.data / "paddy/plots"
         before, after, *_ = self.finished(self.references("paddy"), paddy, truth_of(paddy), 8, 0)
         figures |= {"paddy: F1": before, "8 finished": after}
@@ -76,6 +71,13 @@ class Ablation(Benchmark):
         index = self.taught("potato-clicks-5a", self.data / "potato/teach", marks)
         survey = index.query(self.data / "potato/test", recipe=self.recipe)
         return figures | {"potato: species a photo, of 4": np.mean([len(photo.species) for photo in survey.plots])}
+
+    def rare_recall(self):
+        """Of the herbs with at most five reference photos."""
+        index, photos = self.references("herbs"), self.data / "herbs/test"
+        rare, truth = {species.name for species in index.species() if species.photos <= 5}, truth_of(photos)
+        plots = index.query(photos, recipe=self.recipe).plots
+        return np.mean([name in photo.species for photo in plots for name in truth[photo.quadrat_id] & rare])
 
     def cover(self):
         figures = {}

@@ -29,7 +29,9 @@ class NoSuchPhotoError(RetrievalError):
 
 def remove_species(writer: Writer, labels: Sequence[str]) -> int:
     chosen = {species.code: species for species in map(writer.species.require, labels)}
-    _note_withdrawn(writer, (mark.hash for mark in stored_marks(writer.centred) if mark.species in chosen))
+    # With no time, since a review is to keep these marks for the day on which their species is brought back.
+    marks = (mark.hash for mark in stored_marks(writer.centred) if mark.species in chosen)
+    writer.manifest.withdrawn |= dict.fromkeys(marks, 0)
     for segment in list(writer.segments):
         if np.isin(segment.species, list(chosen)).any():
             kept = np.flatnonzero(~np.isin(segment.row_species(), list(chosen)))
@@ -41,11 +43,10 @@ def remove_species(writer: Writer, labels: Sequence[str]) -> int:
     return sum(species.photos for species in chosen.values())
 
 
-def restore_head_species(writer: Writer, label: str) -> None:
-    """The head's row outlives a removal, so such a species comes back with no photos."""
-    species = writer.species.find(label)
-    if species is None or not species.in_head:
-        raise RetrievalError(f"The model's head has no species {label!r}.")
+def restore_species(writer: Writer, label: str) -> None:
+    """Its row of the head counts again, and reviews may store their marks of it again. No photo comes back."""
+    if (species := writer.species.find(label)) is None:
+        raise RetrievalError(f"The index never had a species {label!r}.")
     species.removed = False
 
 

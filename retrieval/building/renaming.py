@@ -19,6 +19,12 @@ def rename(writer: Writer, old: str, new: str, merge: bool) -> None:
                 terminal_advice="Add --merge to make them one species; that can't be undone.",
                 code="name_taken",
             )
+        if other.removed and not merge:
+            raise RetrievalError(
+                f"{other.name} was removed from the index, and what people said of it would go to {species.name}.",
+                terminal_advice="Add --merge to make them one species; that can't be undone.",
+                code="name_taken",
+            )
         if other.present and other.background != species.background:
             raise RetrievalError("A species and a background can't be merged.")
         # The species that keeps its name keeps its id and family too.

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, total_variance
+from retrieval.base.arrays import Floats
 from retrieval.scoring.learning import CoverSettings
 from retrieval.tiling.surface import OTHER_KIND_WEIGHT, Surface
 
-_PATCH_SAMPLE = 256
 _LEAST_VARIANCE = 0.02  # a photo of one even surface has only noise, which is no scale
 _RAMP = 0.4  # over which nearness falls from 1 to 0, as a share of the distance at which it is a half
 
@@ -20,7 +19,7 @@ class PatchDistances:
         """`shares` say how much of each patch is plant, or ground. Smoothing keeps to that kind."""
         self._surface, self._settings = surface, settings
         self._weights = (shares + np.float32(OTHER_KIND_WEIGHT)) * surface.inside_shares + np.float32(1e-9)
-        self.variance = max(total_variance(surface.patches_at(*surface.sample_pixels(_PATCH_SAMPLE))), _LEAST_VARIANCE)
+        self._variance = max(surface.patch_variance, _LEAST_VARIANCE)
 
     def smoothed(self, values: Floats) -> Floats:
         """`values` end in rows by columns."""
@@ -32,5 +31,5 @@ class PatchDistances:
         # Patches have unit length.
         squared = 1 - 2 * self._surface.project(stacked) + (stacked**2).sum(axis=1)[:, None, None]
         nearest = self.smoothed(np.minimum.reduceat(squared, starts))
-        relative = nearest / np.float32(2 * self.variance * self._settings.novelty)
+        relative = nearest / np.float32(2 * self._variance * self._settings.novelty)
         return (0.5 + (1 - relative) / np.float32(_RAMP)).clip(0, 1)

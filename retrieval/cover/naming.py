@@ -15,7 +15,6 @@ from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Surface
 
 _MOST_OF_A_NAME = 100
-_MOST_CENTROIDS = 4  # of a name's marks, whose flowers may be far from its leaves
 _EM_STEPS = 4  # further steps let a common name swallow a rare one
 _LEAST_PROBABILITY = 1e-6
 
@@ -46,7 +45,7 @@ class Layer(NamedTuple):
 @dataclass(frozen=True)
 class _Examples:
     patches: Floats  # of the marks
-    centroids: Floats  # the first is the mean of them all
+    centroids: Floats  # a row with their mean, or none
     weight: float = 1  # of each mark
     log_prior_shift: float = 0
 
@@ -75,7 +74,9 @@ class PatchNamer:
             classifier.fit(marks.features.patches * scale, labels, sample_weight=mark_weights[labels])
             shifts = estimate_prior_shift(classifier.predict_proba(unlabelled * scale), counts * mark_weights)
         self._examples = {
-            name: _Examples(patches, _centroids(patches), mark_weights[label], settings.prior_shift * shifts[label])
+            name: _Examples(
+                patches, patches.mean(axis=0, keepdims=True), mark_weights[label], settings.prior_shift * shifts[label]
+            )
             for label, name in enumerate(names.tolist())
             for patches in [marks.features.patches[labels == label]]
         }
@@ -93,7 +94,7 @@ class PatchNamer:
         for name, boxes, is_by_photos in present:
             marked = self._examples.get(name, no_marks)
             # One mark on a leaf must not cost a species the flowers by which its photos found it.
-            targets = list(marked.centroids[:1])
+            targets = list(marked.centroids)
             if boxes and (is_by_photos or not targets):
                 targets.append(surface.windows.contexts(boxes[:1])[0])
             found = self._seeds(surface, shares, boxes, targets)
@@ -156,7 +157,7 @@ class PatchNamer:
         if not labels[-1]:
             return np.ones((1, *shape), np.float32)
 
-        scale, classifier = np.float32(distances.variance**-0.5), self._new_classifier()
+        scale, classifier = np.float32(surface.patch_variance**-0.5), self._new_classifier()
         classifier.fit(np.vstack(rows) * scale, np.array(labels), sample_weight=np.array(weights))
         probabilities = classifier.predict_proba(surface.patches.reshape(shape[0] * shape[1], -1) * scale)
         logits = np.log(probabilities.clip(_LEAST_PROBABILITY), dtype=np.float32).T.reshape(-1, *shape)
@@ -174,13 +175,3 @@ def estimate_prior_shift(probabilities: Floats, training_counts: Floats) -> Floa
         posterior /= posterior.sum(axis=1, keepdims=True)
         ratios = (posterior.mean(axis=0) + 1e-3) / training_prior
     return np.log(ratios)
-
-
-def _centroids(patches: Floats) -> Floats:
-    """The mean, and then the means of a few clusters around rows that were chosen farthest first."""
-    mean = patches.mean(axis=0)
-    distances = [np.linalg.norm(patches - mean, axis=1)]
-    for _ in range(_MOST_CENTROIDS):
-        distances.append(np.linalg.norm(patches - patches[np.min(distances, axis=0).argmax()], axis=1))
-    clusters = np.argmin(distances[1:], axis=0)
-    return np.stack([mean, *(patches[clusters == cluster].mean(axis=0) for cluster in np.unique(clusters))])

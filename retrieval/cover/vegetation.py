@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, expit, total_variance
+from retrieval.base.arrays import Floats, expit
 from retrieval.base.logistic_regression import LogisticRegression
 from retrieval.recognition.labelled import Marks, first_of_each
 from retrieval.scoring.learning import CoverSettings
@@ -11,7 +11,6 @@ from retrieval.tiling.surface import Surface
 _SUREST_COLOUR = 3  # in log-odds, which marks can outweigh
 _PIXEL_SAMPLE, _MOST_OF_A_KIND = 256, 400
 _GREATEST_EXCESS = 5  # of marks that one kind counts for beyond the other's, since people mostly mark plants
-_PRIOR_PER_MARK = 0.15
 _INTERCEPT_SHRINKAGE = 9  # a freer intercept follows the few marks, and not the photo
 
 
@@ -32,12 +31,12 @@ def plant_logits(surface: Surface, marks: Marks, settings: CoverSettings) -> Flo
     marks = marks.take(first_of_each(marks.is_plant, _MOST_OF_A_KIND))
     rows, columns = surface.sample_pixels(_PIXEL_SAMPLE)
     own_patches, own_colours = surface.patches_at(rows, columns), surface.colours[:, rows, columns].T
-    patch_scale = total_variance(own_patches) ** -0.5
+    patch_scale = surface.patch_variance**-0.5
 
     counts = np.bincount(marks.is_plant, minlength=2)
     kind_weights = np.minimum(counts, counts[::-1] + _GREATEST_EXCESS)
     mark_weights = (kind_weights / counts.clip(1))[marks.is_plant.astype(int)]
-    pixel_weight = (settings.colour_prior_weight + _PRIOR_PER_MARK * kind_weights.sum()) / _PIXEL_SAMPLE
+    pixel_weight = settings.colour_prior_weight / _PIXEL_SAMPLE
     plant_chances = expit(logits[rows, columns])
 
     # A pixel's label is soft, so it comes once as plant and once as ground.

@@ -39,6 +39,10 @@ class Snapshot:
             if (size := self.content(name).size) != file.size:
                 raise RetrievalError(f"{self.root / name} is damaged: it has {size:,} bytes of {file.size:,}.")
 
+    def is_shelved(self, mark: str, name: str) -> bool:
+        """Whether the mark with this hash left the index with its species, which has not been brought back."""
+        return mark in self.manifest.withdrawn and bool((species := self.species.find(name)) and species.removed)
+
     def segments(self, view: str = CENTRE) -> list[Segment]:
         return [segment for segment in self.all_segments if segment.entry.view == view]
 

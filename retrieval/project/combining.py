@@ -24,22 +24,33 @@ class Combined:
     conflicts: list[str]  # the photos on which people now disagree
     points: int  # the new answers to points
     disputed_points: int
+    renames: list[tuple[str, str]]  # each old name and its new one, merges among them
 
     @classmethod
-    def of(cls, new: Sequence[Entry], here: Iterable[Entry], conflicts: list[str], disputed_points: int) -> "Combined":
+    def of(
+        cls,
+        new: Sequence[Entry],
+        here: Iterable[Entry],
+        conflicts: list[str],
+        disputed_points: int,
+        renames: list[tuple[str, str]],
+    ) -> "Combined":
         own = {entry.step for entry in here}
         steps = Counter(entry.decision.reviewer for entry in new)
         elsewhere, points = (
             sum(entry.step not in own for entry in new),
             sum(one.decision.kind == "named" for one in new),
         )
-        return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points)
+        return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points, renames)
 
     def summary(self) -> str:
         by = " and ".join(
             f"{counted(count, 'decision')} by {name or 'an unnamed reviewer'}" for name, count in self.steps.items()
         )
-        sentences = [f"Took in {by}." if by else "There was nothing new to take in."]
+        sentences = [f"Took in {by}."] if by else []
+        if self.renames:
+            changes = "; ".join(f"{old} is now {new}" for old, new in self.renames)
+            sentences.append(f"Species that were renamed or merged there, and now here too: {changes}.")
         if self.elsewhere:
             sentences.append(f"Of these, {self.elsewhere:,} will count once this survey has their photos.")
         if self.conflicts:
@@ -53,7 +64,7 @@ class Combined:
             sentences.append(
                 f"Points that were named differently, and wait for a new answer: {self.disputed_points:,}."
             )
-        return " ".join(sentences)
+        return " ".join(sentences) or "There was nothing new to take in."
 
 
 def other_copy(path: Path, ours: Survey) -> Decisions:

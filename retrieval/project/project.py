@@ -39,6 +39,7 @@ from retrieval.project.point_codes import (
     points_meaning,
 )
 from retrieval.project.point_reading import Reading, sort_out
+from retrieval.project.restoring import restore_species
 from retrieval.project.summarising import summarise_survey
 from retrieval.project.wording import Step, describe, turned_back, with_outcome
 from retrieval.querying.advice import Advice, advise
@@ -94,14 +95,10 @@ class Project:
         """
         with collector_paused():
             project = cls(ProjectFiles(Path(survey).resolve(), Path(index) if index else None), reviewer, device)
-        try:
-            with collector_paused():
-                needs_healing = heal and project.is_behind
-            if needs_healing:
-                log.info("Taking in the latest marks and frames.")
-                project.score(project.behind)
-        except (RetrievalError, OSError) as error:
-            log.warning("The results are from before the latest marks or frames. %s", error)
+            needs_healing = heal and project.is_behind
+        if needs_healing:
+            log.info("Taking in the latest marks and frames.")
+            project._score_if_possible()
         return project
 
     def under_name(self, reviewer: str) -> "Project":
@@ -483,7 +480,7 @@ class Project:
         """
         self.files.catch_up()
         if self.behind(but_for_lists=True):
-            self.score(self.behind)
+            self._score_if_possible()
         return summarise_survey(self.files.snapshot(), self.files.reviews_now(), _each(by), change, groups, unit)
 
     # Seasons
@@ -534,6 +531,14 @@ class Project:
             self.files.save()
             raise
 
+    def restore_species(self, name: str, photos: PathLike | None = None) -> str:
+        """Bring back a species that was removed from the index, with its marks and any folder of `photos`."""
+        self.files.catch_up()
+        message = restore_species(self.index(), name, self.files, Path(photos) if photos else None)
+        self.files.catch_up()
+        self.score(self.behind)
+        return message
+
     def combine(self, others: PathLike | Iterable[PathLike] = (), *, heal: bool = True) -> Combined:
         """Take in the work on other copies, given as surveys, folders or decisions files, or lying beside it."""
         files = self.files
@@ -542,7 +547,9 @@ class Project:
         copies = [other_copy(path, files.survey) for path in (*paths, *copies_beside(files.path))]
         with files.deciding():
             files.decisions.note_renames(files.decisions.log.with_renames_in(files.contents.species))
+            known = {rename[1:] for rename in files.decisions.log.renames}
             new = [entry for other in copies for entry in take_in(files.survey, files.decisions, other)]
+            renames = [(rename.old, rename.new) for rename in files.decisions.log.renames if rename[1:] not in known]
         files.doubtful_copies = []
         if files.contents.snapshot:
             rename_in_index(Path(files.survey.index), files.contents.species, files.decisions.log.renames)
@@ -553,7 +560,7 @@ class Project:
         with files.lock:
             conflicts = [photo.quadrat_id for photo in files.survey.plots if files.reviews[photo].conflicts]
             disputed = sum(files.reviews[photo].disputed_points for photo in files.survey.plots)
-            return Combined.of(new, self._entries(), conflicts, disputed)
+            return Combined.of(new, self._entries(), conflicts, disputed, renames)
 
     def behind(self, but_for_lists: bool = False) -> list[str]:
         """The photos whose results are from before the latest marks, points or lists of species, or their frame."""
@@ -646,6 +653,13 @@ class Project:
         """With what has been added in the step that is being recorded."""
         reviews = self.files.reviews.after(self.files.decisions.log)
         return {id: reviews[self.files.photo(id)] for id in photos}
+
+    def _score_if_possible(self) -> None:
+        """A read-only copy can still be read."""
+        try:
+            self.score(self.behind)
+        except (RetrievalError, OSError) as error:
+            log.warning("The results are from before the latest marks or frames. %s", error)
 
     def _record(self, decided: Callable[[], Decided]) -> Step:
         with self.files.deciding():

@@ -114,8 +114,12 @@ class Gatherer:
 
     def _decided(self, review: Review, undecided: Sequence[Point]) -> Iterator[tuple[str, _Mark]]:
         """A photo that measures the machine must not teach it."""
-        points = [Point(mark.hash, mark.box, mark.name, mark.background, is_drawn=False) for mark in review.marks]
-        marked = {point.box for point in points}  # a new species' first point is a mark too
+        points = [
+            Point(mark.hash, mark.box, mark.name, mark.background, is_drawn=False)
+            for mark in review.marks
+            if not self._index.snapshot.is_shelved(mark.hash, mark.name)
+        ]
+        marked = {mark.box for mark in review.marks}  # a new species' first point is a mark too
         if not review.sampled:
             points += [point for point in (*review.points, *undecided) if point.name and point.box not in marked]
         places = {

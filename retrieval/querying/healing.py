@@ -54,7 +54,7 @@ def differences(survey: Survey, reviews: Reviews, snapshot: Snapshot) -> Differe
                 continue
             if snapshot.manifest.withdrawn.get(hash, 0) > said.clock:
                 found.removed.append((photo, Decision("removed", mark.name, reference=hash)))
-            elif Path(photo.path).exists():
+            elif Path(photo.path).exists() and not snapshot.is_shelved(hash, mark.name):
                 box, background, turn = tuple(mark.value["box"]), mark.value["background"], mark.value.get("turn")
                 found.lacking[Path(photo.path)].append(
                     Mark(box, mark.name, background, mark.reviewer or None, hash=hash, turn=turn)

@@ -82,7 +82,9 @@ def learn(
     marks, _, unlabelled = gathered[0]
     with one_blas_thread():
         recognisers = [
-            Recogniser(*examples, ensemble.column_of, nothing_weight(recipe.score), recipe.learn)
+            Recogniser(
+                *examples, ensemble.column_of, ensemble.has_photos_of, nothing_weight(recipe.score), recipe.learn
+            )
             if len(examples[2].patches)
             else None
             for examples in gathered

@@ -31,7 +31,7 @@ class PlaceScores:
     surface: Surface
     species: Ints  # the columns that have labelled places
     windows: Floats  # windows by those species
-    patches: Floats  # patches by those species, each at most the photo's score by patches
+    patches: Floats  # patches by those species
 
     @property
     def best(self) -> Floats:
@@ -64,6 +64,7 @@ class Recogniser:
         verdicts: Verdicts,
         unlabelled: Features,
         column_of: Callable[[str], int | None],
+        has_photos: Callable[[str], bool],
         nothing_weight: float,
         settings: Learning,
     ) -> None:
@@ -73,6 +74,9 @@ class Recogniser:
         columns = [column_of(name) for name in names.tolist()]
         self._species_labels = np.flatnonzero([column is not None for column in columns])
         self._species = np.array([column for column in columns if column is not None], int)
+        # Reference photos have had no say on a species that they lack, so they weigh less against it.
+        is_known = [has_photos(name) for name in names[self._species_labels].tolist()]
+        self._reference_factors = np.where(is_known, settings.reference_weight, 1).astype(np.float32)
         self._label_count, self._nothing_weight, self._settings = len(names), nothing_weight, settings
 
         self._whitening = Whitening(unlabelled.contexts, settings.whitening)
@@ -106,7 +110,7 @@ class Recogniser:
         """`scores` are the windows' by reference photos, which are only rivals here, since a window is an estimate."""
         windows, lattice, species = surface.windows, surface.lattice, self._species_labels
         weights, retained = self._weights(windows.contexts(windows.boxes), visit)
-        totals = self._reference_weights(scores, self._settings.reference_weight) + weights.sum(axis=1, keepdims=True)
+        totals = self._reference_weights(scores, self._reference_factors) + weights.sum(axis=1, keepdims=True)
         window_scores = np.zeros((len(weights), len(species)), np.float32)
         inside = windows_inside(windows.boxes, surface.frame)
         window_scores[inside] = (weights[:, species] / totals * retained[:, species])[inside]
@@ -117,12 +121,10 @@ class Recogniser:
             nearest = windows.nearest(lattice.x, lattice.y).ravel()
             totals = self._reference_weights(scores, 1)[nearest] + odds.sum(axis=1, keepdims=True)
             patch_scores = odds[:, species] / totals * retained[:, species][nearest]
-            rank = min(self._settings.patch_rank, len(patch_scores))
-            patch_scores = np.minimum(patch_scores, np.partition(patch_scores, -rank, axis=0)[-rank])
         return PlaceScores(surface, self._species, window_scores, patch_scores)
 
-    def _reference_weights(self, scores: Floats, factor: float) -> Floats:
-        """A column of what the reference photos and "nothing" weigh together. It rises with the odds of their best."""
+    def _reference_weights(self, scores: Floats, factor: Floats | float) -> Floats:
+        """For each row, what the reference photos and "nothing" weigh together. It rises with their best's odds."""
         best = scores.max(axis=1, keepdims=True, initial=0)
         return self._nothing_weight * (1 + factor * best / (1 - best).clip(_LEAST_DOUBT))
 

@@ -22,7 +22,6 @@ class Learning(Stage):
     unlabelled_weight: PositiveFloat = 3  # of the survey's sample, in marks
     saturation: PositiveFloat = 5  # however many marks a name has, its prior is that of at most so many
     photo_centring: Share = 0.3  # how much of its photo's mean is taken from each patch
-    patch_rank: PositiveInt = 3  # a photo scores as its patch of this rank, so that no single one decides
 
 
 class CoverSettings(Stage):
@@ -32,7 +31,7 @@ class CoverSettings(Stage):
     softness: PositiveFloat = 0.1  # the greenness that multiplies those odds by e
     colour_scale: NonNegativeFloat = 3  # of the colours, beside a patch of unit variance
     vegetation_penalty: PositiveFloat = 0.25
-    colour_prior_weight: PositiveFloat = 3  # of the photo's own pixels under their colours' labels, in marks
+    colour_prior_weight: PositiveFloat = 5  # of the photo's own pixels under their colours' labels, in marks
     # Names.
     name_penalty: PositiveFloat = 0.2
     prior_shift: Share = 0.3  # how far names move toward their estimated shares of the survey

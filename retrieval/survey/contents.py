@@ -22,7 +22,7 @@ from retrieval.survey.review import UNTAUGHT, Reviews, Stamp
 from retrieval.survey.taxonomy import Taxonomy
 from retrieval.survey.visits import Visit, visits_of
 
-SURVEY_FORMAT = 3
+SURVEY_FORMAT = 4
 
 
 class SurveyContents(BaseModel, Tabular):

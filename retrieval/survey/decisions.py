@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import get_ident
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
 from retrieval.survey.points import Draw
@@ -23,7 +24,8 @@ from retrieval.survey.results import Photo
 from retrieval.survey.taxonomy import Taxon
 
 FILE_NAME = "review-decisions.sqlite"
-FORMAT = 3
+FORMAT = 4
+OLDEST_READ_AS_IS = 3  # later formats only add kinds of decision
 SCHEMA = (
     """CREATE TABLE decisions (
         step TEXT NOT NULL, line INTEGER NOT NULL, clock INTEGER NOT NULL, after TEXT NOT NULL, photo TEXT NOT NULL,
@@ -45,7 +47,8 @@ _ON_CONFLICT = {
     "decisions": "UPDATE SET value = excluded.value "
     "WHERE (length(excluded.value), excluded.value) > (length(value), value)",
     "renames": "UPDATE SET clock = excluded.clock WHERE excluded.clock < clock",
-    **dict.fromkeys(("figures", "seen", "files", "events", "occurrences"), "NOTHING"),
+    "figures": "UPDATE SET content = excluded.content WHERE excluded.content != content",  # which mends a damaged one
+    **dict.fromkeys(("seen", "files", "events", "occurrences"), "NOTHING"),
 }
 _WAIT_SECONDS = 60
 
@@ -175,6 +178,7 @@ class Decisions:
         self._version: str | None = None
         self._figures: dict[str, str] = {}
         self._database: sqlite3.Connection | None = None
+        self._warned: set[str] = set()
         self._writer = 0  # the thread that has `_database` open
 
     def catch_up(self) -> bool:
@@ -196,6 +200,7 @@ class Decisions:
                 yield self._database
                 if self._database.total_changes:
                     self._version = new_version(self._database)
+                    self._database.execute(f"PRAGMA user_version = {FORMAT}")
         except BaseException:
             self.log, self._version = before
             raise
@@ -247,16 +252,22 @@ class Decisions:
 
     def keep_figures(self, content: str) -> str:
         """Returns the id that a decision names them by."""
-        self._figures[id := hashlib.sha256(content.encode()).hexdigest()[:24]] = content
+        self._figures[id := _id_of_figures(content)] = content
         with self.writing() as database:
-            database.execute("INSERT OR IGNORE INTO figures VALUES (?, ?)", (id, content))
+            database.execute(
+                f"INSERT INTO figures VALUES (?, ?) ON CONFLICT DO {_ON_CONFLICT['figures']}", (id, content)
+            )
         return id
 
-    def figures(self, id: str) -> str:
-        """They are read only when asked for, since they hold maps."""
+    def figures(self, id: str) -> str | None:
+        """They are read only when asked for, since they hold maps. None where they are missing or damaged."""
         if id not in self._figures:
             with self.writing() if self._writer == get_ident() else self._transaction(writing=False) as database:
-                [[self._figures[id]]] = database.execute("SELECT content FROM figures WHERE id = ?", (id,))
+                row = database.execute("SELECT * FROM figures WHERE id = ?", (id,)).fetchone()
+            if not (row and _is_whole("figures", row)):
+                self._warn_of_damage("a finished photo's figures, so it shows the latest ones")
+                return None
+            self._figures[id] = row[1]
         return self._figures[id]
 
     def lacks(self, other: "Decisions") -> list[Entry]:
@@ -270,7 +281,8 @@ class Decisions:
             for table, on_conflict in _ON_CONFLICT.items():
                 rows = theirs.execute(f"SELECT * FROM {table} ORDER BY rowid")
                 places = ", ".join("?" * len(rows.description))
-                database.executemany(f"INSERT INTO {table} VALUES ({places}) ON CONFLICT DO {on_conflict}", rows)
+                whole = filter(partial(_is_whole, table), rows)
+                database.executemany(f"INSERT INTO {table} VALUES ({places}) ON CONFLICT DO {on_conflict}", whole)
             self._read(database)
 
     @contextmanager
@@ -281,7 +293,7 @@ class Decisions:
             if not format_of(database):
                 for statement in SCHEMA:
                     database.execute(statement)
-            elif (found := format_of(database)) != FORMAT:
+            elif not OLDEST_READ_AS_IS <= (found := format_of(database)) <= FORMAT:
                 raise RetrievalError(f"{self.path} has format {found}; this release reads up to {FORMAT}.")
             yield database
 
@@ -293,11 +305,10 @@ class Decisions:
         return has_changed
 
     def _read(self, database: sqlite3.Connection) -> None:
-        query = f"SELECT clock, step, line, after, photo, {', '.join(_FIELDS)} FROM decisions ORDER BY 1, 2, 3"
-        entries = [
-            Entry(clock, step, line, tuple(after.split()), photo, Decision(*texts, value=json.loads(value)))  # type: ignore[misc]
-            for clock, step, line, after, photo, *texts, value in database.execute(query)
-        ]
+        parsed = list(map(_entry_of, database.execute("SELECT * FROM decisions ORDER BY clock, step, line")))
+        entries = list(filter(None, parsed))
+        if len(entries) < len(parsed):
+            self._warn_of_damage(f"{len(parsed) - len(entries):,} of its {len(parsed):,} decisions, which are left out")
         renames = tuple(sorted(map(Rename._make, database.execute("SELECT * FROM renames"))))
         seen = frozenset(photo for (photo,) in database.execute("SELECT photo FROM seen"))
         log = Log({}, renames, dict(database.execute("SELECT hash, identity FROM files")), seen).plus(entries)
@@ -305,11 +316,42 @@ class Decisions:
         same = {key: own for key, own in self.log.by_photo.items() if own == log.by_photo.get(key)}
         self.log = replace(log, by_photo={**log.by_photo, **same})
 
+    def _warn_of_damage(self, what: str) -> None:
+        if what not in self._warned:
+            self._warned.add(what)
+            log.warning("%s is damaged in %s. Combining it with a whole copy mends that.", self.path, what)
+
+
+_KINDS = frozenset(get_args(Kind))
+
+
+def _entry_of(row: Sequence[Any]) -> Entry | None:
+    """None for a damaged row."""
+    step, line, clock, after, photo, _, kind, *texts, value = row
+    try:
+        details = json.loads(value)
+        if kind not in _KINDS or not isinstance(details, dict) or "\0" in "".join((step, after, photo, *texts)):
+            return None
+        return Entry(int(clock), step, int(line), tuple(after.split()), photo, Decision(kind, *texts, value=details))  # type: ignore[misc]
+    except (TypeError, ValueError):
+        return None
+
+
+def _is_whole(table: str, row: Sequence[Any]) -> bool:
+    if table == "figures":
+        return row[0] == _id_of_figures(str(row[1]))
+    return table != "decisions" or _entry_of(row) is not None
+
+
+def _id_of_figures(content: str) -> str:
+    return hashlib.sha256(content.encode()).hexdigest()[:24]
+
 
 @contextmanager
 def opened(path: Path, writing: bool, in_memory: bool = False) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(":memory:" if in_memory else path, _WAIT_SECONDS)) as database, database:
+            database.text_factory = partial(bytes.decode, errors="replace")  # a damaged row must not stop the rest
             database.execute("PRAGMA synchronous = EXTRA")
             database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield database

@@ -431,7 +431,7 @@ class Reviews:
     """Every photo's review at one moment. A photo with no decisions has an empty one."""
 
     def __init__(
-        self, taxonomy: Taxonomy | None = None, log: Log | None = None, figures: Callable[[str], str] = str
+        self, taxonomy: Taxonomy | None = None, log: Log | None = None, figures: Callable[[str], str | None] = str
     ) -> None:
         self.log, self._figures = log or Log(), figures
         self.taxonomy = _under_labels(taxonomy or Taxonomy(SpeciesTable(), {}), self.log)
@@ -457,7 +457,8 @@ class Reviews:
         if kept is None or kept.entries is not entries:
             replay = Replay(entries, self._renames, self.taxonomy)
             id = replay.finishes[-1].decision.value.get("figures") if replay.finishes else None
-            figures = Figures.model_validate_json(self._figures(id)) if id else None
+            content = self._figures(id) if id else None
+            figures = Figures.model_validate_json(content) if content else None
         elif kept.photo is photo:
             return kept.review
         else:

@@ -88,7 +88,7 @@ class Survey(SurveyContents):
             ) from error
         survey._follow(stored_path(survey.saved_as) if survey.saved_as else upgrading.former_path(survey, path), path)
         survey.saved_as = str(path)
-        if found < SURVEY_FORMAT:
+        if upgrading.needs_upgrade(survey):
             if leave_as_is or not os.access(path.parent, os.W_OK):
                 survey._copied_decisions = upgrading.scratch_copy(path.with_name(FILE_NAME))
             upgrading.upgrade(survey, survey.decisions)
@@ -96,6 +96,7 @@ class Survey(SurveyContents):
             if not survey._copied_decisions:
                 survey.save_again()
                 upgrading.remove_side_files(path)
+        survey.format = SURVEY_FORMAT
         return survey
 
     def _follow(self, old: PurePath, new: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import ImageFilter
 
-from retrieval.base.arrays import Floats, Ints, Mask, Pixels, softmax, unit
+from retrieval.base.arrays import Floats, Ints, Mask, Pixels, softmax, total_variance, unit
 from retrieval.photos.decode import Box, opaque_pixels
 from retrieval.tiling.cache import Arrays
 from retrieval.tiling.frame import Corners, ground_area
@@ -111,6 +111,11 @@ class Surface:
     def inside_shares(self) -> Floats:
         """How much of each patch lies inside the frame."""
         return self.lattice.to_patches(self.is_inside)
+
+    @cached_property
+    def patch_variance(self) -> float:
+        """The total variance of the patches inside the frame, which gives regressions one scale for any model."""
+        return total_variance(self.patches_at(*self.sample_pixels(256)))
 
     def project(self, directions: Floats) -> Floats:
         """Each patch's dot product with each direction, as directions by rows by columns."""

@@ -1,22 +1,16 @@
 """Looking through an index's references, auditing them, and taking the wrong ones out."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, abort, request
 from pydantic import BaseModel, Field
 
 from retrieval.api import Index
-from retrieval.base.errors import RetrievalError
 from retrieval.base.words import counted
-from retrieval.building.build import changing
-from retrieval.building.removal import restore_head_species
-from retrieval.index.species import Species, SpeciesTable
-from retrieval.photos.find import walk_photos
+from retrieval.project.restoring import restore_species
 from retrieval.project.set_up import can_have_built_in_species, unserved_names
 from retrieval.project.settings import path_in
-from retrieval.references.sources import species_folder
 from retrieval.survey.results import Reference
 from retrieval.web.actions import Name
 from retrieval.web.app import App
@@ -117,23 +111,11 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
 
     @routes.post("/jobs/restore")
     def restore() -> Json:
-        asked, table = _Restoring.model_validate(request.get_json()), app.contents.species
-        if (removed := table.find(asked.species)) is None or not removed.removed:
-            raise RetrievalError(f"{asked.species} is not among the removed species.")
+        asked = _Restoring.model_validate(request.get_json())
 
         def edit(index: Index) -> str:
             given, roots = path_in(app.folder, asked.folder), app.settings().reference_folders(app.folder)
-            if folders := [given] if given else _folders_of(removed, table, roots):
-                added = index.add(folders, species=removed.name, background=removed.background).added
-                return f"{removed.name} is back in the index, with {counted(added, 'reference')}."
-            if not removed.in_head:
-                raise RetrievalError(
-                    f"The project's references have no folder of {removed.name}. Choose the folder of its photos, "
-                    "or mark it on a quadrat photo."
-                )
-            with changing(index.path) as update:
-                restore_head_species(update.writer, removed.name)
-            return f"{removed.name} is back in the index."
+            return restore_species(index, asked.species, app.files if app.has_survey else None, given, roots)
 
         return change("restore", "Bringing a species back", edit)
 
@@ -143,19 +125,9 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
 
         def edit(index: Index) -> str:
             index.rename(asked.name, asked.to, merge=asked.merge)
-            return f"{asked.name} is now {asked.to}, in the index and in every photo."
+            stored = index.search_index.snapshot.species.require(asked.to).name
+            return f"{asked.name} is now {stored}, in the index and in every photo."
 
         return change("rename", "Renaming a species", edit)
 
     return routes
-
-
-def _folders_of(species: Species, table: SpeciesTable, roots: list[Path]) -> list[Path]:
-    """The folders of this species' photos, without those that lie inside another of them."""
-    found = {
-        folder
-        for root in roots
-        for folder in {Path(entry).parent for entry in walk_photos(root, [])}
-        if table.find(species_folder(str(root), folder.as_posix())[0]) is species
-    }
-    return sorted(folder for folder in found if found.isdisjoint(folder.parents))

@@ -198,7 +198,7 @@ def test_a_shared_index_works_without_the_photos(private, tmp_path, run):
     shutil.rmtree("first")
     shared = Index.open(Path("second").rename("received"))
     assert shared.identify(photo).to_arrow() == before
-    assert set(shared.query(photo).plots[0].species) == set(species) >= {POA, CALTHA}
+    assert set(shared.query(photo).plots[0].species) == set(species) >= {POA, VIOLA, CALTHA}
     assert len(contexts) == 1 and shared.search_index.contexts.keys() == contexts.keys()
     for index in (shared, Index.open("merged")):
         assert index.verify() == []

@@ -1,6 +1,7 @@
 """Colleagues who work apart, sync tools, restored backups and crashes."""
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -126,7 +127,52 @@ def test_a_mark_that_is_removed_from_the_index_stays_out_and_its_record_stays(pr
         "withdraw": lambda: index.withdraw_mark(mark),
     }[way]()
     project.rescore()
-    assert (CALTHA in counts(index), project.marks("a"), CALTHA in of_photo("a")) == (False, [], True)
-    project.mark("a", YELLOW, CALTHA)
+    assert (CALTHA in counts(index), CALTHA in of_photo("a")) == (False, True)
+    assert len(project.marks("a")) == (way == "species")  # which can be brought back
+    project.mark(*(("b", QUARTERS[0]) if way == "species" else ("a", YELLOW)), CALTHA)
     project.rescore()
     assert counts(index)[CALTHA] == 1
+
+
+def test_a_removed_species_comes_back_with_its_marks(project):
+    project.mark("a", YELLOW, CALTHA)
+    project.rescore()
+    found = project.survey.plots
+    project.index().remove(CALTHA)
+    project.rescore()
+    assert not any(CALTHA in photo.species for photo in project.survey.plots) and not project.is_behind
+    assert project.restore_species(CALTHA) == f"{CALTHA} is back in the index, with 1 mark."
+    assert [photo.species for photo in project.survey.plots] == [photo.species for photo in found]
+
+
+def test_a_colleagues_removal_takes_none_of_your_marks(project):
+    project.mark("a", YELLOW, CALTHA)
+    project.rescore()
+    shutil.copytree("meadow", "laptop")
+    (theirs := Project.open("laptop/survey.json", "B")).index().remove(CALTHA)
+    theirs.rescore()
+    project.combine("laptop")
+    assert [mark.name for mark in project.marks("a")] == [CALTHA] and CALTHA in project.survey.plots[0].species
+
+
+def test_a_mark_from_a_fast_clock_does_not_bring_a_removed_species_back(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda now=time.time_ns: now() + 10**15)
+        project.mark("a", YELLOW, CALTHA)
+    project.rescore()
+    project.index().remove(CALTHA)
+    project.rescore()
+    assert CALTHA not in [species.name for species in project.index().species()]
+
+
+def test_a_rename_to_a_removed_species_asks_first(project):
+    project.index().remove(GENTIAN)
+    with pytest.raises(RetrievalError, match="was removed"):
+        project.index().rename(POA, GENTIAN)
+
+
+def test_combining_names_a_colleagues_merge(project):
+    project.accept("a", POA)
+    shutil.copytree("meadow", "laptop")
+    Project.open("laptop/survey.json", "B").index().rename(GENTIAN, POA, merge=True)
+    assert project.combine("laptop").summary().endswith(f"here too: {GENTIAN} is now {POA}.")

@@ -108,7 +108,8 @@ def test_undo_and_redo_are_each_reviewers_own(season):
         with pytest.raises(RetrievalError, match="nothing to"):
             refused()
     assert Project.open("survey.json", "first").redo() == mine[0]
-    assert set(records(by="photo")) == {("a1", POPPY), ("a2", POA), ("a2", GENTIAN)}
+    second.undo()  # or it would teach that poppies are none
+    assert set(records(by="photo")) == {("a1", POPPY), ("a2", POA), ("a2", GENTIAN), ("b", POPPY)}
 
 
 def test_scoring_again_never_swaps_a_reviewed_picture(season, index):
@@ -131,7 +132,8 @@ def test_a_survey_that_has_lost_its_decisions_says_so(season, run):
 
 
 def test_a_survey_that_is_cut_short_says_so_and_is_made_anew(season, run):
-    opened(season).reject("b", POPPY)
+    (project := opened(season)).reject("b", POPPY)
+    project.accept("a1", POPPY)
     Path("survey.json").write_bytes(Path("survey.json").read_bytes()[:900])
     assert "cut short" in run("export", "survey.json", "--out", "x.csv", status=1).stderr
     season()

@@ -15,7 +15,7 @@ from typing import Any
 
 from retrieval.base.errors import RetrievalError
 from retrieval.survey.decisions import (
-    FORMAT,
+    OLDEST_READ_AS_IS,
     SCHEMA,
     Decision,
     Decisions,
@@ -34,7 +34,7 @@ def current_decisions(path: Path) -> Decisions:
     if path.exists() and _is_earlier(path):
         path = path if os.access(path, os.W_OK) else scratch_copy(path)
         with opened(path, writing=True) as database:
-            if format_of(database) < FORMAT:
+            if format_of(database) < OLDEST_READ_AS_IS:
                 _upgrade(database)
     return Decisions(path)
 
@@ -45,10 +45,26 @@ def scratch_copy(path: Path) -> Path:
     if path.exists():
         try:
             with closing(sqlite3.connect(path)) as database, closing(sqlite3.connect(copy)) as target:
+                _require_whole(path, database)
                 database.backup(target)
         except sqlite3.Error as error:
             raise RetrievalError(f"The decisions in {path} can't be read: {error}.") from error
     return copy
+
+
+def _require_whole(path: Path, database: sqlite3.Connection) -> None:
+    """SQLite reads the missing end of a half-copied file as zeros, and may find no fault with them."""
+    with database:
+        database.execute("BEGIN")
+        [verdict], [pages], [page_size] = (
+            database.execute(f"PRAGMA {question}").fetchone()
+            for question in ("integrity_check", "page_count", "page_size")
+        )
+        if verdict != "ok" or path.stat().st_size < pages * page_size:
+            raise RetrievalError(
+                f"{path} is cut short or damaged, so nothing was taken from it. If it is being copied or synced, "
+                "wait for that."
+            )
 
 
 @cache
@@ -58,7 +74,7 @@ def _scratch() -> TemporaryDirectory[str]:
 
 def _is_earlier(path: Path) -> bool:
     with opened(path, writing=False) as database:
-        return 0 < format_of(database) < FORMAT
+        return 0 < format_of(database) < OLDEST_READ_AS_IS
 
 
 def _upgrade(database: sqlite3.Connection) -> None:

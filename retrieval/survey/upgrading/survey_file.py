@@ -23,6 +23,11 @@ from retrieval.survey.upgrading import format_1
 _SHIPPED_FLOORS = (0.05, 0.15, 0.2)  # of candidates, which now go by rank
 
 
+def needs_upgrade(survey: SurveyContents) -> bool:
+    """Format 4 only adds fields to format 3."""
+    return survey.format < 3
+
+
 def former_path(survey: SurveyContents, path: Path) -> PurePath:
     """Where a survey that does not say so was written."""
     return format_1.former_path(path, survey.index, survey.model, survey.plots) if survey.format == 1 else path

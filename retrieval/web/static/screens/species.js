@@ -254,7 +254,7 @@ function bulkBar() {
 function hint() {
   if (gallery.name === UNKNOWN) return "Vegetation that resembles nothing in the index. Open a photo to name it.";
   if (gallery.group === "doubtful")
-    return "Here it was only a weak candidate, or came second to another species. The best scores are first. Accepting it replaces that name, unless it has a plant of its own.";
+    return "Here it was only a suggestion, or came second to another species. The best scores are first. Accepting it replaces that name, unless it has a plant of its own.";
   if (gallery.dealt.some(({ state }) => state === "off-list"))
     return "The checklist lacks this species. It is exported only where you accept it.";
   return "Its best tile in each photo, the surest first.";
