@@ -39,7 +39,10 @@ COVER = {
     "Colour in the regression": {"cover": {"colour_scale": 0}},
     "Purple as plant": {"cover": {"purple": -9}},
     "The cap on a colour's odds": {"retrieval.cover.vegetation._SUREST_COLOUR": 99},
-    "The photo's pixels as a prior": {"cover": {"colour_prior_weight": 1e-6}},
+    "The photo's pixels as a prior": {
+        "cover": {"colour_prior_weight": 1e-6},
+        "retrieval.cover.vegetation._PRIOR_PER_MARK": 0,
+    },
     "Balancing plant and ground marks": {"retrieval.cover.vegetation._GREATEST_EXCESS": 10**6},
     "The intercept's penalty": {"retrieval.cover.vegetation._INTERCEPT_SHRINKAGE": 0},
     "The prior shift": {"cover": {"prior_shift": 0}},

@@ -11,6 +11,7 @@ from retrieval.tiling.surface import Surface
 _SUREST_COLOUR = 3  # in log-odds, which marks can outweigh
 _PIXEL_SAMPLE, _MOST_OF_A_KIND = 256, 400
 _GREATEST_EXCESS = 5  # of marks that one kind counts for beyond the other's, since people mostly mark plants
+_PRIOR_PER_MARK = 0.15  # or many marks, which lie well inside leaves, would widen every edge
 _INTERCEPT_SHRINKAGE = 9  # a freer intercept follows the few marks, and not the photo
 
 
@@ -36,7 +37,7 @@ def plant_logits(surface: Surface, marks: Marks, settings: CoverSettings) -> Flo
     counts = np.bincount(marks.is_plant, minlength=2)
     kind_weights = np.minimum(counts, counts[::-1] + _GREATEST_EXCESS)
     mark_weights = (kind_weights / counts.clip(1))[marks.is_plant.astype(int)]
-    pixel_weight = settings.colour_prior_weight / _PIXEL_SAMPLE
+    pixel_weight = (settings.colour_prior_weight + _PRIOR_PER_MARK * kind_weights.sum()) / _PIXEL_SAMPLE
     plant_chances = expit(logits[rows, columns])
 
     # A pixel's label is soft, so it comes once as plant and once as ground.

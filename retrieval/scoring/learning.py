@@ -31,7 +31,7 @@ class CoverSettings(Stage):
     softness: PositiveFloat = 0.1  # the greenness that multiplies those odds by e
     colour_scale: NonNegativeFloat = 3  # of the colours, beside a patch of unit variance
     vegetation_penalty: PositiveFloat = 0.25
-    colour_prior_weight: PositiveFloat = 5  # of the photo's own pixels under their colours' labels, in marks
+    colour_prior_weight: PositiveFloat = 3  # of the photo's own pixels under their colours' labels, in marks
     # Names.
     name_penalty: PositiveFloat = 0.2
     prior_shift: Share = 0.3  # how far names move toward their estimated shares of the survey
