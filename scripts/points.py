@@ -15,7 +15,8 @@ from retrieval.estimation.covers import Covers
 from retrieval.querying import drawing, point_maps
 from retrieval.querying.observing import Observation
 from retrieval.querying.query import score_survey
-from retrieval.survey.decisions import Decision, Entry, Log
+from retrieval.survey.decision_kinds import PointNamed, PointsDrawn
+from retrieval.survey.decisions import Entry, Log
 from retrieval.survey.review import Reviews
 
 ROUNDS = (40, 60, 100, 100, 100)
@@ -71,11 +72,11 @@ class Runs:
             maps, decided = SpoiltMaps(point_maps.PointMaps(ensemble, survey, reviews), spoilt), []
             draws = drawing.Drawer(maps, survey.plots, reviews).draw(count, np.ones(len(numbers)), (), random)
             for photo, draw in draws:
-                decided.append((photo, Decision("drawn", value=draw.model_dump())))
+                decided.append((photo, PointsDrawn(draw=draw)))
                 for point in draw.points:
                     name = names[self.masks[numbers[photo.quadrat_id]][point.place[::-1]]]
                     value = {"box": point.place * 2, "background": name == "Soil"}
-                    decided.append((photo, Decision("named", name, reference=point.id, value=value)))
+                    decided.append((photo, PointNamed(name=name, reference=point.id, **value)))
             entries = (Entry(clock, str(clock), line, (), photo.key, one) for line, (photo, one) in enumerate(decided))
             reviews = reviews.after(reviews.log.plus(entries))
         return reviews

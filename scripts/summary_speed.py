@@ -15,7 +15,7 @@ import numpy as np
 
 from retrieval import Project
 from retrieval.survey.cover import Region
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import PointNamed, PointsDrawn
 from retrieval.survey.points import Draw, DrawnPoint
 from retrieval.survey.results import Finding
 
@@ -57,10 +57,10 @@ def make_survey(folder, photo_count, point_count, species_count):
         draw = Draw(
             round=str(number), turn=1, frame=None, chance=1, weight=1, means=shares, points=drawn, is_imported=True
         )
-        decided.append((photo, Decision("drawn", value=draw.model_dump())))
+        decided.append((photo, PointsDrawn(draw=draw)))
         for point in drawn:
             value = {"box": point.place * 2, "turn": 1, "background": False}
-            decided.append((photo, Decision("named", str(random.choice(names)), reference=point.id, value=value)))
+            decided.append((photo, PointNamed(name=str(random.choice(names)), reference=point.id, **value)))
     survey.with_photos(photos).save(folder / "survey.json", force=True)
     files = Project.open(folder / "survey.json").files
     files.decisions.add(decided, "", files.contents.species)

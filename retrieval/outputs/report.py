@@ -23,7 +23,7 @@ from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
 from retrieval.outputs.summaries import CONTRASTS_TITLE, Table, tables_of
 from retrieval.outputs.tables import percent
 from retrieval.survey.cover import SEEN_FROM_ABOVE, Share
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import Decision
 from retrieval.survey.records import CoverFigure, Releve, photo_cover, releves
 from retrieval.survey.results import Photo, Reference
 from retrieval.survey.review import Item, Review, Reviews

@@ -13,6 +13,7 @@ from retrieval.building.renaming import rename
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
 from retrieval.survey.copies import read_copy
+from retrieval.survey.decision_kinds import PointNamed
 from retrieval.survey.decisions import FILE_NAME, Decisions, Entry, Rename
 from retrieval.survey.survey import Survey
 
@@ -39,7 +40,7 @@ class Combined:
         steps = Counter(entry.decision.reviewer for entry in new)
         elsewhere, points = (
             sum(entry.step not in own for entry in new),
-            sum(one.decision.kind == "named" for one in new),
+            sum(isinstance(entry.decision, PointNamed) for entry in new),
         )
         return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points, renames)
 

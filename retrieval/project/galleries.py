@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from retrieval.project import steps
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import Decision, Rejected
 from retrieval.survey.results import Tile
 from retrieval.survey.review import PlacedMark, Review
 from retrieval.survey.taxonomy import Taxon
@@ -54,7 +54,7 @@ def judgement(
 
 
 def _runners_up(review: Review) -> dict[str, Sighting]:
-    rejected = {verdict.name for verdict in review.verdicts.values() if verdict.kind == "rejected"}
+    rejected = {verdict.name for verdict in review.verdicts.values() if isinstance(verdict, Rejected)}
     best: dict[str, Sighting] = {}
     for item in review.items:
         tiles = [tile for tile in item.finding.tiles if tile.runners_up] if item.finding else []

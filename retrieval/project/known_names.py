@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from retrieval.inputs.names import genus_of, is_another_plant
 from retrieval.project.files import ProjectFiles
+from retrieval.survey.decision_kinds import Added, Noted, Rejected, Unnoted
 from retrieval.survey.replay import undone_steps
 from retrieval.survey.review import Reviews
 
@@ -44,8 +45,8 @@ def _typed_names(reviews: Reviews) -> set[str]:
     undone = undone_steps(entries)
     names = set[str]()
     for decision in (entry.decision for entry in entries if entry.step not in undone):
-        if decision.kind in ("rejected", "unnoted"):
+        if isinstance(decision, Rejected | Unnoted):
             names.discard(decision.name)
-        elif decision.kind in ("added", "noted"):
+        elif isinstance(decision, Added | Noted):
             names.add(decision.name)
     return {reviews.taxonomy.typed(name).name for name in names}

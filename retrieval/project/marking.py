@@ -12,7 +12,7 @@ from retrieval.photos.identity import picture_identity
 from retrieval.project import points, steps
 from retrieval.project.files import ProjectFiles
 from retrieval.references.marks import box_within, mark_hash
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import Decision, Unmarked
 from retrieval.survey.points import Point
 from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo
@@ -69,7 +69,7 @@ def marks_following(
     """The first point of a new species is a mark too, by which the index comes to know it. It goes with its answer."""
     reviews = {id: files.reviews[files.photo(id)] for id in answers}
     mistaken = [(review, mark) for id, review in reviews.items() for mark in _mistaken_marks(review, answers[id])]
-    yield from ((review.latest, steps.about_mark("unmarked", review, mark)) for review, mark in mistaken)
+    yield from ((review.latest, steps.about_mark(Unmarked, review, mark)) for review, mark in mistaken)
     removed = {mark for _, mark in mistaken}
     known = {species.name for species in files.contents.species.present()} - {mark.name for mark in removed}
     known |= {mark.name for photo in files.survey.plots for mark in files.reviews[photo].marks if mark not in removed}

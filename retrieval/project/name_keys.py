@@ -12,6 +12,7 @@ from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import is_another_plant, name_key
 from retrieval.project.index_contents import IndexContents
 from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
+from retrieval.survey.decision_kinds import CodeMapped, Marked, PointNamed, PointsDrawn
 from retrieval.survey.decisions import Entry, Rename
 from retrieval.survey.replay import undone_steps
 from retrieval.survey.review import Reviews
@@ -62,20 +63,20 @@ def name_keys(entries: Sequence[Entry], reviews: Reviews, contents: IndexContent
 def _uses(entries: Sequence[Entry]) -> Iterator[_Use]:
     """The names of marks, answers and codes, and those that covered most on the maps when points were first drawn."""
     undone = undone_steps(entries)
-    first_draw = next((entry for entry in entries if entry.decision.kind == "drawn"), None)
+    first_draw = next((entry for entry in entries if isinstance(entry.decision, PointsDrawn)), None)
     for entry in entries:
         decision = entry.decision
         if entry is first_draw:
             drawn_with_it = [other for other in entries if other.step == entry.step]
             yield from (_Use(entry.clock, name, False, True) for name in _commonest_on_maps(drawn_with_it))
-        elif decision.kind in ("reference", "named", "code") and _needs_a_key(decision.name):
-            yield _Use(entry.clock, decision.name, decision.value.get("background", False), entry.step not in undone)
+        elif isinstance(decision, Marked | PointNamed | CodeMapped) and _needs_a_key(decision.name):
+            yield _Use(entry.clock, decision.name, decision.background, entry.step not in undone)
 
 
 def _commonest_on_maps(entries: Sequence[Entry]) -> list[str]:
     totals = Counter[str]()
     for entry in entries:
-        if entry.decision.kind == "drawn":
+        if isinstance(entry.decision, PointsDrawn):
             totals.update(entry.decision.draw.means)
     names = sorted(filter(_needs_a_key, totals), key=lambda name: (-totals[name], name))
     return names[:_MOST_FROM_THE_MAP]

@@ -15,7 +15,7 @@ from retrieval.project.files import ProjectFiles
 from retrieval.project.marking import marks_following
 from retrieval.project.points import Namer
 from retrieval.references.point_files import PointFile
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import CodeMapped, Decision
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
@@ -105,7 +105,7 @@ def code_decisions(files: ProjectFiles, given: Meanings, reviewer: str) -> Itera
     changes = {key: meaning for key, meaning in meanings.items() if taxonomy.meanings.get(key) != meaning}
     for key, meaning in changes.items():
         # Every decision is filed under a photo. This one holds for all, even once that photo has left the survey.
-        yield photos[0], Decision("code", meaning.name, value={"code": labels[key], "background": meaning.is_ground})
+        yield photos[0], CodeMapped(name=meaning.name, code=labels[key], background=meaning.is_ground)
     yield from marks_following(files, points_meaning(files, changes), reviewer)
 
 

@@ -8,7 +8,7 @@ from retrieval.estimation.tally import Waiting
 from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.inputs.tables import csv_bytes
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import Decision, PointNamed
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
@@ -67,9 +67,10 @@ class Namer:
 
 
 def answer(review: Review, point: Point) -> Decision:
-    place = {"box": point.box, "turn": review.latest.turn} if point.box else {}
-    code = {"code": point.code} if point.code else {}
-    return Decision("named", point.name, reference=point.hash, value={**place, "background": point.background, **code})
+    turn = review.latest.turn if point.box else None
+    return PointNamed(
+        name=point.name, reference=point.hash, box=point.box, turn=turn, background=point.background, code=point.code
+    )
 
 
 def drawn_places(review: Review) -> dict[str, tuple[int, int] | None]:

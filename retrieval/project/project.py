@@ -52,7 +52,22 @@ from retrieval.querying.query import score_survey
 from retrieval.references.point_files import read_points
 from retrieval.survey.copies import copies_beside, take_in
 from retrieval.survey.cover_scale import TypedCover
-from retrieval.survey.decisions import Decision, Entry
+from retrieval.survey.decision_kinds import (
+    Decision,
+    Finished,
+    Framed,
+    ListedInField,
+    Marked,
+    Noted,
+    PointsDrawn,
+    Redone,
+    Sampled,
+    SampleGivenUp,
+    Undone,
+    Unmarked,
+    Unnoted,
+)
+from retrieval.survey.decisions import Entry
 from retrieval.survey.figures import Figures
 from retrieval.survey.points import CANT_TELL, Point
 from retrieval.survey.records import Change, offered_changes
@@ -224,7 +239,7 @@ class Project:
         def decisions(review: Review) -> list[Decision]:
             if not (found := [one for one in marks_on(self.files, review) if one.hash == mark]):
                 raise RetrievalError("That mark has been removed already.")
-            return [steps.about_mark("unmarked", review, found[0])]
+            return [steps.about_mark(Unmarked, review, found[0])]
 
         return self.decide(photo, decisions)
 
@@ -241,7 +256,7 @@ class Project:
             for one in (first, *(self.files.photo(id) for id in also if id != photo)):
                 if one.is_scored and abs(one.width * first.height / (one.height * first.width) - 1) <= _SHAPE_TOLERANCE:
                     scaled = [(x * one.width / first.width, y * one.width / first.width) for x, y in checked or ()]
-                    yield one, Decision("frame", value={"corners": scaled, "turn": one.turn} if scaled else {})
+                    yield one, Framed(corners=tuple(scaled), turn=one.turn if scaled else None)
 
         return self._record(decided)
 
@@ -308,20 +323,17 @@ class Project:
         """Draw visits to be listed blind, among those whose findings nobody has seen. It can't be undone."""
 
         def is_unseen(photo: Photo) -> bool:
-            kinds = {entry.decision.kind for entry in self.files.reviews.log.of(photo)}
             return (
                 photo.is_scored
                 and photo.key not in self.files.reviews.log.seen
-                and kinds <= {"frame", "drawn", "code", "undone", "redone"}
+                and not any(entry.decision.shows_findings for entry in self.files.reviews.log.of(photo))
             )
 
         def decided() -> Decided:
             if not (unseen := [visit for visit in self.files.survey.visits if all(map(is_unseen, visit.photos))]):
                 raise RetrievalError("Every visit has been seen or drawn already, so none can be listed blind.")
             chosen = random.sample(unseen, min(max(count, 0), len(unseen)))
-            return [
-                (photo, Decision("sampled", value={"among": len(unseen)})) for one in chosen for photo in one.photos
-            ]
+            return [(photo, Sampled(among=len(unseen))) for one in chosen for photo in one.photos]
 
         return self._record(decided)
 
@@ -332,9 +344,7 @@ class Project:
             visit = self._hidden_visit(photo)
             taxon = steps.presence(self._review(photo), name).taxon
             return [
-                (one, Decision.about("unnoted" if remove else "noted", taxon))
-                for one in visit
-                if remove or one.quadrat_id == photo
+                (one, (Unnoted if remove else Noted).about(taxon)) for one in visit if remove or one.quadrat_id == photo
             ]
 
         return self._record(decided)
@@ -356,7 +366,7 @@ class Project:
         """Show the visits that are still to be listed. They can never be listed blind afterwards."""
         files = self.files
         return self._record(
-            lambda: [(one, Decision("unsampled")) for one in files.survey.plots if files.reviews[one].is_hidden]
+            lambda: [(one, SampleGivenUp()) for one in files.survey.plots if files.reviews[one].is_hidden]
         )
 
     # Points and field lists
@@ -377,7 +387,7 @@ class Project:
         drawer = self._drawer()
         priorities = photo_priorities([review.latest for review in drawer.reviews], _each(by))
         draws = drawer.draw(count, priorities, _each(species), np.random.default_rng(seed))
-        self._record(lambda: [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws])
+        self._record(lambda: [(photo, PointsDrawn(draw=draw)) for photo, draw in draws])
         return [one for one in self.waiting_points() if one.id.startswith(draws[0][1].round)]
 
     def waiting_points(self) -> list[Waiting]:
@@ -422,11 +432,11 @@ class Project:
         reading = sort_out(file, self.files.snapshot().plots, self.files.reviews_now(), is_random)
         if reading.frames:
             framed = {id: self.files.photo(id) for id in reading.frames}
-            frames = [(photo, {"corners": reading.frames[id], "turn": photo.turn}) for id, photo in framed.items()]
-            self._record(lambda: [(photo, Decision("frame", value=value)) for photo, value in frames])
+            frames = [(photo, Framed(corners=reading.frames[id], turn=photo.turn)) for id, photo in framed.items()]
+            self._record(lambda: frames)
         draws = self._drawer().adopt(reading.placed_elsewhere) if reading.placed_elsewhere else []
         if reading.answers or draws:
-            drawn = [(photo, Decision("drawn", value=draw.model_dump())) for photo, draw in draws]
+            drawn = [(photo, PointsDrawn(draw=draw)) for photo, draw in draws]
             self._record(lambda: [*answered(self.files, reading.answers, self.reviewer), *drawn])
         return reading
 
@@ -457,9 +467,7 @@ class Project:
         self.files.catch_up()
         by_photo = lists_by_photo(self.files.snapshot(), lists)
         return self._record(
-            lambda: [
-                (self.files.photo(id), Decision("field list", value={"names": own})) for id, own in by_photo.items()
-            ]
+            lambda: [(self.files.photo(id), ListedInField(names=tuple(names))) for id, names in by_photo.items()]
         )
 
     def advice(self) -> list[Advice]:
@@ -690,13 +698,13 @@ class Project:
                 raise RetrievalError(
                     "A blind sample or list can't be undone." if is_barred else f"You have nothing to {verb}."
                 )
-            if not is_undo and any(one.decision.kind == "reference" and not one.decision.value for one in stack[-1]):
+            if not is_undo and any(isinstance(line.decision, Marked) and not line.decision.box for line in stack[-1]):
                 raise RetrievalError(
                     "An earlier release made that mark, and did not record where it was. Draw it again."
                 )
             stored = self._by_photo(stack[-1])
             step, before = describe(stored), self._as_stored(stored)
-            turned = Decision("undone" if is_undo else "redone", reference=stack[-1][0].step)
+            turned = (Undone if is_undo else Redone)(reference=stack[-1][0].step)
             rows = [(self.files.photo(id), turned) for id in step.photos]
             self.files.decisions.add(rows, self.reviewer, self.files.contents.species)
             after = self._as_stored(stored)
@@ -727,8 +735,8 @@ class Project:
         if review.offered is review and self.files.stamp_of(review.latest).frame != review.frame_step:
             raise RetrievalError(f"{review.latest.quadrat_id} has not yet been scored in its new frame.")
         figures = Figures.of(review.photo, review.shown_frame)
-        value = {"figures": self.files.decisions.keep_figures(figures.model_dump_json()), "digest": figures.digest}
-        return Decision("finished", value=value | ({"is_update": True} if is_update else {}))
+        stored = self.files.decisions.keep_figures(figures.model_dump_json())
+        return Finished(figures=stored, digest=figures.digest, is_update=is_update)
 
 
 def _each(given: str | Iterable[str]) -> list[str]:

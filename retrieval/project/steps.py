@@ -1,22 +1,38 @@
 """The decisions that each action of a person comes to. Nothing here is stored."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 from retrieval.base.errors import RetrievalError
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.survey.cover_scale import TypedCover
-from retrieval.survey.decisions import Decision, Entry, Kind
+from retrieval.survey.decision_kinds import (
+    AboutMark,
+    Accepted,
+    Added,
+    CoverTyped,
+    Decision,
+    ListedBlind,
+    Marked,
+    MarkRemoved,
+    MarkWithdrawn,
+    PointsDrawn,
+    Redone,
+    Rejected,
+    Undone,
+    Verdict,
+)
+from retrieval.survey.decisions import Entry
 from retrieval.survey.replay import undone_steps
 from retrieval.survey.review import Item, PlacedMark, Review
 from retrieval.survey.taxonomy import Taxon
 
 _KEPT_PLACES = 8
-_FINAL = ("sampled", "listed", "unsampled")  # whoever undid one of these would see, or would have seen, the answers
+AnyVerdict = TypeVar("AnyVerdict", bound=Verdict)
 
 
-def presence(review: Review, name: str) -> Decision:
+def presence(review: Review, name: str) -> Verdict:
     """The verdict that `name` grows there, under the spelling, id and family that the photo or the index has."""
     if not (name := tidy_name(name)):
         raise RetrievalError("Type a species' name.")
@@ -26,25 +42,26 @@ def presence(review: Review, name: str) -> Decision:
     if known and known.background and known.present:
         raise RetrievalError(f"{known.name} is a background, not a species.")
     if (item := _item(review, taxon)) is None or item.state == "outside":
-        return Decision.about("added", taxon)
+        return Added.about(taxon)
     if review.has_finding(taxon.key) and item.state != "added":
-        return Decision.about("accepted", item.taxon, value=_places(review, item))
+        return _seen_at(Accepted.about(item.taxon), review, item)
     if item.is_present and item.decision:
         earlier = item.decision
-        return Decision.about(
-            earlier.kind, taxon, instead_of=earlier.instead_of, value={} if earlier.reference else earlier.value
+        again = type(earlier).about(taxon, instead_of=earlier.instead_of)
+        return (
+            again if earlier.reference else replace(again, places=earlier.places, tile=earlier.tile, turn=earlier.turn)
         )
-    return Decision.about("added", taxon)
+    return Added.about(taxon)
 
 
 def rejection(review: Review, name: str, marks: Sequence[PlacedMark]) -> list[Decision]:
     """A species that is not in a photo has no marks there either."""
     wrong = review.taxonomy.typed(name)
     beside = [item.name for item in review.items if item.is_present and item.taxon.key != wrong.key]
-    item = _item(review, wrong)
-    value = {"beside": beside, **_places(review, item)} if item and review.has_finding(wrong.key) else {}
-    rejected = Decision.about("rejected", wrong, value=value)
-    return [*(about_mark("withdrawn", review, mark) for mark in _marks_of(review, wrong, marks)), rejected]
+    rejected = Rejected.about(wrong)
+    if review.has_finding(wrong.key):
+        rejected = _seen_at(replace(rejected, beside=tuple(beside)), review, _item(review, wrong))
+    return [*(about_mark(MarkWithdrawn, review, mark) for mark in _marks_of(review, wrong, marks)), rejected]
 
 
 def correction(review: Review, name: str, to: str, marks: Sequence[PlacedMark]) -> list[Decision]:
@@ -54,36 +71,34 @@ def correction(review: Review, name: str, to: str, marks: Sequence[PlacedMark]) 
     if right.taxon.key == wrong.key:
         if right.name == name:
             raise RetrievalError(f"{tidy_name(to)} is another way to write {name}, so nothing was changed.")
-        return [right, *(about_mark("reference", review, mark) for mark in moved)]
+        return [right, *(about_mark(Marked, review, mark) for mark in moved)]
     decisions, typed = rejection(review, name, marks), review.typed_cover
     if wrong.key in typed and right.taxon.key not in typed:
         decisions += [
-            Decision.about("cover", wrong),
-            Decision.about("cover", right.taxon, value=asdict(typed[wrong.key])),
+            CoverTyped.about(wrong),
+            CoverTyped.about(right.taxon, cover=typed[wrong.key]),
         ]
-    item = _item(review, wrong)
-    right = replace(right, instead_of=wrong.name, value=_places(review, item) if item else {})
+    right = _seen_at(replace(right, instead_of=wrong.name), review, _item(review, wrong))
     verdicts = [_made_by(right, review, mark) for mark in moved] if review.rests_on_marks(wrong.key) else []
-    return [*decisions, *(about_mark("reference", review, mark) for mark in moved), *(verdicts or [right])]
+    return [*decisions, *(about_mark(Marked, review, mark) for mark in moved), *(verdicts or [right])]
 
 
 def marking(review: Review, mark: PlacedMark) -> list[Decision]:
     """A plant's mark also says that the species is there, for as long as the mark stands inside the frame."""
     if mark.background:
-        return [about_mark("reference", review, mark)]
+        return [about_mark(Marked, review, mark)]
     verdict = _made_by(replace(presence(review, mark.name), instead_of=""), review, mark)
-    return [verdict, about_mark("reference", review, replace(mark, name=verdict.name))]
+    return [verdict, about_mark(Marked, review, replace(mark, name=verdict.name))]
 
 
-def about_mark(kind: Kind, review: Review, mark: PlacedMark) -> Decision:
-    value = {"box": mark.box, "turn": review.latest.turn, "background": mark.background}
-    return Decision(kind, mark.name, reference=mark.hash, value=value)
+def about_mark(kind: type[AboutMark], review: Review, mark: PlacedMark) -> Decision:
+    return kind(name=mark.name, reference=mark.hash, box=mark.box, turn=review.latest.turn, background=mark.background)
 
 
 def typing(review: Review, name: str, cover: TypedCover | None) -> list[Decision]:
     """It also confirms the species. None goes back to the machine's figure."""
     present = presence(review, name)
-    typed = Decision.about("cover", present.taxon, value=asdict(cover) if cover else {})
+    typed = CoverTyped.about(present.taxon, cover=cover)
     return [present, typed] if cover else [typed]
 
 
@@ -100,10 +115,10 @@ def blind_list(reviews: Sequence[Review], names: Sequence[str], noted_on: Mappin
     listed = list(
         {taxon.key: taxon.name for taxon in map(taxonomy.typed, filter(None, map(tidy_name, names)))}.values()
     )
-    decisions = [[Decision("listed", value={"names": listed})] for _ in reviews]
+    decisions: list[list[Decision]] = [[ListedBlind(names=tuple(listed))] for _ in reviews]
     for name in listed:
-        verdicts = [replace(presence(review, name), value={}) for review in reviews]
-        found_on = next((number for number, one in enumerate(verdicts) if one.kind == "accepted"), 0)
+        verdicts = [_seen_at(presence(review, name), review, None) for review in reviews]
+        found_on = next((number for number, one in enumerate(verdicts) if isinstance(one, Accepted)), 0)
         number = noted_on.get(taxonomy.key(name), found_on)
         decisions[number].append(verdicts[number])
     return decisions
@@ -123,15 +138,16 @@ class History:
         for entry in sorted({entry[:3]: entry for entry in entries if entry.decision.reviewer == reviewer}.values()):
             steps.setdefault(entry.step, []).append(entry)
         done, undone, is_after_sample = dict[str, list[Entry]](), dict[str, list[Entry]](), False
-        for step, own in steps.items():
-            kind, about = own[0].decision.kind, own[0].decision.reference
-            if kind in ("undone", "redone"):
-                source, target = (done, undone) if kind == "undone" else (undone, done)
-                target |= {about: source.pop(about)} if about in source else {}
-            elif any(entry.decision.kind in _FINAL for entry in own):
+        for step, lines in steps.items():
+            decisions = [entry.decision for entry in lines]
+            if isinstance(first := decisions[0], Undone | Redone):
+                source, target = (done, undone) if isinstance(first, Undone) else (undone, done)
+                if first.reference in source:
+                    target[first.reference] = source.pop(first.reference)
+            elif any(decision.is_final for decision in decisions):
                 done, undone, is_after_sample = {}, {}, True
-            elif kind != "removed" and any(entry.decision.kind != "drawn" for entry in own):
-                done[step], undone = own, {}
+            elif not all(isinstance(decision, MarkRemoved | PointsDrawn) for decision in decisions):
+                done[step], undone = lines, {}
         return cls(list(done.values()), list(undone.values()), is_after_sample)
 
 
@@ -143,15 +159,16 @@ class OwnCover(NamedTuple):
 
 def own_covers(by_photo: Mapping[str, Sequence[Entry]], reviewer: str) -> list[OwnCover]:
     """The covers that this person typed, the latest last. One that a correction only carried along is not theirs."""
-    typed = []
+    found = []
     for photo, entries in by_photo.items():
-        if covers := [entry for entry in entries if entry.decision.kind == "cover" and entry.decision.value]:
-            skipped = undone_steps(entries) | {entry.step for entry in entries if entry.decision.kind == "rejected"}
-            typed += [
-                (entry, photo) for entry in covers if entry.decision.reviewer == reviewer and entry.step not in skipped
+        if covers := [(entry, typed.cover) for entry in entries if isinstance(typed := entry.decision, CoverTyped)]:
+            skipped = undone_steps(entries) | {entry.step for entry in entries if isinstance(entry.decision, Rejected)}
+            found += [
+                (entry.clock, OwnCover(photo, entry.decision.name, cover))
+                for entry, cover in covers
+                if cover and entry.decision.reviewer == reviewer and entry.step not in skipped
             ]
-    typed.sort(key=lambda pair: pair[0].clock)
-    return [OwnCover(photo, entry.decision.name, TypedCover(**entry.decision.value)) for entry, photo in typed]
+    return [cover for _, cover in sorted(found, key=lambda pair: pair[0])]
 
 
 def _item(review: Review, taxon: Taxon) -> Item | None:
@@ -162,12 +179,13 @@ def _marks_of(review: Review, taxon: Taxon, marks: Sequence[PlacedMark]) -> list
     return [mark for mark in marks if review.taxonomy.key(mark.name) == taxon.key]
 
 
-def _places(review: Review, item: Item) -> dict[str, object]:
-    """Where the person saw the plant, which tells whether a later frame leaves it out. The best tile teaches."""
-    tiles = item.finding.tiles[:_KEPT_PLACES] if item.finding else []
-    boxes = [tile.box for tile in tiles]
-    return {"places": boxes, "tile": boxes[0], "turn": review.latest.turn} if boxes else {}
+def _seen_at(verdict: AnyVerdict, review: Review, item: Item | None) -> AnyVerdict:
+    """With the tiles of this item's finding as its places, or with none."""
+    if not (item and item.finding and item.finding.tiles):
+        return replace(verdict, places=(), tile=None, turn=None)
+    boxes = tuple(tile.box for tile in item.finding.tiles[:_KEPT_PLACES])
+    return replace(verdict, places=boxes, tile=boxes[0], turn=review.latest.turn)
 
 
-def _made_by(verdict: Decision, review: Review, mark: PlacedMark) -> Decision:
-    return replace(verdict, reference=mark.hash, value={"places": [mark.box], "turn": review.latest.turn})
+def _made_by(verdict: Verdict, review: Review, mark: PlacedMark) -> Verdict:
+    return replace(verdict, reference=mark.hash, places=(mark.box,), tile=None, turn=review.latest.turn)

@@ -3,17 +3,37 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from retrieval.base.words import counted
 from retrieval.survey.cover_scale import SCALES, TypedCover
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import (
+    Accepted,
+    Added,
+    CodeMapped,
+    CoverTyped,
+    Decision,
+    Finished,
+    Framed,
+    ListedBlind,
+    ListedInField,
+    Marked,
+    MarkWithdrawn,
+    Noted,
+    PointNamed,
+    PointsDrawn,
+    Rejected,
+    Sampled,
+    SampleGivenUp,
+    Unmarked,
+    Unnoted,
+    Verdict,
+)
 from retrieval.survey.points import CANT_TELL
 from retrieval.survey.review import Conflict, Review
 
-_VERDICTS = ("accepted", "added", "rejected")
+Kind = TypeVar("Kind", bound=Decision)
 _NOTHING_CHANGED = "Nothing changed, since another decision stands in place of this one"
-
-_TEACHING = ("accepted", "added", "rejected", "frame", "finished", "field list", "code")
 
 
 @dataclass(frozen=True)
@@ -39,12 +59,15 @@ def describe(by_photo: Mapping[str, Sequence[Decision]]) -> Step:
     decisions = list({id(decision): decision for stored in by_photo.values() for decision in stored}.values())
     name = next((decision.name for decision in reversed(decisions) if decision.name), "")
     mark = next((decision.reference for decision in reversed(decisions) if decision.reference), "")
-    teaches = bool(mark) or any(decision.kind in _TEACHING for decision in decisions)
-    if any(decision.kind in ("named", "listed") for decision in decisions):  # their verdicts are only side effects
+    teaches = any(decision.teaches for decision in decisions)
+    if any(
+        isinstance(decision, PointNamed | ListedBlind) for decision in decisions
+    ):  # their verdicts are only side effects
         return Step(_description(decisions, list(by_photo)), list(by_photo), name, mark, teaches)
     alike = defaultdict(list)
     for photo, stored in by_photo.items():
-        alike[tuple((decision.kind, decision.name) for decision in stored if decision.kind in _VERDICTS)].append(photo)
+        verdicts = tuple((decision.kind, decision.name) for decision in stored if isinstance(decision, Verdict))
+        alike[verdicts].append(photo)
     parts = [
         _description([decision for photo in photos for decision in by_photo[photo]], photos)
         for photos in alike.values()
@@ -58,7 +81,7 @@ def with_outcome(step: Step, by_photo: Mapping[str, Sequence[Decision]], reviews
     for photo, decisions in by_photo.items():
         review = reviews[photo]
         caveats += _overruled(decisions, review)
-        finishes = any(decision.kind == "finished" and not decision.value.get("is_update") for decision in decisions)
+        finishes = any(isinstance(decision, Finished) and not decision.is_update for decision in decisions)
         if finishes and not review.is_complete:
             step = replace(step, description=f"the figures of {photo} kept")
             left = "its disagreement is settled" if review.conflicts else "its other findings are checked"
@@ -85,10 +108,10 @@ def _standing(review: Review) -> object:
 def _overruled(decisions: Sequence[Decision], review: Review) -> Iterator[str]:
     """A sentence for each verdict that the review does not bear out."""
     photo = review.latest.quadrat_id
-    verdicts = {review.taxonomy.key(decision.name): decision for decision in decisions if decision.kind in _VERDICTS}
+    verdicts = {review.taxonomy.key(decision.name): decision for decision in decisions if isinstance(decision, Verdict)}
     for item in review.items if verdicts else ():
         verdict = verdicts.get(item.taxon.key)
-        if verdict is None or item.is_present == (verdict.kind != "rejected"):
+        if verdict is None or item.is_present != isinstance(verdict, Rejected):
             continue
         if item.state == "outside":
             yield f"{item.name} lies outside the frame of {photo}, and so is no record."
@@ -98,75 +121,80 @@ def _overruled(decisions: Sequence[Decision], review: Review) -> Iterator[str]:
 
 def conflict_text(conflict: Conflict) -> str:
     def side(decision: Decision) -> str:
-        match decision.kind:
-            case "accepted" | "added" if decision.instead_of:
+        match decision:
+            case Accepted() | Added() if decision.instead_of:
                 return f"corrected {decision.instead_of} to {decision.name}"
-            case "cover":
-                return f"gave {decision.name} {_figure(decision) if decision.value else 'no cover of their own'}"
-            case "reference":
+            case CoverTyped():
+                return f"gave {decision.name} {_figure(decision.cover) if decision.cover else 'no cover of their own'}"
+            case Marked():
                 return f"marked a place as {decision.name}"
-            case "frame":
-                return "placed a frame" if decision.value else "removed the frame"
-            case "finished":
+            case Framed():
+                return "placed a frame" if decision.corners else "removed the frame"
+            case Finished():
                 return "finished the photo"
             case _:
                 return f"{decision.kind} {decision.name}"
 
     told = ", and ".join(f"{decision.reviewer or 'someone'} {side(decision)}" for decision in conflict.sides)
     advice = {
-        "cover": "Type the cover again",
-        "reference": "Remove the mark, and make it again",
-        "frame": "The last is in use. Save a frame",
-        "finished": "Their figures differ, and the last are in use. Finish it again",
-    }.get(conflict.sides[0].kind, "Accept or reject it")
+        CoverTyped: "Type the cover again",
+        Marked: "Remove the mark, and make it again",
+        Framed: "The last is in use. Save a frame",
+        Finished: "Their figures differ, and the last are in use. Finish it again",
+    }.get(type(conflict.sides[0]), "Accept or reject it")
     return f"Working apart, {told}. {advice} to settle this."
 
 
-def _figure(typed: Decision) -> str:
-    cover = TypedCover(**typed.value)
+def _figure(cover: TypedCover) -> str:
     return f"{SCALES[cover.scale].title} class {cover.cover_class}" if cover.cover_class else f"{cover.percent:g}%"
 
 
 def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
-    by_kind = {decision.kind: decision for decision in decisions}
+    """By the kind that says most about the step, whose other decisions follow from it."""
+
+    def each(kind: type[Kind]) -> list[Kind]:
+        return [decision for decision in decisions if isinstance(decision, kind)]
+
+    def last(kind: type[Kind]) -> Kind | None:
+        return next(reversed(each(kind)), None)
+
     where = photos[0] if len(photos) == 1 else counted(len(photos), "photo")
-    present = by_kind.get("added") or by_kind.get("accepted")
-    if answers := [decision for decision in decisions if decision.kind == "named"]:
+    present, finished = last(Added) or last(Accepted), last(Finished)
+    if answers := each(PointNamed):
         return (
             f"a point named {answers[0].name or CANT_TELL}" if len(answers) == 1 else f"{len(answers):,} named points"
         )
-    if "code" in by_kind:
-        return f"the meaning of {counted(sum(decision.kind == 'code' for decision in decisions), 'code')}"
-    if "drawn" in by_kind:
-        return f"a round of {counted(sum(len(decision.draw.points) for decision in decisions), 'point')}"
-    if "field list" in by_kind:
+    if codes := each(CodeMapped):
+        return f"the meaning of {counted(len(codes), 'code')}"
+    if rounds := each(PointsDrawn):
+        return f"a round of {counted(sum(len(drawn.draw.points) for drawn in rounds), 'point')}"
+    if last(ListedInField):
         return f"the field's lists for {where}"
-    if "sampled" in by_kind:
+    if last(Sampled):
         return f"a blind sample of {counted(len(photos), 'photo')}"
-    if "unsampled" in by_kind:
+    if last(SampleGivenUp):
         return f"the blind sample given up for {where}"
-    if "listed" in by_kind:
-        return f"a blind list of {len(by_kind['listed'].value['names'])} species for {where}"
-    if noted := by_kind.get("noted") or by_kind.get("unnoted"):
-        return f"{noted.name} {'put on' if noted.kind == 'noted' else 'taken off'} the blind list"
-    if "finished" in by_kind and by_kind["finished"].value.get("is_update"):
+    if listed := last(ListedBlind):
+        return f"a blind list of {len(listed.names)} species for {where}"
+    if noted := last(Noted) or last(Unnoted):
+        return f"{noted.name} {'put on' if isinstance(noted, Noted) else 'taken off'} the blind list"
+    if finished and finished.is_update:
         return f"the new figures taken for {where}"
-    if "frame" in by_kind:
-        return f"the frame {'set' if by_kind['frame'].value else 'removed'} on {where}"
-    if "finished" in by_kind:
+    if frame := last(Framed):
+        return f"the frame {'set' if frame.corners else 'removed'} on {where}"
+    if finished:
         return f"{where} finished" + (f", with {len(decisions) - 1} more accepted" if present else "")
-    if (typed := by_kind.get("cover")) and "rejected" not in by_kind:
-        if not typed.value:
-            return f"the machine's cover for {typed.name} in {where}"
-        return f"cover of {typed.name} in {where} set to {_figure(typed)}"
-    if rejected := by_kind.get("rejected"):
+    if rejected := last(Rejected):
         if present:
             return f"{rejected.name} corrected to {present.name} in {where}"
-        marks = sum(decision.kind == "withdrawn" for decision in decisions)
+        marks = len(each(MarkWithdrawn))
         return f"{rejected.name} rejected in {where}" + (f", and {counted(marks, 'mark')} removed" if marks else "")
-    if mark := by_kind.get("reference"):
-        return f"a mark of {mark.name} on {where}"
-    if mark := by_kind.get("unmarked") or by_kind.get("withdrawn"):
-        return f"a mark of {mark.name} removed from {where}"
-    last = decisions[-1]
-    return f"{last.name} {last.kind} in {where}"
+    if typed := last(CoverTyped):
+        if not typed.cover:
+            return f"the machine's cover for {typed.name} in {where}"
+        return f"cover of {typed.name} in {where} set to {_figure(typed.cover)}"
+    if marked := last(Marked):
+        return f"a mark of {marked.name} on {where}"
+    if taken_back := last(Unmarked) or last(MarkWithdrawn):
+        return f"a mark of {taken_back.name} removed from {where}"
+    return f"{decisions[-1].name} {decisions[-1].kind} in {where}".strip()

@@ -16,6 +16,7 @@ from retrieval.querying.findings import Findings
 from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
 from retrieval.survey.cover import Cover, encoded_map
+from retrieval.survey.decision_kinds import Rejected
 from retrieval.survey.results import Finding, Tile
 from retrieval.survey.review import Review
 from retrieval.tiling.frame import Corners
@@ -57,7 +58,7 @@ def present_species(findings: Sequence[Finding], review: Review | None, ensemble
     """The findings that nobody has rejected, and the species that a person has seen, at the places where they did."""
     present = {finding.name: [tile.box for tile in finding.tiles] for finding in findings}
     if review and not review.sampled:
-        rejected = {key for key, verdict in review.verdicts.items() if verdict.kind == "rejected"}
+        rejected = {key for key, verdict in review.verdicts.items() if isinstance(verdict, Rejected)}
         present = {name: boxes for name, boxes in present.items() if review.taxonomy.key(name) not in rejected}
         found = set(map(review.taxonomy.key, present))
         present |= {seen.name: review.places_of(seen) for seen in review.present if seen.taxon.key not in found}

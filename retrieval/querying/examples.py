@@ -16,6 +16,7 @@ from retrieval.index.marks import StoredMark
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.observing import Observation, Observer
 from retrieval.recognition.labelled import Marks, Verdicts
+from retrieval.survey.decision_kinds import Marked
 from retrieval.survey.points import Point
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Review, Reviews
@@ -61,7 +62,7 @@ class Gatherer:
             found |= dict(self._decided(review, (undecided or {}).get(review.latest.quadrat_id, ())))
             # A decision of format 1 does not say where its mark is, and then the index does.
             history = review.mark_history.items()
-            decided |= {hash for hash, said in history if hash in found or said.decision.kind != "reference"}
+            decided |= {hash for hash, said in history if hash in found or not isinstance(said.decision, Marked)}
         found |= dict(self._stored(decided))
         settled = found.keys() | decided
         self.featureless = [number for number, mark in enumerate(self._index.marks) if mark.hash not in settled]

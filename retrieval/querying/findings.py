@@ -14,6 +14,7 @@ from retrieval.scoring.own_stages import OwnPooling, bind_context
 from retrieval.scoring.pooling import Maximum
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
+from retrieval.survey.decision_kinds import Accepted
 from retrieval.survey.results import Finding, Tile
 from retrieval.survey.review import Review
 
@@ -126,7 +127,7 @@ def with_accepted(found: Findings, review: Review, evidence: Evidence, ensemble:
     reported, suggestions = {finding.name for finding in (*found.findings, *found.off_list)}, {}
     for verdict in review.present:
         column, boxes = ensemble.column_of(verdict.name), review.places_of(verdict)
-        if verdict.kind == "accepted" and boxes and column is not None and ensemble.names[column] not in reported:
+        if isinstance(verdict, Accepted) and boxes and column is not None and ensemble.names[column] not in reported:
             tiles = [Tile(box=box, score=rounded(evidence.pooled[column])) for box in boxes]
             suggestions[ensemble.names[column]] = _finding(ensemble, column, evidence, tiles)
     suggestions = {finding.name: finding for finding in found.unsure} | suggestions

@@ -14,7 +14,7 @@ from retrieval.embedding.embedder import Embedder
 from retrieval.index.marks import MarksByPhoto, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.references.marks import Mark
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import Decision, Marked, MarkRemoved
 from retrieval.survey.relinking import content_of
 from retrieval.survey.results import Photo
 from retrieval.survey.review import Reviews
@@ -45,19 +45,18 @@ def differences(survey: Survey, reviews: Reviews, snapshot: Snapshot) -> Differe
             one.box for one in by_photo.on(photo.identity, photo.hash, Path(photo.path)) if one.hash not in history
         }
         for hash, said in history.items():
-            mark, is_wanted = said.decision, said.decision.kind == "reference"
+            mark, is_wanted = said.decision, isinstance(said.decision, Marked)
             if hash in stored and is_wanted and key(snapshot.species[stored[hash].species].name) == key(mark.name):
                 continue
             if hash in stored:
                 found.surplus.append(hash)
-            if not is_wanted or "box" not in mark.value or tuple(mark.value["box"]) in others:
+            if not is_wanted or not mark.box or mark.box in others:
                 continue
             if snapshot.manifest.withdrawn.get(hash, 0) > said.clock:
-                found.removed.append((photo, Decision("removed", mark.name, reference=hash)))
+                found.removed.append((photo, MarkRemoved(name=mark.name, reference=hash)))
             elif Path(photo.path).exists() and not snapshot.is_shelved(hash, mark.name):
-                box, background, turn = tuple(mark.value["box"]), mark.value["background"], mark.value.get("turn")
                 found.lacking[Path(photo.path)].append(
-                    Mark(box, mark.name, background, mark.reviewer or None, hash=hash, turn=turn)
+                    Mark(mark.box, mark.name, mark.background, mark.reviewer or None, hash=hash, turn=mark.turn)
                 )
     return found
 

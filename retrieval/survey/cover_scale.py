@@ -82,7 +82,7 @@ braun_blanquet = SCALES["braun-blanquet"].class_of
 class TypedCover:
     """A person's own figure."""
 
-    percent: float
+    percent: int | float  # a whole number is exported as it was typed
     cover_class: str = ""  # if that is what they typed
     scale: str = "braun-blanquet"  # of that class: a key of `SCALES`
 

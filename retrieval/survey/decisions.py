@@ -8,20 +8,20 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from threading import get_ident
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
-from retrieval.survey.points import Draw
+from retrieval.survey.decision_kinds import CodeMapped, Decision, PointNamed
+from retrieval.survey.decision_rows import as_stored, decision_of, row_of, value_of
 from retrieval.survey.results import Photo
-from retrieval.survey.taxonomy import Taxon
 
 FILE_NAME = "review-decisions.sqlite"
 FORMAT = 4
@@ -51,59 +51,6 @@ _ON_CONFLICT = {
     **dict.fromkeys(("seen", "files", "events", "occurrences"), "NOTHING"),
 }
 _WAIT_SECONDS = 60
-
-Kind = Literal[
-    "accepted",  # it was the machine's finding at the time
-    "added",  # it was not, even if it has become one since
-    "rejected",
-    "finished",
-    "reference",  # a mark
-    "unmarked",  # the mark is taken back, and with it the verdict that it made
-    "withdrawn",  # the mark goes, and its verdict stays
-    "removed",  # the same, because someone removed it from the index
-    "cover",
-    "frame",
-    "sampled",  # drawn to be listed blind
-    "noted",  # a name on a blind list that is not yet saved
-    "unnoted",
-    "listed",  # the blind list
-    "unsampled",  # given up with no list
-    "field list",  # the species that were listed in the field, which teach
-    "drawn",  # the photo's part in a round of points
-    "named",  # the answer for a point
-    "code",  # what a label of points means, on every photo
-    "undone",
-    "redone",
-]
-
-
-@dataclass(frozen=True)
-class Decision:
-    kind: Kind
-    name: str = ""
-    species_id: str = ""
-    genus: str = ""
-    family: str = ""
-    instead_of: str = ""  # the name that this corrects
-    reference: str = ""  # the hash of a mark, or the step that is undone or redone
-    reviewer: str = ""
-    time: str = ""
-    value: Mapping[str, Any] = field(default_factory=dict)  # docs/results.md says what each kind holds
-
-    @classmethod
-    def about(cls, kind: Kind, taxon: Taxon, **details: Any) -> "Decision":
-        return cls(kind, taxon.name, taxon.species_id, taxon.genus, taxon.family, **details)
-
-    @cached_property
-    def taxon(self) -> Taxon:
-        return Taxon(self.name, self.species_id, self.genus, self.family)
-
-    @cached_property
-    def draw(self) -> Draw:
-        return Draw.model_validate(self.value)
-
-
-_FIELDS = [column.name for column in fields(Decision)]
 
 
 class Entry(NamedTuple):
@@ -147,9 +94,9 @@ class Log:
         code_entries, point_names = list(self.code_entries), set(self.point_names)
         code_steps = {entry.step for entry in code_entries}
         for entry in entries:
-            if entry.decision.kind == "named":
+            if isinstance(entry.decision, PointNamed):
                 point_names.add(entry.decision.name)
-            elif entry.decision.kind == "code" or entry.decision.reference in code_steps:
+            elif isinstance(entry.decision, CodeMapped) or entry.decision.reference in code_steps:
                 code_entries.append(entry)
                 code_steps.add(entry.step)
             added.setdefault(self.identities.get(entry.photo, entry.photo), []).append(entry)
@@ -218,7 +165,7 @@ class Decisions:
             for line, (photo, decision) in enumerate(decided):
                 earlier = self.log.of(photo)
                 latest = {one.step for one in earlier} - {step for one in earlier for step in one.after}
-                stamped = replace(decision, reviewer=reviewer, time=now, value=json.loads(json.dumps(decision.value)))
+                stamped = as_stored(replace(decision, reviewer=reviewer, time=now))
                 entries.append(Entry(clock, step, line, tuple(sorted(latest)), photo.key, stamped))
                 insert(database, entries[-1], photo.quadrat_id)
             self.log = self.log.plus(entries)
@@ -226,7 +173,7 @@ class Decisions:
 
     def amend(self, additions: Sequence[tuple[Entry, Mapping[str, Any]]]) -> None:
         """Add to the values of entries that were written without something."""
-        rows = [(json.dumps({**entry.decision.value, **more}), entry.step, entry.line) for entry, more in additions]
+        rows = [(json.dumps({**value_of(entry.decision), **more}), entry.step, entry.line) for entry, more in additions]
         with self.writing() as database:
             database.executemany("UPDATE decisions SET value = ? WHERE step = ? AND line = ?", rows)
             self._read(database)
@@ -322,17 +269,14 @@ class Decisions:
             log.warning("%s is damaged in %s. Combining it with a whole copy mends that.", self.path, what)
 
 
-_KINDS = frozenset(get_args(Kind))
-
-
 def _entry_of(row: Sequence[Any]) -> Entry | None:
     """None for a damaged row."""
     step, line, clock, after, photo, _, kind, *texts, value = row
     try:
-        details = json.loads(value)
-        if kind not in _KINDS or not isinstance(details, dict) or "\0" in "".join((step, after, photo, *texts)):
+        if "\0" in "".join((step, after, photo, *texts)):
             return None
-        return Entry(int(clock), step, int(line), tuple(after.split()), photo, Decision(kind, *texts, value=details))  # type: ignore[misc]
+        decision = decision_of(kind, texts, json.loads(value))
+        return Entry(int(clock), step, int(line), tuple(after.split()), photo, decision)
     except (TypeError, ValueError):
         return None
 
@@ -370,15 +314,5 @@ def new_version(database: sqlite3.Connection) -> str:
 
 
 def insert(database: sqlite3.Connection, entry: Entry, quadrat_id: str) -> None:
-    *texts, value = (getattr(entry.decision, name) for name in _FIELDS)
-    row = (
-        entry.step,
-        entry.line,
-        entry.clock,
-        " ".join(entry.after),
-        entry.photo,
-        quadrat_id,
-        *texts,
-        json.dumps(value),
-    )
+    row = (entry.step, entry.line, entry.clock, " ".join(entry.after), entry.photo, quadrat_id, *row_of(entry.decision))
     database.execute(f"INSERT OR IGNORE INTO decisions VALUES ({', '.join('?' * len(row))})", row)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from retrieval.inputs.labels import Meaning, label_key
 from retrieval.inputs.names import best_spelling, name_key
+from retrieval.survey.decision_kinds import CodeMapped
 from retrieval.survey.decisions import Entry
 from retrieval.survey.replay import undone_steps
 
@@ -12,8 +13,9 @@ from retrieval.survey.replay import undone_steps
 def code_meanings(entries: Sequence[Entry]) -> dict[str, Meaning]:
     """By `label_key`, from a log's `code_entries`. The latest word on a code stands, whichever copy it came from."""
     undone = undone_steps(entries)
-    standing = (entry.decision for entry in entries if entry.decision.kind == "code" and entry.step not in undone)
-    return {label_key(said.value["code"]): Meaning.of_answer(said.name, said.value["background"]) for said in standing}
+    standing = (entry.decision for entry in entries if entry.step not in undone)
+    mappings = (decision for decision in standing if isinstance(decision, CodeMapped))
+    return {label_key(mapping.code): Meaning.of_answer(mapping.name, mapping.background) for mapping in mappings}
 
 
 def shared_spellings(names: Iterable[str]) -> dict[str, str]:

@@ -13,11 +13,12 @@ from retrieval.index.marks import MarksByPhoto
 from retrieval.index.species import SpeciesTable
 from retrieval.survey.cover import Cover
 from retrieval.survey.cover_scale import TypedCover
-from retrieval.survey.decisions import Decision, Entry, Log
+from retrieval.survey.decision_kinds import AboutMark, Decision, Framed, Marked, Presence, Rejected, StoredBox, Verdict
+from retrieval.survey.decisions import Entry, Log
 from retrieval.survey.figures import Figures
 from retrieval.survey.point_codes import code_meanings, shared_spellings
 from retrieval.survey.points import Draw, Point
-from retrieval.survey.replay import Replay, Said
+from retrieval.survey.replay import Kind, Replay, Said
 from retrieval.survey.results import Finding, Photo
 from retrieval.survey.taxonomy import Taxon, Taxonomy
 from retrieval.tiling.frame import Corners, contains, corners_of
@@ -33,7 +34,7 @@ class Item:
     # one that is "outside" was seen only outside the frame.
     state: str
     finding: Finding | None
-    decision: Decision | None
+    decision: Verdict | None
 
     @property
     def name(self) -> str:
@@ -146,17 +147,17 @@ class Review:
     @property
     def sampled(self) -> bool:
         """Such a photo measures the machine, so it must not teach it."""
-        sample = self._replay.sample
-        return "listed" in sample or ("sampled" in sample and "unsampled" not in sample)
+        replay = self._replay
+        return bool(replay.blind_list or (replay.sampled and not replay.has_given_up_sample))
 
     @property
     def drawn_among(self) -> int:
         """How many visits could be drawn with it."""
-        return (self._replay.sample["sampled"].decision.value.get("among") or 0) if self.sampled else 0
+        return (self._replay.sampled.among or 0) if self.sampled and self._replay.sampled else 0
 
     @property
     def blind_list(self) -> list[str] | None:
-        return listed.decision.value["names"] if (listed := self._replay.sample.get("listed")) else None
+        return list(listed.names) if (listed := self._replay.blind_list) else None
 
     @property
     def is_hidden(self) -> bool:
@@ -188,7 +189,7 @@ class Review:
         return self._figures.frame_on(self.latest) if self._figures else self.frame
 
     @cached_property
-    def mark_history(self) -> dict[str, Said]:
+    def mark_history(self) -> dict[str, Said[AboutMark]]:
         """The last word on each mark that a decision knows of, by its hash."""
         return {hash: standing[-1] for hash, standing in self._replay.marks.items()}
 
@@ -197,9 +198,9 @@ class Review:
         """Oldest first. Those from a table of marks are the index's, and are not here."""
         made = sorted(self.mark_history.values(), key=lambda said: said.clock)
         return [
-            PlacedMark(one.reference, one.name, self._box(one), one.value["background"], one.reviewer)
-            for one in (said.decision for said in made)
-            if one.kind == "reference" and "box" in one.value
+            PlacedMark(mark.reference, mark.name, self._box(mark.box, mark.turn), mark.background, mark.reviewer)
+            for mark in (said.decision for said in made)
+            if isinstance(mark, Marked) and mark.box
         ]
 
     def marks_with(self, stored: Iterable[PlacedMark]) -> list[PlacedMark]:
@@ -213,11 +214,11 @@ class Review:
         return [
             Point(
                 id,
-                self._box(last) if "box" in last.value else None,
+                last.box and self._box(last.box, last.turn),
                 last.name,
-                last.value["background"],
+                last.background,
                 id in drawn,
-                last.value.get("code", ""),
+                last.code,
             )
             for id, standing in self._replay.answers.items()
             if all(one.key == standing[0].key for one in standing)
@@ -230,7 +231,7 @@ class Review:
 
     @property
     def draws(self) -> list[Draw]:
-        return [said.decision.draw for said in self._replay.draws]
+        return self._replay.draws
 
     @cached_property
     def finished_list(self) -> WholeList | None:
@@ -244,17 +245,15 @@ class Review:
         """Of the photo's visit."""
         if self.sampled or not (lists := self._replay.field_lists):
             return None
-        return WholeList(
-            [self.taxonomy.typed(name).name for name in lists[-1].decision.value["names"]], lists[-1].clock
-        )
+        return WholeList([self.taxonomy.typed(name).name for name in lists[-1].decision.names], lists[-1].clock)
 
     @cached_property
     def typed_cover(self) -> dict[str, TypedCover]:
         """Species that were merged have the sum of their figures."""
         typed: dict[str, TypedCover] = {}
         for key, parts in self._replay.covers.items():
-            for value in filter(None, (part[-1].decision.value for part in parts)):
-                typed[key] = typed[key].plus(TypedCover(**value)) if key in typed else TypedCover(**value)
+            for cover in filter(None, (part[-1].decision.cover for part in parts)):
+                typed[key] = typed[key].plus(cover) if key in typed else cover
         return typed
 
     @cached_property
@@ -265,27 +264,31 @@ class Review:
         for said in self._replay.present:
             corrected = self._found.get(said.corrects)
             found.setdefault(said.key, (said.decision.taxon, "outside", corrected[2] if corrected else None))
-        for said in self._replay.rejected:
-            found.setdefault(said.key, (said.decision.taxon, "rejected", None))
+        for rejection in self._replay.rejected:
+            found.setdefault(rejection.key, (rejection.decision.taxon, "rejected", None))
         items = []
         for key, (taxon, state, finding) in found.items():
             verdict = self.verdicts.get(key)
             if verdict:
                 state = "disputed" if key in self._disputes else verdict.kind
             # A name that was only ever a slip of someone's needs no row once it is rejected.
-            if finding or state != "rejected" or any(one.decision.value for one in self._rejections[key]):
+            if (
+                finding
+                or state != "rejected"
+                or any(said.decision.beside is not None for said in self._rejections[key])
+            ):
                 items.append(Item(taxon, state, finding, verdict))
         return items
 
     @cached_property
-    def verdicts(self) -> dict[str, Decision]:
+    def verdicts(self) -> dict[str, Verdict]:
         """A verdict of presence is either later than any rejection that stands, or in dispute with it."""
-        verdicts = {said.key: said.decision for said in self._replay.rejected}
+        verdicts: dict[str, Verdict] = {said.key: said.decision for said in self._replay.rejected}
         return verdicts | {key: claims[-1].decision for key, claims in self._claims.items()}
 
     @property
-    def present(self) -> list[Decision]:
-        return [verdict for verdict in self.verdicts.values() if verdict.kind != "rejected"]
+    def present(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts.values() if not isinstance(verdict, Rejected)]
 
     @cached_property
     def corrections(self) -> dict[str, Decision]:
@@ -293,9 +296,9 @@ class Review:
         corrections = (said for said in self._replay.present if said.corrects and said.key in self._claims)
         return {said.corrects: said.decision for said in corrections if said.corrects not in self._claims}
 
-    def places_of(self, verdict: Decision) -> list[Square]:
+    def places_of(self, verdict: Verdict) -> list[Square]:
         """Where the person saw the plant, the best first."""
-        return [self.latest.upright.box(box, verdict.value.get("turn")) for box in verdict.value.get("places", ())]
+        return [self._box(box, verdict.turn) for box in verdict.places]
 
     @cached_property
     def judged_tiles(self) -> list[JudgedTile]:
@@ -303,9 +306,9 @@ class Review:
         if self.sampled:
             return []
         return [
-            JudgedTile(verdict.name, self._box(verdict, "tile"), verdict.kind == "rejected", said.clock)
+            JudgedTile(verdict.name, self._box(tile, verdict.turn), isinstance(verdict, Rejected), said.clock)
             for said in (*self._replay.present, *self._replay.rejected)
-            if "tile" in (verdict := said.decision).value
+            if (tile := (verdict := said.decision).tile)
             and self.verdicts.get(said.key) is verdict
             and said.key not in self._disputes
         ]
@@ -317,7 +320,7 @@ class Review:
             return []
         found = {key for key, (_, state, _) in self.offered._found.items() if state != "unsure"}
         verdicts = self.offered.verdicts.items()
-        return sorted(key for key, verdict in verdicts if (verdict.kind == "rejected") == (key in found))
+        return sorted(key for key, verdict in verdicts if isinstance(verdict, Rejected) == (key in found))
 
     @property
     def needs_new_map(self) -> bool:
@@ -334,7 +337,7 @@ class Review:
 
     @cached_property
     def conflicts(self) -> list[Conflict]:
-        def differing(standing: Sequence[Said], content: Callable[[Said], object]) -> Iterator[Conflict]:
+        def differing(standing: Sequence[Said[Kind]], content: Callable[[Said[Kind]], object]) -> Iterator[Conflict]:
             if any(content(said) != content(standing[0]) for said in standing):
                 yield Conflict(standing[-1].decision.name, [said.decision for said in standing])
 
@@ -343,13 +346,13 @@ class Review:
         replay, conflicts = self._replay, list(self._disputes.values())
         for key, parts in replay.covers.items():
             for part in parts if key in self._claims else ():
-                conflicts += differing(part, lambda said: said.decision.value)
+                conflicts += differing(part, lambda said: said.decision.cover)
         for standing in replay.marks.values():
             conflicts += differing(
-                [said for said in standing if said.decision.kind == "reference"], lambda one: one.key
+                [said for said in standing if isinstance(said.decision, Marked)], lambda one: one.key
             )
         conflicts += differing(replay.frames, self._corners)
-        return [*conflicts, *differing(replay.finishes, lambda said: said.decision.value.get("digest"))]
+        return [*conflicts, *differing(replay.finishes, lambda said: said.decision.digest)]
 
     @cached_property
     def cover(self) -> Cover | None:
@@ -376,15 +379,15 @@ class Review:
         return found
 
     @cached_property
-    def _claims(self) -> dict[str, list[Said]]:
+    def _claims(self) -> dict[str, list[Said[Presence]]]:
         """The verdicts of presence that are about plants inside the frame."""
         return _by_species(said for said in self._replay.present if self._is_inside(said))
 
     @cached_property
-    def _rejections(self) -> dict[str, list[Said]]:
+    def _rejections(self) -> dict[str, list[Said[Rejected]]]:
         return _by_species(self._replay.rejected)
 
-    def _is_inside(self, said: Said) -> bool:
+    def _is_inside(self, said: Said[Presence]) -> bool:
         found = (self._found.get(key) for key in (said.key, said.corrects))
         if (frame := self.shown_frame) is None or any(one and one[1] != "unsure" for one in found):
             return True
@@ -404,15 +407,15 @@ class Review:
                 )
         return disputes
 
-    def _box(self, decision: Decision, field: str = "box") -> Square:
-        return self.latest.upright.box(decision.value[field], decision.value.get("turn"))
+    def _box(self, box: StoredBox, turn: int | None) -> Square:
+        return self.latest.upright.box(box, turn)
 
-    def _corners(self, said: Said) -> Corners | None:
-        value = said.decision.value
-        return corners_of(self.latest.upright.points(value["corners"], value.get("turn"))) if value else None
+    def _corners(self, said: Said[Framed]) -> Corners | None:
+        frame = said.decision
+        return corners_of(self.latest.upright.points(frame.corners, frame.turn)) if frame.corners else None
 
 
-def _by_species(all_said: Iterable[Said]) -> dict[str, list[Said]]:
+def _by_species(all_said: Iterable[Said[Kind]]) -> dict[str, list[Said[Kind]]]:
     grouped = defaultdict(list)
     for said in all_said:
         grouped[said.key].append(said)
@@ -456,7 +459,7 @@ class Reviews:
         entries, kept = self.log.of(photo), self._kept.get(photo.quadrat_id)
         if kept is None or kept.entries is not entries:
             replay = Replay(entries, self._renames, self.taxonomy)
-            id = replay.finishes[-1].decision.value.get("figures") if replay.finishes else None
+            id = replay.finishes[-1].decision.figures if replay.finishes else None
             content = self._figures(id) if id else None
             figures = Figures.model_validate_json(content) if content else None
         elif kept.photo is photo:

@@ -12,7 +12,7 @@ from retrieval.estimation.covers import Covers
 from retrieval.estimation.reframing import reframing
 from retrieval.estimation.summarising import summarise
 from retrieval.querying.point_maps import PointMaps
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import PointsDrawn
 from retrieval.survey.points import Draw, DrawnPoint
 from tests import support
 from tests.project import trial
@@ -181,7 +181,7 @@ def test_rows_add_up_and_stay_in_range_however_few_the_points(project):
 def test_a_name_that_the_map_gave_only_at_a_point_is_no_error(project, name):
     point = DrawnPoint(id="1", place=(5, 5), order=0, density=1, said={POA: 0.999, name: 0.001})
     draw = Draw(round="1", turn=None, frame=None, chance=1, weight=1, means={POA: 1}, points=[point])
-    project.decide("A-2024", lambda review: [Decision("drawn", value=draw.model_dump())])
+    project.decide("A-2024", lambda review: [PointsDrawn(draw=draw)])
     project.name_point("A-2024", "1", POA)
     assert row_of(summary_of(project, "photo"), photo="A-2024")["cover"] == 100
 

@@ -63,8 +63,9 @@ def test_two_people_add_to_one_draft_and_each_name_stays_on_its_photo(sampled):
 
 
 def test_a_sample_that_is_given_up_never_counts_as_blind(sampled):
+    assert sampled.survey.plots[0].species == []
     sampled.give_up_sample()
-    assert POA in of_photo("a")
+    assert POPPY in of_photo("a")
     for refused in (lambda: sampled.list_blind("a", [POA]), lambda: sampled.draw_sample(1), sampled.undo):
         with pytest.raises(RetrievalError):
             refused()

@@ -7,7 +7,7 @@ import pytest
 
 from retrieval import Project, RetrievalError, evaluate
 from retrieval.inputs.labels import usual_meaning
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import PointNamed
 from tests.project import quadrats
 from tests.project.quadrats import answers, cpce, plain, sampled
 from tests.project.trial import row_of
@@ -124,7 +124,7 @@ def test_meanings_travel_with_combine_and_reach_a_colleagues_points(project, col
 
 
 def test_a_meaning_reaches_answers_that_kept_no_code(project):
-    named = Decision("named", "S", reference="old", value={"box": (32, 168) * 2, "turn": 1, "background": False})
+    named = PointNamed(name="S", reference="old", **{"box": (32, 168) * 2, "turn": 1, "background": False})
     project.decide("a", lambda _: [named])
     assert project.point_codes() == [("S", 1, "plant", "S", False, "")]
     project.map_codes({"S": ("ground", "Sand")})

@@ -10,7 +10,7 @@ from retrieval.photos.decode import content_hash
 from retrieval.project.point_spread import leaves_an_edge_bare
 from retrieval.project.points import file_names
 from retrieval.references import point_files
-from retrieval.survey.decisions import Decision
+from retrieval.survey.decision_kinds import PointNamed
 from tests.project import quadrats
 from tests.project.quadrats import GRID, HEIGHT, WIDTH, answers, are_on_their_plants, cpce, plain, sampled, table
 from tests.project.trial import row_of
@@ -85,7 +85,7 @@ def test_points_that_version_0_4_misplaced_move_to_their_plants(index, monkeypat
         place = tuple(map(round, written(x, y)))
         value = {"box": place * 2, "turn": turn, "background": y >= 144}
         id = content_hash(repr((key, place, 1)).encode()).hex()
-        named = Decision("named", quadrats.name_at(x, y), reference=id, value=value)
+        named = PointNamed(name=quadrats.name_at(x, y), reference=id, **value)
         project.decide("a", lambda _, named=named: [named])
     before = {point.hash: point.name for point in answers(project)}
     file = table(header, lambda file, x, y, name: ",".join(map(str, (file, *written(x, y), name))))

@@ -11,13 +11,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from retrieval.base.errors import RetrievalError
+from retrieval.survey.decision_kinds import Accepted, Added, Decision, Marked, Undone
+from retrieval.survey.decision_rows import decision_of
 from retrieval.survey.decisions import (
     OLDEST_READ_AS_IS,
     SCHEMA,
-    Decision,
     Decisions,
     Entry,
     format_of,
@@ -25,7 +25,6 @@ from retrieval.survey.decisions import (
     new_version,
     opened,
 )
-from retrieval.survey.replay import PRESENT
 
 _VALUE_NAMES = {"frame": "corners", "sampled": "among", "listed": "names"}
 
@@ -96,23 +95,22 @@ def _upgrade(database: sqlite3.Connection) -> None:
             after = latest.get(identities.get(photo, photo), ())
             insert(database, Entry(number, step, line, after, photo, decision), quadrat_id)
             if is_undone:
-                undoing = Decision("undone", reference=step, reviewer=decision.reviewer, time=decision.time)
+                undoing = Undone(reference=step, reviewer=decision.reviewer, time=decision.time)
                 insert(database, Entry(number, f"{step}-undone", line, (step,), photo, undoing), quadrat_id)
         latest |= {identities.get(photo, photo): (step,) for _, photo, *_ in rows}
     new_version(database)
 
 
-def _decision(kind: Any, *texts: str) -> Decision:
+def _decision(kind: str, *texts: str) -> Decision:
     value = json.loads(texts[-1])
     if kind in _VALUE_NAMES and value is not None:
         value = {_VALUE_NAMES[kind]: value}
-    return Decision(kind, *texts[:-1], value=value or {})  # type: ignore[misc, arg-type]
+    return decision_of(kind, texts[:-1], value or {})
 
 
 def _tied_to_their_mark(decisions: list[Decision]) -> list[Decision]:
     """A step of a verdict and a mark is the drawing of that mark."""
     match decisions:
-        case [verdict, mark] if verdict.kind in PRESENT and mark.kind == "reference":
-            places = {"places": [mark.value["box"]]} if mark.value else {}
-            return [replace(verdict, reference=mark.reference, value=places), mark]
+        case [Accepted() | Added() as verdict, Marked() as mark]:
+            return [replace(verdict, reference=mark.reference, places=(mark.box,) if mark.box else ()), mark]
     return decisions

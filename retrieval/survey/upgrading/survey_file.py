@@ -1,6 +1,7 @@
 """Surveys of formats 1 and 2, and what their decisions did not record."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
@@ -14,7 +15,9 @@ from retrieval.photos.decode import content_hash, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import UNTURNED, Upright
 from retrieval.survey.contents import SurveyContents
-from retrieval.survey.decisions import Decision, Decisions, Rename
+from retrieval.survey.decision_kinds import Decision, Finished, Marked, MarkRemoved, Noted, Rejected
+from retrieval.survey.decision_rows import COLUMNS, value_of
+from retrieval.survey.decisions import Decisions, Rename
 from retrieval.survey.figures import Figures
 from retrieval.survey.identifiers import identifiers
 from retrieval.survey.results import Photo
@@ -70,13 +73,13 @@ def fill_in(survey: SurveyContents, decisions: Decisions) -> None:
     reviews = survey.reviews_under(decisions)
 
     def lacking(photo: Photo, decision: Decision) -> dict[str, Any]:
-        value = decision.value
-        if decision.kind == "finished" and not value:
+        value = value_of(decision)
+        if isinstance(decision, Finished) and not value:
             figures = Figures.of(photo, frames[photo.quadrat_id])
             return {"figures": decisions.keep_figures(figures.model_dump_json()), "digest": figures.digest}
-        if decision.kind == "rejected" and not value and name_key(decision.name) in (keys := _found_keys(photo)):
+        if isinstance(decision, Rejected) and not value and name_key(decision.name) in (keys := _found_keys(photo)):
             return {"beside": [name for key, name in keys.items() if key != name_key(decision.name)]}
-        found = boxes.get(decision.reference, {}) if decision.kind == "reference" and not value else {}
+        found = boxes.get(decision.reference, {}) if isinstance(decision, Marked) and not value else {}
         has_place = {*value, *found} & {"box", "corners", "places"}
         return found | ({"turn": photo.turn} if has_place and "turn" not in value and photo.turn else {})
 
@@ -133,7 +136,7 @@ def _keep_drafts(survey: SurveyContents, decisions: Decisions, drafts: dict[str,
     for visit in survey.visits:
         review = reviews[photo := visit.photos[0]]
         if review.is_hidden and (names := [name for name in drafts.get(visit.id, ()) if name not in review.draft]):
-            _add_once(decisions, [(photo, Decision("noted", name)) for name in names], reviews.taxonomy.species)
+            _add_once(decisions, [(photo, Noted(name=name)) for name in names], reviews.taxonomy.species)
 
 
 def _keep_removals(survey: SurveyContents, decisions: Decisions, waiting: list[str]) -> None:
@@ -141,7 +144,7 @@ def _keep_removals(survey: SurveyContents, decisions: Decisions, waiting: list[s
     reviews = survey.reviews_under(decisions)
     species = reviews.taxonomy.species
     if removed := [
-        (photo, Decision("removed", mark.name, reference=mark.hash))
+        (photo, MarkRemoved(name=mark.name, reference=mark.hash))
         for photo in survey.plots
         for mark in reviews[photo].marks
         if mark.hash not in waiting and (known := species.find(mark.name)) and known.removed and not known.present
@@ -149,7 +152,12 @@ def _keep_removals(survey: SurveyContents, decisions: Decisions, waiting: list[s
         _add_once(decisions, removed, species)
 
 
-def _add_once(decisions: Decisions, decided: list[tuple[Photo, Decision]], species: SpeciesTable) -> None:
-    """Under an id that another copy's upgrade gives it too."""
-    content = repr([(photo.key, decision) for photo, decision in decided])
+def _add_once(decisions: Decisions, decided: Sequence[tuple[Photo, Decision]], species: SpeciesTable) -> None:
+    """Under an id that another copy's upgrade gives it too, whichever release that was upgraded by."""
+
+    def as_text(photo: Photo, decision: Decision) -> str:
+        columns = "".join(f"{column}={getattr(decision, column)!r}, " for column in COLUMNS)
+        return f"({photo.key!r}, Decision(kind={decision.kind!r}, {columns}value={{}}))"
+
+    content = f"[{', '.join(as_text(*pair) for pair in decided)}]"
     decisions.add(decided, "", species, step=content_hash(content.encode()).hex()[:24])
