@@ -27,11 +27,17 @@ def add(sources: tuple[Path, ...], index: Path, device: str, precision: str, **o
       retrieval add a.jpg b.jpg c.jpg --species "Gentiana verna"
       retrieval add soil/ --background
       retrieval add plots/ --marks marks.csv
+      retrieval add --restore --species "Poa annua"
     """
-    if not (sources or options["metadata"] or options["marks"]):
+    has_photos = sources or options["metadata"] or options["marks"]
+    if not (has_photos or (options["restore"] and options["species"])):
         raise click.UsageError("Give a SOURCE of photos to add.")
     from retrieval.api import Index
+    from retrieval.project.restoring import allow_again
 
     opened = Index.open(index, device=device, precision=precision)
-    opened.add(sources, **options)
-    results.summarise(opened)
+    if has_photos:
+        opened.add(sources, **options)
+        results.summarise(opened)
+    else:
+        common.say(allow_again(opened, options["species"]))

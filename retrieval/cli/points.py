@@ -129,9 +129,9 @@ def summary(
     common.check_apart([out], map(Path, project.files.survey.tables))
     found = project.summary(_columns(by), change=change, groups=groups, unit=unit)
     with collector_paused():
+        found.methods = methods_paragraph(project.files.survey, summary=found, reviews=project.files.reviews_now())
         written = write_summary(found, out, chart, force)
-        methods = methods_paragraph(project.files.survey, summary=found, reviews=project.files.reviews_now())
-        common.say(f"{summary_text(found)}\n\nMethods: {methods}")
+        common.say(f"{summary_text(found)}\n\nMethods: {found.methods}")
     for path in written:
         common.say(f"Wrote {path}")
 

@@ -30,6 +30,11 @@ def remove(species: tuple[str, ...], photos: tuple[Path, ...], with_marks: bool,
     count = Index.open(index).remove(species, photos=photos, with_marks=with_marks)
     whole = f"{len(species)} species and " if species else ""
     common.say(f"Removed {whole}{count:,} {'photo' if count == 1 else 'photos'}.")
+    if species:
+        common.note(
+            "Where a person marked or accepted a species, surveys keep it. "
+            f'To undo this: retrieval add --restore --species "{species[0]}"'
+        )
 
 
 @click.command(short_help="Rename a species.")

@@ -73,6 +73,7 @@ class Tally:
         self._named = [point for point in inside if point.answer]
         self.named = len(self._named)
         self.untold = sum(point.answer == "" for point in inside)
+        self.unexplained = self._unexplained_codes([point for point in inside if point.answer == ""])
         self.skipped = len(inside) - self.named - self.untold
         self.outside = sum(not point.frame_ratio and point.answer is not None for point in self._points)
         draws = [self._parts[point.part].draw for point in self._named]
@@ -95,6 +96,17 @@ class Tally:
             ]
             counted.update(point.id for point in draw.points)
             self._parts.append(_Part(picture, draw, reframed))
+
+    def _unexplained_codes(self, untold: Sequence[_Point]) -> Counter[str]:
+        ids = defaultdict(set)
+        for point in untold:
+            ids[self._parts[point.part].picture].add(point.drawn.id)
+        return Counter(
+            point.label
+            for picture, own in ids.items()
+            for point in self.pictures[picture].points
+            if point.hash in own and point.label and not self.pictures[picture].taxonomy.explains(point.label)
+        )
 
     def _reached(self, points: Sequence[_Point]) -> int:
         """How many of a round's points are in the sample."""

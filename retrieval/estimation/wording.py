@@ -49,10 +49,15 @@ def _point_notes(covers: Covers) -> Iterator[str]:
             "map's own and has no margin, so don't compare it with one that has. Other margins allow for all that "
             "they could hide. The next round will cover them."
         )
-    if tally.untold:
+    if untold := tally.untold - tally.unexplained.total():
         yield (
-            f"Points answered with \"can't tell\": {tally.untold:,}. They keep the map's guess, and their group's "
+            f"Points answered with \"can't tell\": {untold:,}. They keep the map's guess, and their group's "
             "margins and intervals allow for all that they could hide."
+        )
+    if tally.unexplained:
+        yield (
+            f"Points whose code has no meaning yet: {tally.unexplained.total():,}, of the codes "
+            f'{listed(list(tally.unexplained))}. They count as "can\'t tell" until you say what the codes mean.'
         )
     if tally.skipped:
         yield (
@@ -163,6 +168,8 @@ def _comparing(design: Design, plan: Plan, summary: Summary) -> Iterator[str]:
     years = sorted({(columns.photos[photo].date or "")[:4] for photo in used} - {""})
     plots = {columns.plots[photo] for photo in used}
     when = f", from {listed(years, 12)}" if years else ""
+    if years and (undated := sum(not columns.photos[photo].date for photo in used)):
+        when = f". The date of {undated:,} was not recorded, and the others were from {listed(years, 12)}"
     yield f"The analysis used {counted(len(used), 'photograph')} of {counted(len(plots), 'plot')}{when}."
 
     def described(heading: str) -> str:

@@ -68,6 +68,9 @@ def _photo_lines(photo: Photo) -> Iterator[tuple[str, str, str, str]]:
     cover = {name: percent(value) for name, value in photo.cover.percentages().items()} if photo.cover else {}
     for found in photo.findings:
         yield found.name, f"{found.score:.2f}", str(len(found.tiles)), cover.get(found.name, "")
+    for name in cover:
+        if name not in {found.name for found in photo.findings}:
+            yield f"a person saw: {name}", "", "", cover[name]
     if not photo.findings:
         yield {"empty": "(nothing sure)", "blind": "(to be listed blind)"}.get(photo.status, "(failed)"), "", "", ""
     for found in () if photo.species else photo.unsure:

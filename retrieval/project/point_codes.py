@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.progress import log
 from retrieval.inputs.code_table import kind_named
 from retrieval.inputs.labels import NO_ANSWER, Meaning, is_short_code, label_key, usual_meaning
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, name_key, near_matches, tidy_name
@@ -64,7 +65,7 @@ def codes_in_file(file: PointFile, photos: Sequence[Photo], reviews: Reviews) ->
         key, is_known = label_key(label), namer.knows(label)
         meaning = usual_meaning(label, stated.get(key))
         is_explained = is_known or key in taxonomy.meanings or key in stated or meaning == NO_ANSWER
-        is_new = not is_known and key not in met
+        is_new = not is_known and key not in met and label != "?"
         if is_short_code(label) and not is_explained:
             codes.append(Code(label, count, "", "", is_new))
             continue
@@ -82,7 +83,7 @@ def codes_in_project(photos: Sequence[Photo], reviews: Reviews) -> list[Code]:
     for label, count in _counted(point.label for point in points):
         key = label_key(label)
         meaning = Meaning.of_answer(latest[key].name, latest[key].background)
-        is_explained = meaning.name or key in reviews.taxonomy.meanings or usual_meaning(label) == NO_ANSWER
+        is_explained = meaning.name or reviews.taxonomy.explains(label)
         codes.append(Code(label, count, meaning.kind if is_explained else "", meaning.name, is_new=False))
     return codes
 
@@ -136,4 +137,6 @@ def _checked(files: ProjectFiles, label: str, given: str | tuple[str, str], name
     if known and known.present and known.background != (kind == "ground") and name_key(name) != name_key(name_today):
         other = "ground" if known.background else "a plant"
         raise RetrievalError(f"{label}: the index has {known.name} as {other}. Give that kind, or another name.")
+    if not known and (near := near_matches(name, [species.name for species in files.contents.species.present()])):
+        log.warning("%s now means %s, which is a new name. If you meant %s, give that instead.", label, name, near[0])
     return Meaning(kind, name)

@@ -23,8 +23,7 @@ def restore_species(
     The marks that the project's decisions hold of it go back into the index at the next scoring.
     """
     table = Snapshot.open(index.path).species
-    if (species := table.find(name)) is None or not species.removed:
-        raise RetrievalError(f"{name} is not among the removed species.")
+    species = _removed(table, name)
     folders = [folder] if folder else _folders_of(species, table, roots)
     reviews = [files.reviews_now()[photo] for photo in files.snapshot().plots] if files else []
     mark_count = sum(table.find(mark.name) is species for review in reviews for mark in review.marks)
@@ -43,6 +42,23 @@ def restore_species(
     with changing(index.path) as update:
         removal.restore_species(update.writer, species.name)
     return f"{species.name} is back in the index{', with ' if parts else ''}{' and '.join(parts)}."
+
+
+def allow_again(index: Index, name: str) -> str:
+    """Bring a species back with no photos, and no project at hand. Returns what was done."""
+    species = _removed(Snapshot.open(index.path).species, name)
+    with changing(index.path) as update:
+        removal.restore_species(update.writer, species.name)
+    return (
+        f"{species.name} is no longer kept out. Its marks come back when their survey is next scored, and its photos "
+        "when you add them or build the index again."
+    )
+
+
+def _removed(table: SpeciesTable, name: str) -> Species:
+    if (species := table.find(name)) is None or not species.removed:
+        raise RetrievalError(f"{name} is not among the removed species.")
+    return species
 
 
 def _folders_of(species: Species, table: SpeciesTable, roots: Sequence[Path]) -> list[Path]:

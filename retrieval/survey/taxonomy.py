@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 
 from retrieval.index.species import SpeciesTable
-from retrieval.inputs.labels import Meaning
+from retrieval.inputs.labels import NO_ANSWER, Meaning, label_key, usual_meaning
 from retrieval.inputs.names import genus_level_name, genus_of, name_key
 from retrieval.survey.results import ChecklistMatch
 
@@ -41,6 +41,10 @@ class Taxonomy:
         aliases, accepted = (checklist.aliases, checklist.accepted) if checklist else ({}, {})
         self._aliases = {name_key(alias): name for alias, name in aliases.items()}
         self._accepted = {name_key(self.current(Taxon(name)).name): listed for name, listed in accepted.items()}
+
+    def explains(self, label: str) -> bool:
+        """For the label of a point with no name: whether it is known to mean that, and is no unexplained code."""
+        return label_key(label) in self.meanings or usual_meaning(label) == NO_ANSWER
 
     def with_point_labels(self, meanings: Mapping[str, Meaning], spellings: Mapping[str, str]) -> "Taxonomy":
         """Under what the project's codes mean, and with one spelling, by `name_key`, for names that the index lacks."""

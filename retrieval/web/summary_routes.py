@@ -69,10 +69,10 @@ def summary_routes(app: App) -> Blueprint:
     def download(name: str) -> Response:
         if name == "chart.svg":
             return Response(chart_svg(summary()), mimetype="image/svg+xml")
+        found = summary()
+        found.methods = methods_paragraph(app.files.snapshot(), summary=found, reviews=app.files.reviews_now())
         with TemporaryDirectory(dir=app.scratch) as folder:
-            written = {
-                path.name: path for path in write_summary(summary(), Path(folder, f"summary{Path(name).suffix}"))
-            }
+            written = {path.name: path for path in write_summary(found, Path(folder, f"summary{Path(name).suffix}"))}
             content = (written.get(name) or abort(404, "This summary has no such table.")).read_bytes()
         return Response(content, mimetype="application/octet-stream")
 

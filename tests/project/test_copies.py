@@ -145,6 +145,17 @@ def test_a_removed_species_comes_back_with_its_marks(project):
     assert [photo.species for photo in project.survey.plots] == [photo.species for photo in found]
 
 
+def test_the_terminal_brings_back_a_species_that_has_only_marks(project, run):
+    project.mark("a", YELLOW, CALTHA)
+    project.rescore()
+    found, index = [photo.species for photo in project.survey.plots], ("--index", "meadow/index")
+    assert f'add --restore --species "{CALTHA}"' in run("remove", CALTHA, *index).output
+    project.rescore()
+    run("add", "--restore", "--species", CALTHA, *index)
+    project.rescore()
+    assert [photo.species for photo in project.survey.plots] == found
+
+
 def test_a_colleagues_removal_takes_none_of_your_marks(project):
     project.mark("a", YELLOW, CALTHA)
     project.rescore()

@@ -174,3 +174,15 @@ def test_field_lists_name_what_they_could_not_match(project, run):
 def test_field_lists_name_a_misspelt_species_and_leave_out_vague_ones(project, caplog):
     project.teach_lists({"a": [POA, "Papaver roeas", "Moss"], "c": [POA], "d": []})
     assert "no photo: 2, such as c, d" in caplog.text and "index: 1, such as Papaver roeas." in caplog.text
+
+
+def test_a_summary_tells_codes_with_no_meaning_from_cant_tell(project):
+    project.read_points(plain({POPPY: "PRH", "Soil": "?"}), is_random=True)
+    notes = " ".join(project.summary().notes)
+    assert "can't tell\": 8." in notes and "no meaning yet: 12, of the codes PRH." in notes
+
+
+def test_a_meaning_that_is_nearly_a_species_is_pointed_out(project, caplog):
+    project.read_points(plain({POPPY: "PRH"}), is_random=True)
+    project.map_codes({"PRH": ("plant", "Papaver roeas")})
+    assert f"If you meant {POPPY}" in caplog.text

@@ -8,6 +8,7 @@ from PIL import Image
 
 from retrieval import Project, evaluate
 from retrieval.evaluation.methods import methods_paragraph
+from retrieval.outputs.tables import survey_text
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, patch_of, plot_image, save
 
 TOP_LEFT = (0, 0, 160, 160)
@@ -130,6 +131,7 @@ def test_an_accepted_species_keeps_its_tile_and_its_cover_when_it_is_no_longer_f
     [item] = (item for item in review.items if item.is_present)
     assert (review.latest.species, item.state, item.finding.tiles[0].box) == ([], "accepted", seen)
     assert review.cover.percentages() == pytest.approx(cover, abs=1) and cover[POA] > 10
+    assert f"a person saw: {POA}" in survey_text(project.survey)
 
 
 def test_the_threshold_parts_records_from_suggestions_for_a_marked_species(index, tmp_path):
