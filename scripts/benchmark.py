@@ -344,6 +344,7 @@ class Benchmark:
             mark = self.herb_marks("boxes" if number % 2 else "clicks")[8 * number]
             index = self.with_references(f"herbs-single-{number}", [mark])
             false_records.append(len(self.new_records(index, photos) - true))
+            self._indexes.pop(index.path.name, None)  # each holds a model
         yield f"herbs, {SINGLE_MARKS} single marks: most false records that one adds", str(max(false_records))
 
     def turned(self):

@@ -59,7 +59,7 @@ def test_the_app_runs_its_models_on_the_device_that_it_is_given(card, season, ru
     season()
     run("app", "--device", "cpu")
     [app] = apps
-    assert app.open.project.index()._embedder.wanted_device == app.season(app.settings()).device == "cpu"
+    assert app.open.project.index()._embedder.wanted_device == app.chosen(app.settings()).device == "cpu"
     app.close()
     card("No CUDA GPUs are available")
     assert "sees no cuda device" in run("app", "--device", "cuda", status=1).stderr

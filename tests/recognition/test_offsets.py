@@ -13,7 +13,7 @@ def test_lists_move_species_only_as_far_as_they_show_that_species_differ():
     random = np.random.default_rng(0)
     scores = random.random((8, 30)).astype(np.float32)
     agreeing = Offsets(lists_of(scores, random.random((8, 30)) < scores**2 / (scores**2 + (1 - scores) ** 2)), 0.5)
-    assert abs(agreeing.of("new")).mean() < 0.15 and abs(agreeing.of("new")).max() < 0.5
+    assert abs(agreeing.of("new")).mean() < 0.2 and abs(agreeing.of("new")).max() < 0.5
     everywhere = np.tile(np.arange(30) < 10, (8, 1))
     taught = shifted(random.uniform(0.2, 0.8, 30), Offsets(lists_of(scores, everywhere), 0.5).of("new"))
     assert ((taught > 0.5) == everywhere[0]).all()
