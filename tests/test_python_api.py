@@ -128,6 +128,7 @@ def test_a_submission_says_which_rows_are_empty_and_can_be_filled(tmp_path, capl
         add_photos(tmp_path / "references" / IDS[name], name)
     index, bare = build("references", "index"), save(plot_image(), tmp_path / "bare.png")
     assert len(index.query(bare, at_least=2).plots[0].species) == 2
+    assert not index.query(bare, recipe={"extends": "default", "at_least": 2}, at_least=0).plots[0].species
     export(index.query(bare, out="survey.json"), "empty.csv", format="plantclef-2024")
     assert Path("empty.csv").read_text().endswith("bare;[]\n") and "Rows with no species" in caplog.text
     index.query(bare, at_least=2, out="survey.json")

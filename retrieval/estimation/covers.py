@@ -30,9 +30,10 @@ class _Kind(IntEnum):
 
 
 class Covers:
-    """Every photo counts by the latest map, finished or not, so that learning never looks like change.
+    """`mapped` is the latest map, of finished photos too, so that learning never looks like change.
 
-    `mapped`, `corrected` and `is_present` have the shape (photos, names), and cover is a share of 1.
+    `corrected` is the maps as each round of points fixed them, plus their errors at the points. Both, and `is_present`,
+    have the shape (photos, names), and cover is a share of 1.
     """
 
     def __init__(self, reviews: Sequence[Review], grouping: Grouping | None = None) -> None:

@@ -3,6 +3,8 @@
 This is the model-assisted (difference) estimator of survey sampling, with Hansen-Hurwitz weights. Its expectation is
 the true cover however poor the map is, because each round's map and probabilities were fixed before its points were
 named. Ground that nobody named keeps the map's guess, and the margin holds Manski's worst-case bounds for it.
+
+`covers.py` then tidies the means, so that none is negative and the parts add up, which adds a small bias.
 """
 
 from dataclasses import dataclass, replace
@@ -106,15 +108,18 @@ class Sample:
         variances = (counts * observed + _POOLED_POINTS * pooled) / (counts + _POOLED_POINTS)
 
         # A name's error may lie in a few large misses that no point has hit yet, so half of one is allowed for.
+        # This is a heuristic, which the simulated studies check.
         # Where the map is sure and wrong they are larger still, which the misses of all names together show.
-        typical_miss = sums_of_fourth_powers.sum(axis=1) / (sums_of_squares.sum(axis=1) + _TINY)
-        unseen = (design_variances / answered + typical_miss[:, None]) / 2
+        typical_squared_miss = sums_of_fourth_powers.sum(axis=1) / (sums_of_squares.sum(axis=1) + _TINY)
+        unseen_variance = (design_variances / answered + typical_squared_miss[:, None]) / 2
         # Satterthwaite's approximation: where a few points make most of the variance, it is itself unsure.
-        degrees_of_freedom = 2 * (unseen + sums_of_squares) ** 2 / (unseen**2 + sums_of_fourth_powers + _TINY)
+        degrees_of_freedom = (
+            2 * (unseen_variance + sums_of_squares) ** 2 / (unseen_variance**2 + sums_of_fourth_powers + _TINY)
+        )
         # Rounded down to a tenth, there are few enough values to look each up once.
         tenths, places = np.unique(np.floor(10 * degrees_of_freedom), return_inverse=True)
         quantiles = stdtrit((tenths / 10).clip(_LEAST_DEGREES_OF_FREEDOM), 0.975)
-        return variances + unseen, quantiles[places].reshape(variances.shape)
+        return variances + unseen_variance, quantiles[places].reshape(variances.shape)
 
     def _squared_round_sums(self, contrasts: Sparse) -> Floats:
         """What centring each round on its own mean takes off a sum of squares."""

@@ -7,8 +7,8 @@ Row = dict[str, Any]
 FIGURES = ("species", "plots", "cover", "margin", "low", "high", "map_cover", "points", "unanswered", "note")
 PLOT_FIGURES = ("plot", "species", "before", "after", "change", "unbiased_change", "map_change")
 MEANINGS = (
-    "The margin is the 95% error of measuring these photos. Low and high take the plots as a sample, and are what a "
-    "paper quotes."
+    "The margin is the 95% error of measuring these photos. Low and high take the replicates as a sample, and are "
+    "what a paper quotes."
 )
 
 

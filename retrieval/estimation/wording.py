@@ -145,6 +145,8 @@ def _measuring(covers: Covers, summary: Summary, overall: Sequence[Row]) -> Iter
         "Mean cover was estimated as the map's mean plus its errors at the points, weighted by their inverse "
         "probabilities (a model-assisted estimator)."
     )
+    if not summary.is_change:
+        yield "Any negative estimate was set to 0, and the other names were scaled to keep the total."
     if False in is_corrected:
         yield "The figures that have no margin are the maps' own, as points did not cover their photographs."
     if unanswered := tally.untold + tally.skipped:

@@ -36,7 +36,7 @@ class Analysis:
 def analyse(observation: Observation, all_lessons: Sequence[Lessons], review: Review) -> Analysis:
     """It changes nothing that it is given. A union has lessons for each recipe, and the last of them maps the cover.
 
-    The review's verdicts change the cover and the suggestions, and never the findings.
+    This photo's verdicts change its cover and suggestions, and not its findings. Other visits' act through the lessons.
     """
     photo, last, explainer = observation.photo, all_lessons[-1], Explainer(all_lessons[0].ensemble)
     if review.frame and misses(review.frame, photo.width, photo.height):

@@ -47,7 +47,7 @@ class Gatherer:
         self._index, self._tiles = ensemble.indexes[member], tiles.with_pass
         no_vectors = narrowed(np.empty((0, self._index.model.dimensions), np.float32))
         self._nothing = Features(no_vectors, no_vectors, np.empty((0, 3), np.float32))
-        self.featureless: list[int] = []  # the places among the index's marks of those that `marks` had to leave out
+        self.featureless: list[int] = []  # the numbers of the index's marks that `marks` had to leave out
 
     def marks(
         self, photos: Sequence[Photo], reviews: Reviews, undecided: Mapping[str, Sequence[Point]] | None = None
@@ -114,7 +114,7 @@ class Gatherer:
         return Features.joined([self._nothing, *samples.values()])
 
     def _decided(self, review: Review, undecided: Sequence[Point]) -> Iterator[tuple[str, _Mark]]:
-        """A photo that measures the machine must not teach it."""
+        """Marks always teach. Points do not on a photo of the blind sample, which measures the machine."""
         points = [
             Point(mark.hash, mark.box, mark.name, mark.background, is_drawn=False)
             for mark in review.marks

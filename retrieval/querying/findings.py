@@ -59,9 +59,9 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
             columns = bind_context(step, evidence.context)(
                 columns, Scores(evidence.scores, evidence.pooled, ensemble.genera, unseen)
             )
-        return columns[lessons.in_place[columns]]
+        return columns[lessons.in_range[columns]]
 
-    allowed = lessons.listed & lessons.in_place & ensemble.is_plant
+    allowed = lessons.listed & lessons.in_range & ensemble.is_plant
     species, finds, genera = chosen(lessons.listed), list[GenusFind](), np.where(allowed, ensemble.genera, -1)
     if recipe.genus and recipe.threshold is not None and (genera >= 0).any():
         by_places = np.isin(species, list(evidence.by_places))

@@ -43,10 +43,10 @@ class Lessons:
     ensemble: Ensemble
     recipe: Recipe
     listed: Mask  # these may be reported; the others still compete, so that a short checklist forces nothing
-    in_place: Mask
+    in_range: Mask  # not ruled out by geography
     marks: Marks  # of the first index
     recognisers: Sequence[Recogniser | None]  # for each index that has labelled places
-    featureless: Sequence[Sequence[int]]  # for each index, the places among its marks of those that count as photos
+    featureless: Sequence[Sequence[int]]  # for each index, the numbers of marks with no patches, which count as photos
     mapper: Mapper
     digest: int  # differs wherever the labelled places do
     visit_of: Mapping[str, str]
@@ -94,7 +94,7 @@ def learn(
         ensemble,
         recipe,
         _listed(ensemble, survey, reviews),
-        _in_place(ensemble, recipe),
+        _in_range(ensemble, recipe),
         marks,
         recognisers,
         [gatherer.featureless for gatherer in gatherers],
@@ -118,14 +118,14 @@ def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:
     return listed
 
 
-def _in_place(ensemble: Ensemble, recipe: Recipe) -> Mask:
+def _in_range(ensemble: Ensemble, recipe: Recipe) -> Mask:
     if recipe.place is None:
         return np.ones(len(ensemble.species), bool)
     places = ensemble.index.places
-    in_place = recipe.place(places, len(ensemble.species))
-    unplaced = len(in_place) - len(np.unique(places.columns[~np.isnan(places.latitudes + places.longitudes)]))
-    log.info("Place: %d species ruled out; %d kept for having no coordinates.", (~in_place).sum(), unplaced)
-    return in_place
+    in_range = recipe.place(places, len(ensemble.species))
+    unplaced = len(in_range) - len(np.unique(places.columns[~np.isnan(places.latitudes + places.longitudes)]))
+    log.info("Place: %d species ruled out; %d kept for having no coordinates.", (~in_range).sum(), unplaced)
+    return in_range
 
 
 def _clusters(ensemble: Ensemble, recipe: Recipe, photos: Sequence[Photo], observer: Observer) -> dict[str, Cluster]:

@@ -131,7 +131,8 @@ class Recogniser:
     def _weights(self, contexts: Floats, visit: str) -> tuple[Floats, Floats]:
         """Places by labels: each name's weight, and the share of its score that its rejected tiles leave it.
 
-        A visit's own verdicts never change its findings, which they may be compared with.
+        A visit's own verdicts are left out, since its findings may be compared with them. They still reach it faintly
+        through other visits' scores, which the offsets are fitted to and which a recipe's `visits` stage pools.
         """
         weights = self._exemplars.weights(unit(self._whitening.transform(contexts)), self._visits == visit)
         supporting, rejected = weights[:, : self._label_count], weights[:, self._label_count :]

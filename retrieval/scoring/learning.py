@@ -10,12 +10,12 @@ from retrieval.tiling.surface import GREEN
 
 
 class Learning(Stage):
-    photos: PositiveInt = 50  # how many of a survey's photos show what is usual in it
+    photos: PositiveInt = 50  # how many of a survey's photos show what is usual in it, and how many lists teach
     whitening: Share = 0.25  # the power by which the survey's covariance is taken out
     # The contest among windows.
     z_score: PositiveFloat = 4  # of the cosine at which a name weighs as much as "nothing", among random pairs
     power: Power = 12
-    focus: NonNegativeFloat = 3  # as the combined scorer's
+    focus: Annotated[float, Field(ge=0, le=20)] = 3  # places weigh by exp(focus * cosine) in a name's mean
     reference_weight: NonNegativeFloat = 100  # multiplies the odds of a place's best species by reference photos
     # The regression on patches.
     patch_penalty: PositiveFloat = 0.15

@@ -90,7 +90,9 @@ class Recipe(Stage):
         for recipe in [fields, *fields["union"]]:
             if grids is not None:
                 recipe["tiles"] |= {"grids": list(grids), "confirm": None}
-            recipe["place"], recipe["at_least"] = place or recipe["place"], at_least or recipe["at_least"]
+            recipe["place"] = place or recipe["place"]
+            if at_least is not None:
+                recipe["at_least"] = at_least
             if threshold is not None:
                 others = [step for step in recipe["select"] if step["method"] not in ("threshold", "z-score")]
                 recipe["select"] = [{"method": "threshold", "at": threshold}, *others]
