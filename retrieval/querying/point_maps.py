@@ -19,7 +19,8 @@ from retrieval.survey.points import Point
 from retrieval.survey.review import Review, Reviews
 from retrieval.survey.survey import Survey
 
-_SHARPNESS = 1.5  # multiplies the map's logits, which its penalties leave too modest
+# These multiply the map's logits, which its penalties leave too modest. They add no bias to a mean.
+_PLANT_SHARPNESS, _NAME_SHARPNESS = 2, 1.5
 _TRUST_IN_TILES = 0.8  # the most that is believed of a name that is on the map by its reference photos alone
 
 
@@ -30,7 +31,7 @@ class Chances:
         surface = cover_map.surface
         self._lattice = surface.lattice
         self.ground = (surface.area / surface.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
-        is_plant = expit(_SHARPNESS * cover_map.plant_logits)
+        is_plant = expit(_PLANT_SHARPNESS * cover_map.plant_logits)
         # For plants and for ground: that kind's probability by pixel, its unnamed part's name, and its layers.
         self._kinds: list[tuple[Floats, str, dict[str, Floats]]] = []
         for kind, unnamed, layers in (
@@ -39,8 +40,8 @@ class Chances:
         ):
             nothing = np.zeros_like(cover_map.plant_shares)
             left = (1 - sum((layer.probabilities for layer in layers), nothing)).clip(0)
-            sharpened = [layer.probabilities**_SHARPNESS for layer in layers]
-            total = sum(sharpened, left**_SHARPNESS)
+            sharpened = [layer.probabilities**_NAME_SHARPNESS for layer in layers]
+            total = sum(sharpened, left**_NAME_SHARPNESS)
             named = {
                 layer.name: values / total * (_TRUST_IN_TILES if layer.basis == "tiles" else 1)
                 for layer, values in zip(layers, sharpened, strict=True)
