@@ -130,6 +130,7 @@ def test_every_export_is_a_download(client, folder):
         assert job["state"] == "done", job["error"]
         return {file["name"]: client.http.get(f"/{file['url']}").data for file in job["result"]}
 
+    client.decide("accept", "a", name=POPPY)  # or the rejection would teach against it
     client.decide("reject", "c", name=POPPY)
     client.settle()
     before = set(folder.iterdir())
