@@ -8,13 +8,12 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, softmax, total_variance
 from retrieval.cover.distances import PatchDistances
-from retrieval.recognition.labelled import UNNAMED, Marks, first_of_each
+from retrieval.recognition.labelled import MOST_OF_A_NAME, UNNAMED, Marks, first_of_each
 from retrieval.scoring.learning import CoverSettings
 from retrieval.survey.cover import Basis
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Surface
 
-_MOST_OF_A_NAME = 100
 _EM_STEPS = 4  # further steps let a common name swallow a rare one
 _LEAST_PROBABILITY = 1e-6
 
@@ -62,7 +61,7 @@ class PatchNamer:
     ) -> None:
         """`marks` are all of plants, or all of grounds. `unlabelled` samples the survey's patches of that kind."""
         self._new_classifier, self._settings = new_classifier, settings
-        marks = marks.take(first_of_each(marks.names, _MOST_OF_A_NAME))
+        marks = marks.take(first_of_each(marks.names, MOST_OF_A_NAME))
         names, labels = np.unique(marks.names, return_inverse=True)
         # All names weigh alike, however often each was marked, or a penalised fit would favour the commonest twice.
         counts = np.bincount(labels)

@@ -10,6 +10,7 @@ from retrieval.tiling.surface import Features
 
 Texts = NDArray[np.str_]
 UNNAMED = ""  # the label of "Another plant"
+MOST_OF_A_NAME = 100  # labelled places that take part
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, unit
 from retrieval.recognition.contest import Exemplars, chance_radius
-from retrieval.recognition.labelled import Marks, Verdicts, first_of_each
+from retrieval.recognition.labelled import MOST_OF_A_NAME, Marks, Verdicts, first_of_each
 from retrieval.recognition.patch_model import PatchModel
 from retrieval.recognition.whitening import Whitening
 from retrieval.scoring.learning import Learning
@@ -19,7 +19,6 @@ from retrieval.tiling.confirming import windows_inside
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Features, Surface
 
-_MOST_OF_A_NAME = 100
 _MOST_BEST_PLACES = 3
 _LEAST_DOUBT = 0.01  # in reference photos, so that a mark on the very plant outweighs them
 
@@ -69,7 +68,7 @@ class Recogniser:
         settings: Learning,
     ) -> None:
         """`unlabelled` is a sample of the survey. A name with no column is a rival, and is never reported."""
-        marks = marks.take(first_of_each(marks.names, _MOST_OF_A_NAME))
+        marks = marks.take(first_of_each(marks.names, MOST_OF_A_NAME))
         names, labels = np.unique(np.append(marks.names, verdicts.names), return_inverse=True)
         columns = [column_of(name) for name in names.tolist()]
         self._species_labels = np.flatnonzero([column is not None for column in columns])
@@ -83,7 +82,7 @@ class Recogniser:
         contexts = self._whitening.transform(np.vstack([marks.features.contexts, verdicts.contexts]))
         # The rejected tiles of each name are a label of their own, after those of all names.
         exemplar_labels = labels + len(names) * np.append(np.zeros(len(marks), bool), verdicts.is_rejected)
-        kept = first_of_each(exemplar_labels, _MOST_OF_A_NAME)
+        kept = first_of_each(exemplar_labels, MOST_OF_A_NAME)
         radius = chance_radius(self._whitening.transform(unlabelled.contexts), settings.z_score)
         self._exemplars = Exemplars(contexts[kept], exemplar_labels[kept], 2 * len(names), radius, settings)
         self._visits = np.append(np.full(len(marks), None), verdicts.visits)[kept]
