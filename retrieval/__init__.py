@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from retrieval.base.errors import RetrievalError
     from retrieval.base.progress import Progress, listening
     from retrieval.evaluation.evaluate import evaluate
-    from retrieval.project.export import export
+    from retrieval.exports.export import export
     from retrieval.project.project import Project
     from retrieval.references.fetching.fetch import fetch
     from retrieval.survey.survey import Survey
@@ -21,7 +21,7 @@ _HOMES = {
     "RetrievalError": "base.errors",
     "Survey": "survey.survey",
     "evaluate": "evaluation.evaluate",
-    "export": "project.export",
+    "export": "exports.export",
     "fetch": "references.fetching.fetch",
     "listening": "base.progress",
 }

@@ -22,6 +22,7 @@ from retrieval.building.images import staged
 from retrieval.building.marks import add_mark, marks_on
 from retrieval.building.report import BuildReport
 from retrieval.building.vectors import export_vectors
+from retrieval.decisions.review import Reviews
 from retrieval.embedding.embedder import Embedder
 from retrieval.evaluation.audit import Audit, audit
 from retrieval.evaluation.label_sources import Truth
@@ -46,10 +47,9 @@ from retrieval.querying.tile_file import write_tiles
 from retrieval.references.images import embed_images
 from retrieval.references.marks import Mark
 from retrieval.references.options import BuildOptions
+from retrieval.results.matches import Identifications, Matches
+from retrieval.results.photo import Photo
 from retrieval.scoring.recipe import Recipe, load_recipe
-from retrieval.survey.matches import Identifications, Matches
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.layouts import Square
 from retrieval.training import stages

@@ -27,7 +27,7 @@ RECOGNITION = {
     "Saturation of its priors": {"learn": {"saturation": 1e9}},
     "Centring patches on their photo": {"learn": {"photo_centring": 0}},
     "References as rivals of labelled places": {"learn": {"reference_weight": 0}},
-    "Verdicts as labelled places": {"retrieval.survey.review.Review.judged_tiles": []},
+    "Verdicts as labelled places": {"retrieval.decisions.review.Review.judged_tiles": []},
     "Offsets from lists": {"retrieval.querying.analysis.species_lists": lambda *given: []},
     "The lift of split tiles": {"score": {"method": "combined", "split_lift": 1}},
     "The nearest reference photo": {"score": {"method": "combined", "prototype_weight": 1}},

@@ -11,13 +11,13 @@ from benchmark import Benchmark, lessons_of, map_figures, mask_of, mask_values
 from common import parser, show
 from scipy.sparse import csr_array
 
+from retrieval.decisions.file import Entry, Log
+from retrieval.decisions.kinds import PointNamed, PointsDrawn
+from retrieval.decisions.review import Reviews
 from retrieval.estimation.covers import Covers
-from retrieval.querying import drawing, point_maps
 from retrieval.querying.observing import Observation
 from retrieval.querying.query import score_survey
-from retrieval.survey.decision_kinds import PointNamed, PointsDrawn
-from retrieval.survey.decisions import Entry, Log
-from retrieval.survey.review import Reviews
+from retrieval.sampling import drawing, point_maps
 
 ROUNDS = (40, 60, 100, 100, 100)
 FIRST_SEED = 1002  # the margin's form was chosen on earlier ones

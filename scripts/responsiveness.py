@@ -18,7 +18,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from retrieval import Index, Project, RetrievalError
-from retrieval.survey.results import Photo
+from retrieval.results.photo import Photo
 
 PHOTOS, FINISHED, UNSEEN, ROUNDS, MARKS, POINTS = 600, 500, 50, 8, 3, 60
 COMMAND = [sys.executable, "-m", "retrieval"]

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from retrieval import Project
-from retrieval.survey.cover import Region
-from retrieval.survey.decision_kinds import PointNamed, PointsDrawn
-from retrieval.survey.points import Draw, DrawnPoint
-from retrieval.survey.results import Finding
+from retrieval.decisions.kinds import PointNamed, PointsDrawn
+from retrieval.decisions.points import Draw, DrawnPoint
+from retrieval.results.cover import Region
+from retrieval.results.photo import Finding
 
 SUMMARIES = {
     "All photos": {},

@@ -7,7 +7,7 @@ import click
 
 from retrieval.cli import common
 from retrieval.cli.common import PATH
-from retrieval.project.export_formats import DEFAULT_FORMATS, FORMATS
+from retrieval.exports.formats import DEFAULT_FORMATS, FORMATS
 
 _DEFAULTS = ", ".join(f"{name} for {suffix}" for suffix, name in DEFAULT_FORMATS.items())
 
@@ -47,7 +47,7 @@ def export(survey: Path, out: Path, **options: Any) -> None:
       retrieval export survey.json --format vegan --values cover --out matrix.csv
       retrieval export survey.json --reviewed-only --positions 0.1 --out archive.zip
     """
-    from retrieval.project.export import export as write
+    from retrieval.exports.export import export as write
     from retrieval.project.project import Project
 
     common.check_suffix(out, tuple(DEFAULT_FORMATS))

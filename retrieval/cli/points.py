@@ -56,9 +56,9 @@ def points(
       retrieval points survey.json --named cpce/ --list-codes codes.csv
       retrieval points survey.json --codes codes.csv
     """
-    from retrieval.project.point_codes import code_table
-    from retrieval.project.points import points_table
     from retrieval.project.project import Project
+    from retrieval.sampling.codes import code_table
+    from retrieval.sampling.points import points_table
 
     if not (out or named or codes or list_codes) or (draw and not out):
         raise click.UsageError("Give --draw and --out for new points, or --named to read their names.")

@@ -9,8 +9,8 @@ import numpy as np
 from retrieval.base.arrays import Floats, Ints, softmax, total_variance
 from retrieval.cover.distances import PatchDistances
 from retrieval.recognition.labelled import MOST_OF_A_NAME, UNNAMED, Marks, first_of_each
+from retrieval.results.cover import Basis
 from retrieval.scoring.learning import CoverSettings
-from retrieval.survey.cover import Basis
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Surface
 

@@ -7,7 +7,7 @@ import numpy as np
 from retrieval.base.arrays import Floats, Ints, Pixels
 from retrieval.cover.mapper import CoverMap
 from retrieval.cover.naming import Layer
-from retrieval.survey.cover import MOST_REGIONS, Region
+from retrieval.results.cover import MOST_REGIONS, Region
 from retrieval.tiling.lattice import Lattice
 
 _SURE = 2 / 3  # a patch whose likeliest answer is below this is shown as unsure; no figure changes by it

@@ -11,7 +11,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.inputs.cells import plain_number
 from retrieval.inputs.headings import column_of, heading_key, heading_words
 from retrieval.inputs.plots import LEVELS, Place, levels_in
-from retrieval.survey.results import Photo
+from retrieval.results.photo import Photo
 
 _BUILT_IN = ("year", "date", "plot", "region", "photo")
 _OCCASIONS = {"year", "date", "month", "day", "season", "visit", "round", "survey", "campaign", "census", "period"}

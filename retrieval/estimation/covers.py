@@ -7,12 +7,12 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, Mask
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.review import Review
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.estimation.estimator import Estimate, Sparse
 from retrieval.estimation.tally import Tally
-from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
+from retrieval.results.cover import UNNAMED_GROUND, UNNAMED_PLANT
 from retrieval.survey.records import ALL_PLANTS
-from retrieval.survey.review import Review
-from retrieval.survey.taxonomy import Taxon
 
 Grouping = Callable[[Sequence[str]], Mapping[str, str]]  # from the names of species to each one's group
 _TRACE = 0.001  # a map that gives a name less than this does not show that a plot holds it

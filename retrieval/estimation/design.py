@@ -12,7 +12,7 @@ from retrieval.estimation.columns import Columns
 from retrieval.estimation.intervals import Contrast, Key, Replicates, Term, contrast_matrix
 from retrieval.estimation.seasons import same_season
 from retrieval.estimation.units import Level, OpenDesignError, levels_of, named_unit, possible_units
-from retrieval.survey.results import Photo
+from retrieval.results.photo import Photo
 
 Group = TypeVar("Group", bound=Hashable)
 

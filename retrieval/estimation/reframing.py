@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.base.arrays import Floats
-from retrieval.survey.points import Draw
-from retrieval.survey.review import Review
+from retrieval.decisions.points import Draw
+from retrieval.decisions.review import Review
 from retrieval.tiling.frame import Corners, contains, corners_of, ground_area
 
 # A Fibonacci lattice over the unit square. Unlike a grid, it finds the thin strips between two frames.

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints
+from retrieval.decisions.points import Draw, DrawnPoint
+from retrieval.decisions.review import Review
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.estimation.estimator import Sample, summed_by
 from retrieval.estimation.reframing import Reframing, has_same_frame, reframing
 from retrieval.inputs.names import is_another_plant
-from retrieval.survey.cover import UNNAMED_PLANT
-from retrieval.survey.points import Draw, DrawnPoint
-from retrieval.survey.review import Review
-from retrieval.survey.taxonomy import Taxon
+from retrieval.results.cover import UNNAMED_PLANT
 
 
 class Waiting(NamedTuple):

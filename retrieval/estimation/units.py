@@ -9,7 +9,7 @@ from retrieval.estimation.columns import Columns, treatment_columns, values_with
 from retrieval.estimation.intervals import Key
 from retrieval.inputs.headings import column_of, heading_key, heading_words
 from retrieval.inputs.plots import LEVELS, PLOT_LEVELS
-from retrieval.survey.results import Photo
+from retrieval.results.photo import Photo
 
 # What a plot may lie in within its site, from the largest.
 _ENCLOSING = ("block", "pair", "stand", "paddock", "enclosure", "exclosure", "transect")

@@ -11,9 +11,9 @@ from retrieval.base.arrays import Floats, Ints, Mask, top_columns, unit
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import progress_bar
 from retrieval.index.search_index import SearchIndex
+from retrieval.results.photo import Reference
 from retrieval.scoring.left_out import impartial_references, left_out_similarities
 from retrieval.scoring.scorers import Combined
-from retrieval.survey.results import Reference
 
 FEW_PHOTOS = 5
 DUPLICATE_COSINE = 0.97

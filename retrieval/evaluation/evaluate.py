@@ -12,10 +12,10 @@ from retrieval.evaluation.label_tables import read_transects
 from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import cover_metrics, f1, paired_difference, plot_metrics, ranking_metrics
 from retrieval.evaluation.pairing import Comparison, Pair
+from retrieval.results.matches import Identifications
+from retrieval.results.visits import Grain
 from retrieval.scoring.priors import plot_of
-from retrieval.survey.matches import Identifications
 from retrieval.survey.survey import Survey
-from retrieval.survey.visits import Grain
 
 Predictions = str | os.PathLike[str] | Survey | Identifications
 _EXAMPLES = 10  # that a notice names

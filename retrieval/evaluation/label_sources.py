@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
+from retrieval.decisions.review import Review
 from retrieval.evaluation.label_tables import read_label_table
 from retrieval.evaluation.labels import Label, Labels, Source
 from retrieval.evaluation.list_layouts import is_event_archive
@@ -19,9 +20,8 @@ from retrieval.outputs.submissions import read_2022
 from retrieval.photos.find import walk_photos
 from retrieval.references.point_files import read_points
 from retrieval.references.sources import species_folder
-from retrieval.survey.matches import Identifications
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Review
+from retrieval.results.matches import Identifications
+from retrieval.results.photo import Photo
 from retrieval.survey.survey import Survey
 
 # A path; or for each plot or photo its one species, its several, or each one's percent cover.

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
+from retrieval.decisions.cover_scale import CLASS_PERCENTS, SCALES, Scale
 from retrieval.inputs.cells import is_blank, plain_number
 from retrieval.inputs.headings import heading_words
-from retrieval.survey.cover_scale import CLASS_PERCENTS, SCALES, Scale
 
 _WORDS_OF_ABSENCE = {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\N{MIDDLE DOT}", "no", "n", "false", "absent"}
 _WORDS_OF_PRESENCE = {"x", "yes", "y", "true", "present", "p", "*", "\N{CHECK MARK}"}

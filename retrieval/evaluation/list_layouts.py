@@ -10,6 +10,7 @@ from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
+from retrieval.decisions.cover_scale import SCALES
 from retrieval.evaluation.list_cover import could_be_cover, is_absence, names_a_scale
 from retrieval.inputs import tables
 from retrieval.inputs.cells import is_blank, plain_number
@@ -18,7 +19,6 @@ from retrieval.inputs.names import genus_of, name_key
 from retrieval.inputs.plots import PLACE_COLUMNS, PLOT_LEVELS
 from retrieval.inputs.tables import Row
 from retrieval.inputs.workbooks import Grid
-from retrieval.survey.cover_scale import SCALES
 
 _UNITS = ("percent", "percentage", "pct", "perc", "value", "mean")
 _COVER_WORDS = ("cover", "coverage", "cover abundance", "abundance", "deckung", "bedekking", "recouvrement")

@@ -4,12 +4,12 @@ from importlib.metadata import version
 from typing import Any
 
 from retrieval.base.words import counted
+from retrieval.decisions.review import Reviews
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
 from retrieval.evaluation.summary import with_interval
 from retrieval.index.manifest import HEAD
-from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 
 

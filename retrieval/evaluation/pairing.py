@@ -13,7 +13,7 @@ from retrieval.inputs.admission import admits, kinship
 from retrieval.inputs.names import genus_level_name, genus_of, is_above_species, is_vague, parse_name
 from retrieval.inputs.plots import LEVELS, PLOT_LEVELS, Place, nearest_dates, plot_key
 from retrieval.photos.matching import PhotoFinder
-from retrieval.survey.visits import Grain
+from retrieval.results.visits import Grain
 
 
 @dataclass

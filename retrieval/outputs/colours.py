@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from retrieval.decisions.taxonomy import Taxon, Taxonomy
 from retrieval.inputs.names import name_key
-from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover
-from retrieval.survey.taxonomy import Taxon, Taxonomy
+from retrieval.results.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover
 
 if TYPE_CHECKING:
     from retrieval.survey.survey import Survey

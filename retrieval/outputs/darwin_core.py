@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from retrieval.base.progress import log
+from retrieval.decisions.identifiers import Identifiers
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.inputs.latin import higher_rank
 from retrieval.inputs.names import canonical_name, genus_of, parse_name, rank_of
 from retrieval.outputs.positions import Positions
 from retrieval.outputs.sheets import Values, value_of
 from retrieval.outputs.xml import child, document
-from retrieval.survey.identifiers import Identifiers
+from retrieval.results.visits import Visit
 from retrieval.survey.records import Record, Releve
-from retrieval.survey.taxonomy import Taxon
-from retrieval.survey.visits import Visit
 
 Row = dict[str, object]
 _TERMS = "http://rs.tdwg.org/dwc/terms/"

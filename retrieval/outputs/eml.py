@@ -7,8 +7,8 @@ from datetime import date
 from xml.etree import ElementTree
 
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.identifiers import urn
 from retrieval.outputs.xml import child, document
-from retrieval.survey.identifiers import urn
 
 # The three that GBIF accepts.
 LICENCES = {

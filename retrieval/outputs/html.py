@@ -9,7 +9,7 @@ import jinja2
 from retrieval.base.overwriting import Output
 from retrieval.outputs import pictures
 from retrieval.photos.archives import PhotoReader
-from retrieval.survey.results import Reference
+from retrieval.results.photo import Reference
 
 THUMBNAIL = 128
 _TEMPLATES = jinja2.Environment(

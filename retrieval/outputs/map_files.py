@@ -12,7 +12,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.files import write_whole
 from retrieval.inputs.tables import csv_bytes, open_table
 from retrieval.outputs.colours import FIXED_COLOURS, Palette
-from retrieval.survey.cover import OUTSIDE
+from retrieval.results.cover import OUTSIDE
 
 if TYPE_CHECKING:
     from retrieval.survey.survey import Survey

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from retrieval.inputs.names import name_key
-from retrieval.survey.cover import MOST_REGIONS, Cover
+from retrieval.results.cover import MOST_REGIONS, Cover
 
 _OPACITY = {"species": 140, "background": 120, "unnamed plant": 70, "unnamed ground": 120}
 _DIMMED = (0, 0, 0, 165)

@@ -4,7 +4,7 @@ import json
 
 from retrieval.inputs.tables import csv_bytes
 from retrieval.outputs.tables import text_table
-from retrieval.survey.matches import Identifications, Match, Matches
+from retrieval.results.matches import Identifications, Match, Matches
 
 
 def matches_text(matches: Matches) -> str:

@@ -13,8 +13,8 @@ from retrieval.photos.decode import Box, Picture, content_hash, decode
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import Upright
 from retrieval.references.marks import region_of
+from retrieval.results.photo import Photo, Reference
 from retrieval.survey.relinking import content_of
-from retrieval.survey.results import Photo, Reference
 from retrieval.tiling.layouts import Square, centre_box
 
 # Reaching a member of a compressed tar means unpacking all that lies before it.

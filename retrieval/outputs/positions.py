@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
-from retrieval.survey.results import Photo
-from retrieval.survey.visits import Visit
+from retrieval.results.photo import Photo
+from retrieval.results.visits import Visit
 
 _SOURCES = {"none": (), "sheet": ("sheet",), "exif": ("sheet", "exif")}
 _METRES_A_DEGREE = 111_700  # at most

@@ -10,6 +10,8 @@ from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
 from retrieval.base.streams import batches, map_ahead
+from retrieval.decisions.kinds import Decision
+from retrieval.decisions.review import Item, Review, Reviews
 from retrieval.estimation.columns import Columns, treatment_columns
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.plan import NoChangeError
@@ -22,13 +24,11 @@ from retrieval.outputs.colours import Palette
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
 from retrieval.outputs.summaries import CONTRASTS_TITLE, Table, tables_of
 from retrieval.outputs.tables import percent
-from retrieval.survey.cover import SEEN_FROM_ABOVE, Share
-from retrieval.survey.decision_kinds import Decision
+from retrieval.results.cover import SEEN_FROM_ABOVE, Share
+from retrieval.results.photo import Photo, Reference
+from retrieval.results.visits import Visit
 from retrieval.survey.records import CoverFigure, Releve, photo_cover, releves
-from retrieval.survey.results import Photo, Reference
-from retrieval.survey.review import Item, Review, Reviews
 from retrieval.survey.survey import Survey
-from retrieval.survey.visits import Visit
 
 PHOTOS_A_PAGE = 200
 _MANY_PHOTOS = 100

@@ -9,9 +9,9 @@ import xlsxwriter
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
+from retrieval.decisions.cover_scale import CLASS_PERCENTS
 from retrieval.inputs.names import rank_of
 from retrieval.outputs.positions import Position, Positions
-from retrieval.survey.cover_scale import CLASS_PERCENTS
 from retrieval.survey.records import Record, Releve
 
 Rows = list[list[object]]

@@ -10,7 +10,7 @@ from pathlib import Path
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
 from retrieval.inputs.tables import SPREADSHEETS, open_text
-from retrieval.survey.matches import Identifications
+from retrieval.results.matches import Identifications
 from retrieval.survey.survey import Survey
 
 _ROW_2022 = re.compile(r"([^;]+);(\d+);([\d.eE+-]+);(\d+)")

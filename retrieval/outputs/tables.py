@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from tabulate import tabulate
 
 from retrieval.inputs.tables import csv_bytes
-from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
-from retrieval.survey.matches import Identifications
-from retrieval.survey.results import Photo
+from retrieval.results.cover import BASIS_WORDS, SEEN_FROM_ABOVE
+from retrieval.results.matches import Identifications
+from retrieval.results.photo import Photo
 from retrieval.survey.survey import Survey
 
 _SURVEY_COLUMNS = (

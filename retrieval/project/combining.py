@@ -10,11 +10,11 @@ from retrieval.base.progress import log
 from retrieval.base.words import counted
 from retrieval.building.build import changing
 from retrieval.building.renaming import rename
+from retrieval.decisions.file import FILE_NAME, Decisions, Entry, Rename
+from retrieval.decisions.kinds import PointNamed
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
 from retrieval.survey.copies import read_copy
-from retrieval.survey.decision_kinds import PointNamed
-from retrieval.survey.decisions import FILE_NAME, Decisions, Entry, Rename
 from retrieval.survey.survey import Survey
 
 

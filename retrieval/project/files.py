@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.review import UNTAUGHT, Reviews, Stamp
 from retrieval.index.manifest import MANIFEST
 from retrieval.project.index_contents import IndexContents
+from retrieval.results.photo import Photo
 from retrieval.survey.copies import copies_beside, take_in_conflicted_copies
-from retrieval.survey.results import Photo
-from retrieval.survey.review import UNTAUGHT, Reviews, Stamp
 from retrieval.survey.survey import Survey
 
 

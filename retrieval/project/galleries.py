@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from retrieval.decisions.kinds import Decision, Rejected
+from retrieval.decisions.review import PlacedMark, Review
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.project import steps
-from retrieval.survey.decision_kinds import Decision, Rejected
-from retrieval.survey.results import Tile
-from retrieval.survey.review import PlacedMark, Review
-from retrieval.survey.taxonomy import Taxon
+from retrieval.results.photo import Tile
 
 Verdict = Literal["accept", "reject", "correct"]
 _LEAST_RUNNER_UP_SCORE = 0.02  # one with less is only the best of the rest

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.review import PlacedMark, placed
 from retrieval.index.marks import MarksByPhoto, StoredMark, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import SpeciesTable
-from retrieval.survey.results import Photo, Reference
-from retrieval.survey.review import PlacedMark, placed
+from retrieval.results.photo import Photo, Reference
 
 
 class IndexContents:

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+from retrieval.decisions.kinds import Added, Noted, Rejected, Unnoted
+from retrieval.decisions.replay import undone_steps
+from retrieval.decisions.review import Reviews
 from retrieval.inputs.names import genus_of, is_another_plant
 from retrieval.project.files import ProjectFiles
-from retrieval.survey.decision_kinds import Added, Noted, Rejected, Unnoted
-from retrieval.survey.replay import undone_steps
-from retrieval.survey.review import Reviews
 
 
 class KnownName(NamedTuple):

@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from retrieval.base.errors import PhotoError, RetrievalError
+from retrieval.decisions.kinds import Decision, Unmarked
+from retrieval.decisions.points import Point
+from retrieval.decisions.review import PlacedMark, Review
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 from retrieval.photos.decode import Box
 from retrieval.photos.identity import picture_identity
-from retrieval.project import points, steps
+from retrieval.project import steps
 from retrieval.project.files import ProjectFiles
 from retrieval.references.marks import box_within, mark_hash
-from retrieval.survey.decision_kinds import Decision, Unmarked
-from retrieval.survey.points import Point
+from retrieval.results.photo import Photo
+from retrieval.sampling import points
 from retrieval.survey.relinking import content_of
-from retrieval.survey.results import Photo
-from retrieval.survey.review import PlacedMark, Review
 
 
 def marks_on(files: ProjectFiles, review: Review) -> list[PlacedMark]:

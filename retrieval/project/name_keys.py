@@ -8,15 +8,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from retrieval.decisions.file import Entry, Rename
+from retrieval.decisions.kinds import CodeMapped, Marked, PointNamed, PointsDrawn
+from retrieval.decisions.replay import undone_steps
+from retrieval.decisions.review import Reviews
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import is_another_plant, name_key
 from retrieval.project.index_contents import IndexContents
-from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT
-from retrieval.survey.decision_kinds import CodeMapped, Marked, PointNamed, PointsDrawn
-from retrieval.survey.decisions import Entry, Rename
-from retrieval.survey.replay import undone_steps
-from retrieval.survey.review import Reviews
-from retrieval.survey.taxonomy import Taxon
+from retrieval.results.cover import UNNAMED_GROUND, UNNAMED_PLANT
 
 _LETTERS = "abcdefghijklmopqrstvwxz"  # N, U and Y have their own uses
 _PLAIN_KEYS = _LETTERS + "1234567890"

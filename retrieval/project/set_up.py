@@ -23,9 +23,9 @@ from retrieval.references.fetching.fetch import fetch
 from retrieval.references.fetching.months import parse_months
 from retrieval.references.fetching.report import REPORT
 from retrieval.references.sources import UNCLEAR_FOLDER, label_folders
+from retrieval.results.visits import visits_of
 from retrieval.survey.seasons import gather, is_within
 from retrieval.survey.survey import Survey
-from retrieval.survey.visits import visits_of
 
 _MOST_SHOWN = 200
 _MOST_OPENED = 5000  # references, in a preview; the build opens them all

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from retrieval.base.errors import RetrievalError
-from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
-from retrieval.survey.cover_scale import TypedCover
-from retrieval.survey.decision_kinds import (
+from retrieval.decisions.cover_scale import TypedCover
+from retrieval.decisions.file import Entry
+from retrieval.decisions.kinds import (
     AboutMark,
     Accepted,
     Added,
@@ -23,10 +23,10 @@ from retrieval.survey.decision_kinds import (
     Undone,
     Verdict,
 )
-from retrieval.survey.decisions import Entry
-from retrieval.survey.replay import undone_steps
-from retrieval.survey.review import Item, PlacedMark, Review
-from retrieval.survey.taxonomy import Taxon
+from retrieval.decisions.replay import undone_steps
+from retrieval.decisions.review import Item, PlacedMark, Review
+from retrieval.decisions.taxonomy import Taxon
+from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
 
 _KEPT_PLACES = 8
 AnyVerdict = TypeVar("AnyVerdict", bound=Verdict)

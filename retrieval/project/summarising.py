@@ -8,15 +8,15 @@ from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.garbage import collector_paused
+from retrieval.decisions.review import Reviews
+from retrieval.decisions.taxonomy import Taxonomy
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
 from retrieval.index.species import Species
 from retrieval.inputs.species_groups import other_columns, read_groups
 from retrieval.inputs.tables import NoHeaderError
-from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
-from retrieval.survey.taxonomy import Taxonomy
 
 NO_GROUP = "Plants of no group"
 _FROM_THE_INDEX = ("genus", "family")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from retrieval.base.words import counted
-from retrieval.survey.cover_scale import SCALES, TypedCover
-from retrieval.survey.decision_kinds import (
+from retrieval.decisions.cover_scale import SCALES, TypedCover
+from retrieval.decisions.kinds import (
     Accepted,
     Added,
     CodeMapped,
@@ -29,8 +29,8 @@ from retrieval.survey.decision_kinds import (
     Unnoted,
     Verdict,
 )
-from retrieval.survey.points import CANT_TELL
-from retrieval.survey.review import Conflict, Review
+from retrieval.decisions.points import CANT_TELL
+from retrieval.decisions.review import Conflict, Review
 
 Kind = TypeVar("Kind", bound=Decision)
 _NOTHING_CHANGED = "Nothing changed, since another decision stands in place of this one"

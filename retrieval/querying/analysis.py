@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from retrieval.base.arrays import Floats, one_blas_thread
 from retrieval.base.errors import PhotoError
+from retrieval.decisions.review import Review, Reviews
 from retrieval.querying.cover import cover_of
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence, weigh
@@ -16,11 +17,10 @@ from retrieval.querying.lessons import Lessons, learn
 from retrieval.querying.lists import species_lists
 from retrieval.querying.observing import Observation, Observer
 from retrieval.recognition.offsets import Offsets
+from retrieval.results.photo import Photo, Reference, Tile
 from retrieval.scoring.pooling import BayesianAverage
 from retrieval.scoring.priors import plot_of
 from retrieval.scoring.recipe import Recipe
-from retrieval.survey.results import Photo, Reference, Tile
-from retrieval.survey.review import Review, Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.frame import misses
 

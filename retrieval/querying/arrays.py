@@ -9,8 +9,8 @@ from retrieval.base.arrays import Floats, Ints
 from retrieval.base.errors import PhotoError, RetrievalError, Skipped, nothing_usable
 from retrieval.querying.analysis import Analyst
 from retrieval.querying.ensemble import Ensemble
-from retrieval.survey.cover import OUTSIDE
-from retrieval.survey.results import Photo
+from retrieval.results.cover import OUTSIDE
+from retrieval.results.photo import Photo
 from retrieval.survey.survey import Survey
 
 

@@ -9,16 +9,16 @@ from retrieval.cover.mapper import CoverMap, MarkedSpot
 from retrieval.cover.naming import Present
 from retrieval.cover.regions import regions_of
 from retrieval.cover.unnamed import unnamed_kinds
+from retrieval.decisions.kinds import Rejected
+from retrieval.decisions.review import Review
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence
 from retrieval.querying.explaining import rounded
 from retrieval.querying.findings import Findings
 from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
-from retrieval.survey.cover import Cover, encoded_map
-from retrieval.survey.decision_kinds import Rejected
-from retrieval.survey.results import Finding, Tile
-from retrieval.survey.review import Review
+from retrieval.results.cover import Cover, encoded_map
+from retrieval.results.photo import Finding, Tile
 from retrieval.tiling.frame import Corners
 
 _FEWEST_TILES = 64  # a recipe that makes no pass needs one for cover, which would slow a lighter one too much

@@ -8,15 +8,15 @@ import numpy as np
 from retrieval.base.arrays import Floats, Ints, top_columns, unit
 from retrieval.base.errors import RetrievalError
 from retrieval.base.memory import Memory
+from retrieval.decisions.review import PlacedMark, placed
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.search_index import SearchIndex
 from retrieval.index.species import Species
 from retrieval.inputs.name_lookup import NameLookup
 from retrieval.inputs.names import is_another_plant
+from retrieval.results.photo import Photo, Reference
 from retrieval.scoring.own_stages import OwnScorer
 from retrieval.scoring.scorers import Combined, Scorer
-from retrieval.survey.results import Photo, Reference
-from retrieval.survey.review import PlacedMark, placed
 
 
 class Ensemble:

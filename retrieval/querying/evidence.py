@@ -9,9 +9,9 @@ from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
 from retrieval.recognition.offsets import shifted
 from retrieval.recognition.recogniser import PlaceScores
+from retrieval.results.photo import Photo
 from retrieval.scoring.own_stages import StagePhoto, bind_context
 from retrieval.scoring.scorers import Combined, rough
-from retrieval.survey.results import Photo
 from retrieval.tiling.confirming import Confirmer, inside
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square

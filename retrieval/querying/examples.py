@@ -12,15 +12,15 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, unit
 from retrieval.base.errors import PhotoError
+from retrieval.decisions.kinds import Marked
+from retrieval.decisions.points import Point
+from retrieval.decisions.review import Review, Reviews
 from retrieval.index.marks import StoredMark
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.observing import Observation, Observer
 from retrieval.recognition.labelled import Marks, Verdicts
-from retrieval.survey.decision_kinds import Marked
-from retrieval.survey.points import Point
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Review, Reviews
-from retrieval.survey.visits import Visit
+from retrieval.results.photo import Photo
+from retrieval.results.visits import Visit
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed

@@ -5,7 +5,7 @@ import numpy as np
 from retrieval.base.arrays import Floats, Ints, top_columns
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence
-from retrieval.survey.results import Guess, Neighbour, Reference, Tile
+from retrieval.results.photo import Guess, Neighbour, Reference, Tile
 
 _EXPLAINED_TILES, _NEIGHBOURS, _RUNNERS_UP = 3, 3, 3
 

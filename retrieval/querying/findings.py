@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, Mask
+from retrieval.decisions.kinds import Accepted
+from retrieval.decisions.review import Review
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import Evidence
 from retrieval.querying.explaining import Explainer, rounded
 from retrieval.querying.lessons import Lessons
+from retrieval.results.photo import Finding, Tile
 from retrieval.scoring.genus_head import of_unseen_genera
 from retrieval.scoring.own_stages import OwnPooling, bind_context
 from retrieval.scoring.pooling import Maximum
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
-from retrieval.survey.decision_kinds import Accepted
-from retrieval.survey.results import Finding, Tile
-from retrieval.survey.review import Review
 
 _USUAL_THRESHOLD = 0.5  # where the recipe has none
 _MOST_SUGGESTIONS, _SUGGESTIONS_WHERE_NONE_IS_FOUND = 5, 3

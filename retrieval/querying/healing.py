@@ -10,14 +10,14 @@ from retrieval.base.progress import log
 from retrieval.building.build import changing
 from retrieval.building.marks import add_drawn
 from retrieval.building.removal import drop_marks
+from retrieval.decisions.kinds import Decision, Marked, MarkRemoved
+from retrieval.decisions.review import Reviews
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.marks import MarksByPhoto, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.references.marks import Mark
-from retrieval.survey.decision_kinds import Decision, Marked, MarkRemoved
+from retrieval.results.photo import Photo
 from retrieval.survey.relinking import content_of
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 
 _WAIT_SECONDS = 30  # for another app that is storing its own marks

@@ -20,11 +20,11 @@ from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.explaining import guess
 from retrieval.querying.search import check_count, search
 from retrieval.references.images import embed_each
+from retrieval.results.matches import Identification, Identifications
+from retrieval.results.photo import Guess
 from retrieval.scoring.own_stages import StagePhoto, bind_context
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.scorers import Combined, Head
-from retrieval.survey.matches import Identification, Identifications
-from retrieval.survey.results import Guess
 
 _IMAGES_AT_ONCE = 32
 _PLANTS_AT_ONCE = 256

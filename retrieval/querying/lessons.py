@@ -12,6 +12,8 @@ from retrieval.base.arrays import Floats, Mask, one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import log
 from retrieval.cover.mapper import Mapper
+from retrieval.decisions.points import Point
+from retrieval.decisions.review import Reviews
 from retrieval.inputs.admission import Admission
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.examples import Gatherer
@@ -19,13 +21,11 @@ from retrieval.querying.observing import Observation, Observer
 from retrieval.recognition.labelled import Marks
 from retrieval.recognition.offsets import Offsets
 from retrieval.recognition.recogniser import Recogniser
+from retrieval.results.photo import Photo
 from retrieval.scoring.own_stages import StagePhoto, bind_context
 from retrieval.scoring.priors import region_of
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.scorers import nothing_weight
-from retrieval.survey.points import Point
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Reviews
 from retrieval.survey.survey import Survey
 from retrieval.tiling.settings import Tiles
 

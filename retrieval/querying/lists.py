@@ -7,12 +7,12 @@ import numpy as np
 
 from retrieval.base.arrays import Floats
 from retrieval.base.errors import PhotoError
+from retrieval.decisions.review import Reviews
 from retrieval.inputs.names import genus_of
 from retrieval.querying.ensemble import Ensemble
 from retrieval.recognition.offsets import SpeciesList
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Reviews
-from retrieval.survey.visits import Visit
+from retrieval.results.photo import Photo
+from retrieval.results.visits import Visit
 
 
 def species_lists(

@@ -12,7 +12,7 @@ from retrieval.base.streams import cores, map_ahead
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.inverted_lists import search_on_this_thread_alone
 from retrieval.photos.decode import content_hash, read_file
-from retrieval.survey.results import Photo, PhotoFacts
+from retrieval.results.photo import Photo, PhotoFacts
 from retrieval.tiling.cache import TileCache
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.photo_file import PhotoFile

@@ -7,13 +7,13 @@ from pathlib import Path
 from retrieval.base.errors import nothing_usable
 from retrieval.base.overwriting import Output
 from retrieval.base.progress import log
+from retrieval.decisions.review import UNTAUGHT, Reviews
 from retrieval.inputs.checklist import match_checklist
 from retrieval.querying.analysis import Analysis, Analyst
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.findings import Findings
+from retrieval.results.photo import ChecklistMatch, Finding, Photo, Reference
 from retrieval.scoring.recipe import Recipe
-from retrieval.survey.results import ChecklistMatch, Finding, Photo, Reference
-from retrieval.survey.review import UNTAUGHT, Reviews
 from retrieval.survey.seasons import gather
 from retrieval.survey.survey import Survey
 

@@ -9,7 +9,7 @@ from retrieval.base.arrays import Floats
 from retrieval.base.errors import RetrievalError
 from retrieval.embedding.model import Model
 from retrieval.index.search_index import SearchIndex
-from retrieval.survey.matches import Match, Matches
+from retrieval.results.matches import Match, Matches
 
 MOST_MATCHES = 1_000_000  # of one call, since each is an object in memory
 

@@ -11,13 +11,13 @@ from pydantic import Field, NonNegativeInt, ValidationError, field_validator, mo
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
-from retrieval.scoring.earlier_recipes import upgraded_recipe
 from retrieval.scoring.learning import CoverSettings, Learning
 from retrieval.scoring.own_stages import OwnClassifier, OwnPooling, OwnTiling, OwnVisits, as_stage
 from retrieval.scoring.pooling import Maximum, Pooling
 from retrieval.scoring.priors import ClusterPrior, RangePrior, Visits
 from retrieval.scoring.scorers import Combined, Scorer
 from retrieval.scoring.selection import GenusFallback, Place, Step, Threshold
+from retrieval.scoring.upgrading import upgraded_recipe
 from retrieval.tiling.settings import Tiles
 
 _SHIPPED = files(__package__) / "recipes"

@@ -1,1 +1,1 @@
-"""A query's results, the decisions that people made about them, and the records that follow."""
+"""A survey: its file, the seasons that join it, and its records once the decisions are applied."""

@@ -12,15 +12,15 @@ from pydantic import BaseModel, Field, PrivateAttr
 from retrieval.base.errors import RetrievalError, Skipped
 from retrieval.base.results import Tabular
 from retrieval.base.words import counted
+from retrieval.decisions.file import FILE_NAME, Decisions, Rename
+from retrieval.decisions.review import UNTAUGHT, Reviews, Stamp
+from retrieval.decisions.taxonomy import Taxonomy
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import SpeciesTable
+from retrieval.results.findings_table import findings_table
+from retrieval.results.photo import ChecklistMatch, Photo, Reference
+from retrieval.results.visits import Visit, visits_of
 from retrieval.scoring.recipe import Recipe, validated
-from retrieval.survey.decisions import FILE_NAME, Decisions, Rename
-from retrieval.survey.findings_table import findings_table
-from retrieval.survey.results import ChecklistMatch, Photo, Reference
-from retrieval.survey.review import UNTAUGHT, Reviews, Stamp
-from retrieval.survey.taxonomy import Taxonomy
-from retrieval.survey.visits import Visit, visits_of
 
 SURVEY_FORMAT = 4
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.base.progress import log
+from retrieval.decisions.file import FILE_NAME, Decisions, Entry
 from retrieval.survey import upgrading
 from retrieval.survey.contents import SurveyContents
-from retrieval.survey.decisions import FILE_NAME, Decisions, Entry
 
 
 def copies_beside(survey: Path) -> list[Path]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
-from retrieval.survey.cover_scale import braun_blanquet
-from retrieval.survey.results import Photo
-from retrieval.survey.review import Item, Review, Reviews
+from retrieval.decisions.cover_scale import braun_blanquet
+from retrieval.decisions.review import Item, Review, Reviews
+from retrieval.decisions.taxonomy import Taxon
+from retrieval.results.photo import Photo
+from retrieval.results.visits import Grain, Visit, visits_of
 from retrieval.survey.survey import Survey
-from retrieval.survey.taxonomy import Taxon
-from retrieval.survey.visits import Grain, Visit, visits_of
 
 # From the weakest word to the strongest.
 _IDENTIFIED_BY = {

@@ -10,7 +10,7 @@ from retrieval.base.streams import map_ahead
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.matching import list_photos
-from retrieval.survey.results import Photo, PhotoFacts
+from retrieval.results.photo import Photo, PhotoFacts
 
 
 def fingerprints(paths: Iterable[Path]) -> Iterator[tuple[Path, PhotoFacts | None]]:

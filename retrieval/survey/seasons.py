@@ -10,11 +10,11 @@ from retrieval.base.errors import Advised, RetrievalError, Skipped
 from retrieval.base.progress import log
 from retrieval.inputs.plots import nearest_dates
 from retrieval.photos.matching import find_photos, photo_order, quadrat_ids
+from retrieval.plot_sheets.applying import apply_plot_sheets
+from retrieval.plot_sheets.scope import EarlierPhoto
+from retrieval.results.photo import Photo, PhotoFacts
 from retrieval.survey.contents import SurveyContents
-from retrieval.survey.plot_sheet import apply_plot_sheets
 from retrieval.survey.relinking import fingerprints
-from retrieval.survey.results import Photo, PhotoFacts
-from retrieval.survey.sheet_scope import EarlierPhoto
 
 _SHEET_FIELDS = ("plot", "region", "date", "area", "frame", "sheet_columns")
 _POSITION_FIELDS = ("latitude", "longitude", "altitude", "position_source")

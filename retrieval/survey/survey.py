@@ -11,15 +11,15 @@ from retrieval.base.files import remove_abandoned, write_whole
 from retrieval.base.overwriting import check_writable
 from retrieval.base.progress import log
 from retrieval.base.relocation import carried_along, locate, stored_path
+from retrieval.decisions.file import FILE_NAME, Decisions
+from retrieval.decisions.review import UNTAUGHT, Reviews
 from retrieval.index.manifest import read_manifest
 from retrieval.inputs.names import name_key
+from retrieval.results.photo import Photo
 from retrieval.survey import upgrading
 from retrieval.survey.contents import SURVEY_FORMAT, SurveyContents
 from retrieval.survey.copies import take_in_conflicted_copies
-from retrieval.survey.decisions import FILE_NAME, Decisions
 from retrieval.survey.relinking import find_again, fingerprints
-from retrieval.survey.results import Photo
-from retrieval.survey.review import UNTAUGHT, Reviews
 
 _BEGINNING = b'{"format":'
 

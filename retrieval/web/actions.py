@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.cover_scale import TypedCover
 from retrieval.project.project import Project
 from retrieval.project.wording import Step
-from retrieval.survey.cover_scale import TypedCover
 from retrieval.web.views import Views
 
 Name = Annotated[str, Field(max_length=300)]

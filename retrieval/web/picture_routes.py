@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, request
 from retrieval.outputs import maps, pictures
 from retrieval.photos.archives import PhotoReader
 from retrieval.photos.decode import Picture
-from retrieval.survey.results import Photo, Reference
+from retrieval.results.photo import Photo, Reference
 from retrieval.web.app import App
 
 _PHOTO_SIDE, _THUMBNAIL, _ENLARGED = 3200, 256, 1000

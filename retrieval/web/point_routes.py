@@ -4,8 +4,8 @@ from flask import Blueprint, abort, request
 from pydantic import BaseModel, Field
 
 from retrieval.estimation.columns import columns_of
-from retrieval.project.points import MOST_IN_A_ROUND
 from retrieval.project.settings import path_in
+from retrieval.sampling.points import MOST_IN_A_ROUND
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
 from retrieval.web.review_routes import reviewer_of_tab

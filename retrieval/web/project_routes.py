@@ -14,7 +14,7 @@ from retrieval.inputs.names import tidy_name
 from retrieval.inputs.tables import TABLE_SUFFIXES
 from retrieval.photos.find import is_litter, is_photo_name
 from retrieval.project.settings import Settings, path_in, shown_path
-from retrieval.survey.results import ChecklistMatch
+from retrieval.results.photo import ChecklistMatch
 from retrieval.web.actions import Name
 from retrieval.web.app import App
 from retrieval.web.jobs import Job, explained

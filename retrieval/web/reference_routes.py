@@ -11,7 +11,7 @@ from retrieval.base.words import counted
 from retrieval.project.restoring import restore_species
 from retrieval.project.set_up import can_have_built_in_species, unserved_names
 from retrieval.project.settings import path_in
-from retrieval.survey.results import Reference
+from retrieval.results.photo import Reference
 from retrieval.web.actions import Name
 from retrieval.web.app import App
 from retrieval.web.jobs import Job

@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from retrieval.evaluation.evaluate import evaluate
 from retrieval.evaluation.methods import methods_paragraph
 from retrieval.evaluation.summary import AGREEMENT
+from retrieval.exports.export import export
+from retrieval.exports.formats import FORMATS
 from retrieval.outputs.sheets import Values
-from retrieval.project.export import export
-from retrieval.project.export_formats import FORMATS
 from retrieval.project.settings import path_in
-from retrieval.survey.visits import Grain
+from retrieval.results.visits import Grain
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
 from retrieval.web.views import Json

@@ -9,10 +9,10 @@ from typing import Any
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import ProgressBar, listening
+from retrieval.decisions.taxonomy import Taxon, Taxonomy
 from retrieval.outputs.pictures import plot_photo
 from retrieval.project.project import Project
-from retrieval.survey.results import Photo
-from retrieval.survey.taxonomy import Taxon, Taxonomy
+from retrieval.results.photo import Photo
 from retrieval.web.jobs import Job, Jobs, give_way
 
 SAVE_SECONDS = 30.0

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from retrieval.base.errors import RetrievalError
-from retrieval.survey.results import Reference
+from retrieval.results.photo import Reference
 from retrieval.web.app import App
 from retrieval.web.entrance import Entrance
 from retrieval.web.jobs import failure_view

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.cover_scale import SCALES, TypedCover
+from retrieval.decisions.review import Item, Review
 from retrieval.outputs.colours import Palette
 from retrieval.project.galleries import Sighting, sightings
 from retrieval.project.project import Project
 from retrieval.project.wording import conflict_text
-from retrieval.survey.cover import BASIS_WORDS, SEEN_FROM_ABOVE
-from retrieval.survey.cover_scale import SCALES, TypedCover
+from retrieval.results.cover import BASIS_WORDS, SEEN_FROM_ABOVE
+from retrieval.results.photo import Photo, Reference
 from retrieval.survey.records import Change, CoverFigure, offered_changes, photo_cover
-from retrieval.survey.results import Photo, Reference
-from retrieval.survey.review import Item, Review
 
 Json = dict[str, Any]
 UNKNOWN = "Unknown plants"  # the gallery of plants that have no name yet

@@ -5,9 +5,9 @@ import io
 from pathlib import Path
 
 from retrieval import Project
-from retrieval.survey.cover import Region
-from retrieval.survey.plot_sheet import apply_plot_sheets
-from retrieval.survey.results import Photo
+from retrieval.plot_sheets.applying import apply_plot_sheets
+from retrieval.results.cover import Region
+from retrieval.results.photo import Photo
 from retrieval.survey.survey import Survey
 from tests import support
 from tests.support import POA, POPPY

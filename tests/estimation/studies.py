@@ -20,8 +20,8 @@ from PIL import Image
 from scipy.special import expit
 
 from retrieval import Project
-from retrieval.survey.cover import UNNAMED_GROUND, UNNAMED_PLANT, Region
-from retrieval.survey.results import Finding
+from retrieval.results.cover import UNNAMED_GROUND, UNNAMED_PLANT, Region
+from retrieval.results.photo import Finding
 from retrieval.tiling.frame import ground_area
 from tests.support import COLOURS, GENTIAN, POA, POPPY, plot_image, save
 
@@ -181,7 +181,7 @@ class Studies:
         maps = {photo: MadeUpMap(labels, self.photos[photo][0]) for photo, labels in self.labels.items()}
         maps |= {copy: maps[photo] for copy, photo in self.copies.items()}
         stack.enter_context(
-            patch("retrieval.project.project.PointMaps", lambda ensemble, *_: MadeUpMaps(maps, ensemble))
+            patch("retrieval.project.point_sample.PointMaps", lambda ensemble, *_: MadeUpMaps(maps, ensemble))
         )
         stack.enter_context(patch.object(Project, "score"))
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from retrieval import Project
+from retrieval.decisions.kinds import PointsDrawn
+from retrieval.decisions.points import Draw, DrawnPoint
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.reframing import reframing
 from retrieval.estimation.summarising import summarise
-from retrieval.querying.point_maps import PointMaps
-from retrieval.survey.decision_kinds import PointsDrawn
-from retrieval.survey.points import Draw, DrawnPoint
+from retrieval.sampling.point_maps import PointMaps
 from tests import support
 from tests.project import trial
 from tests.project.trial import PHOTOS, SIDE, name_at, row_of, true_cover

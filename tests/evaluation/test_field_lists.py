@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from retrieval import RetrievalError, evaluate
+from retrieval.decisions.cover_scale import SCALES
 from retrieval.inputs.tables import csv_bytes
 from retrieval.outputs.sheets import workbook
-from retrieval.survey.cover_scale import SCALES
 from tests.support import GENTIAN, POA, POPPY, plot_image, save
 
 NAMES = [POA, POPPY, GENTIAN, "Briza media L.", "Salix × rubens", "Festuca rubra agg."]

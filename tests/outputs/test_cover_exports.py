@@ -7,10 +7,10 @@ import pytest
 from dwca.read import DwCAReader
 
 from retrieval import Project, RetrievalError, evaluate, export
+from retrieval.decisions.cover_scale import TypedCover, braun_blanquet
 from retrieval.outputs import report
 from retrieval.outputs.tables import survey_csv, survey_text
-from retrieval.survey.cover import Cover, Region, encoded_map
-from retrieval.survey.cover_scale import TypedCover, braun_blanquet
+from retrieval.results.cover import Cover, Region, encoded_map
 from tests.support import CALTHA, GENTIAN, POA, POPPY, plot_image, rows_of, save
 from tests.survey.exported import archive, species
 

@@ -4,10 +4,10 @@ import pytest
 from dwca.read import DwCAReader
 
 from retrieval import export
+from retrieval.decisions.identifiers import urn
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.outputs.darwin_core import identification
 from retrieval.outputs.eml import Dataset
-from retrieval.survey.identifiers import urn
-from retrieval.survey.taxonomy import Taxon
 from tests.support import POA, POPPY, build
 from tests.survey.exported import archive
 

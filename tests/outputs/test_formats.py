@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from retrieval import Project, RetrievalError, Survey, export
-from retrieval.project.export_formats import FORMATS
+from retrieval.exports.formats import FORMATS
 from retrieval.references.mark_files import read_marks
 from tests.project.meadow import QUARTERS, YELLOW, make_meadow
 from tests.support import CALTHA, POA, rows_of

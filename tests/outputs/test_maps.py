@@ -7,13 +7,13 @@ from PIL import Image, ImageColor
 
 from retrieval import Survey
 from retrieval.base.errors import RetrievalError
+from retrieval.decisions.taxonomy import Taxonomy
 from retrieval.index.species import Species, SpeciesTable
 from retrieval.outputs.colours import FIXED_COLOURS, Palette
 from retrieval.outputs.map_files import write_maps
 from retrieval.outputs.maps import overlay_png
-from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover, Region, encoded_map
-from retrieval.survey.results import ChecklistMatch, Finding, Photo
-from retrieval.survey.taxonomy import Taxonomy
+from retrieval.results.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover, Region, encoded_map
+from retrieval.results.photo import ChecklistMatch, Finding, Photo
 from tests.support import rows_of
 
 COVER = Cover(

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from retrieval import evaluate, export
-from retrieval.survey.plot_sheet import apply_plot_sheets
-from retrieval.survey.results import Photo
+from retrieval.plot_sheets.applying import apply_plot_sheets
+from retrieval.results.photo import Photo
 from tests.support import GENTIAN, POA, POPPY, build, make_references, plot_image, save
 
 SHEET = """file,site,transect,quadrat,date,lat,lon,area

@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from retrieval import Project, RetrievalError
-from retrieval.survey import replay
+from retrieval.decisions import replay
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, geotag, plot_image, save
 from tests.survey.exported import records, species
 

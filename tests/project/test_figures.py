@@ -7,9 +7,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from retrieval import Index, Project, export
+from retrieval.decisions.cover_scale import TypedCover
 from retrieval.outputs import pictures
 from retrieval.photos.turning import Upright
-from retrieval.survey.cover_scale import TypedCover
 from tests.project.meadow import LEFT_HALF, QUARTERS, SHEET, YELLOW, exported, of_photo, states, turn
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, rows_of
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from retrieval import Project, RetrievalError, evaluate
+from retrieval.decisions.kinds import PointNamed
 from retrieval.inputs.labels import usual_meaning
-from retrieval.survey.decision_kinds import PointNamed
 from tests.project import quadrats
 from tests.project.quadrats import answers, cpce, plain, sampled
 from tests.project.trial import row_of

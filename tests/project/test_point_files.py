@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from retrieval import RetrievalError
+from retrieval.decisions.kinds import PointNamed
 from retrieval.photos.decode import content_hash
-from retrieval.project.point_spread import leaves_an_edge_bare
-from retrieval.project.points import file_names
 from retrieval.references import point_files
-from retrieval.survey.decision_kinds import PointNamed
+from retrieval.sampling.points import file_names
+from retrieval.sampling.spread import leaves_an_edge_bare
 from tests.project import quadrats
 from tests.project.quadrats import GRID, HEIGHT, WIDTH, answers, are_on_their_plants, cpce, plain, sampled, table
 from tests.project.trial import row_of

@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from retrieval import Index, Project, RetrievalError, Survey
 from retrieval.base import files
-from retrieval.survey import decisions
+from retrieval.decisions import file as decisions
 from retrieval.survey.records import photo_cover
 from tests.project.meadow import LEFT_HALF, PHOTOS, QUARTERS, make_meadow
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA

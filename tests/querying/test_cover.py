@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from retrieval import Index, Project, RetrievalError, Survey
-from retrieval.survey.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT
+from retrieval.results.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT
 from tests import support
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, patch_of, plot_image, save
 

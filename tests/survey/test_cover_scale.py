@@ -1,7 +1,7 @@
 import pytest
 
 from retrieval import RetrievalError
-from retrieval.survey.cover_scale import SCALES, TypedCover
+from retrieval.decisions.cover_scale import SCALES, TypedCover
 
 
 @pytest.mark.parametrize(

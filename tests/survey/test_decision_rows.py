@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from retrieval import Survey
-from retrieval.survey.decision_rows import decision_of, value_of
+from retrieval.decisions.rows import decision_of, value_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

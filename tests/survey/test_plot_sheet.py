@@ -7,8 +7,8 @@ from PIL import Image
 from retrieval.base.errors import RetrievalError
 from retrieval.photos.exif import Capture
 from retrieval.photos.turning import Upright
-from retrieval.survey.plot_sheet import apply_plot_sheets
-from retrieval.survey.results import Photo, PhotoFacts
+from retrieval.plot_sheets.applying import apply_plot_sheets
+from retrieval.results.photo import Photo, PhotoFacts
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from retrieval import RetrievalError, Survey, evaluate, export
-from retrieval.survey.results import Photo
-from retrieval.survey.visits import visits_of
+from retrieval.results.photo import Photo
+from retrieval.results.visits import visits_of
 from tests.support import GENTIAN, POA, POPPY, SHEET, geotag, plot_image, rows_of, save
 from tests.survey.exported import archive, ids
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from retrieval import Index, RetrievalError, Survey
-from retrieval.survey.results import Guess
+from retrieval.results.photo import Guess
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, rows_of
 from tests.web.driving import YELLOW
 

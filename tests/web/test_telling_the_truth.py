@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from retrieval import Index
-from retrieval.survey.results import Guess
+from retrieval.results.photo import Guess
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, add_photos, make_references
 from tests.web.driving import YELLOW, hold, row, said
 

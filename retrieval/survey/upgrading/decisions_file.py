@@ -13,9 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from retrieval.base.errors import RetrievalError
-from retrieval.survey.decision_kinds import Accepted, Added, Decision, Marked, Undone
-from retrieval.survey.decision_rows import decision_of
-from retrieval.survey.decisions import (
+from retrieval.decisions.file import (
     OLDEST_READ_AS_IS,
     SCHEMA,
     Decisions,
@@ -25,6 +23,8 @@ from retrieval.survey.decisions import (
     new_version,
     opened,
 )
+from retrieval.decisions.kinds import Accepted, Added, Decision, Marked, Undone
+from retrieval.decisions.rows import decision_of
 
 _VALUE_NAMES = {"frame": "corners", "sampled": "among", "listed": "names"}
 

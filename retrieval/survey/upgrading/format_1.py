@@ -7,15 +7,15 @@ from typing import Any
 
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.relocation import possible_moves
+from retrieval.decisions.file import Log
+from retrieval.decisions.identifiers import Identifiers, urn
+from retrieval.decisions.taxonomy import Taxon
 from retrieval.index.manifest import read_manifest
 from retrieval.photos.decode import content_hash, opened, read_file
 from retrieval.photos.exif import read_capture
-from retrieval.survey.decisions import Log
-from retrieval.survey.identifiers import Identifiers, urn
-from retrieval.survey.results import Photo
-from retrieval.survey.taxonomy import Taxon
+from retrieval.results.photo import Photo
+from retrieval.results.visits import visits_of
 from retrieval.survey.upgrading.format_1_names import format_1_key
-from retrieval.survey.visits import visits_of
 
 _PHOTOS_TRIED = 5
 

@@ -8,19 +8,19 @@ from typing import Any
 
 from retrieval.base.errors import PhotoError
 from retrieval.base.streams import map_ahead
+from retrieval.decisions.figures import Figures
+from retrieval.decisions.file import Decisions, Rename
+from retrieval.decisions.identifiers import identifiers
+from retrieval.decisions.kinds import Decision, Finished, Marked, MarkRemoved, Noted, Rejected
+from retrieval.decisions.rows import COLUMNS, value_of
 from retrieval.index.marks import stored_marks
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import UNTURNED, Upright
+from retrieval.results.photo import Photo
 from retrieval.survey.contents import SurveyContents
-from retrieval.survey.decision_kinds import Decision, Finished, Marked, MarkRemoved, Noted, Rejected
-from retrieval.survey.decision_rows import COLUMNS, value_of
-from retrieval.survey.decisions import Decisions, Rename
-from retrieval.survey.figures import Figures
-from retrieval.survey.identifiers import identifiers
-from retrieval.survey.results import Photo
 from retrieval.survey.upgrading import format_1
 
 _SHIPPED_FLOORS = (0.05, 0.15, 0.2)  # of candidates, which now go by rank

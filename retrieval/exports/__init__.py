@@ -1,0 +1,1 @@
+"""The files that a survey can be exported as. `formats.py` is their one table."""

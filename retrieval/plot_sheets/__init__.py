@@ -1,0 +1,1 @@
+"""Reading plot sheets, which give photos their plot, date, position and frame."""
