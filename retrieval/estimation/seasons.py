@@ -5,7 +5,7 @@ from datetime import date
 from functools import lru_cache
 
 SEASON_DAYS = 45
-_DAYS_OF_A_VISIT = 7
+DAYS_OF_A_VISIT = 7
 
 
 def same_season(first: Set[str], second: Set[str], only_nearest: bool) -> tuple[set[str], set[str]]:
@@ -13,7 +13,7 @@ def same_season(first: Set[str], second: Set[str], only_nearest: bool) -> tuple[
 
     With `only_nearest`, a date whose partner has a nearer one is left out too.
     """
-    gaps = {(before, after): _gap(before, after) for before in first for after in second}
+    gaps = {(before, after): calendar_gap(before, after) for before in first for after in second}
     pairs = [pair for pair, gap in gaps.items() if gap <= SEASON_DAYS]
     if only_nearest:
         nearest_after = {before: min(gaps[before, after] for after in second) for before in first}
@@ -21,12 +21,12 @@ def same_season(first: Set[str], second: Set[str], only_nearest: bool) -> tuple[
         pairs = [
             (before, after)
             for before, after in pairs
-            if gaps[before, after] <= min(nearest_after[before], nearest_before[after]) + _DAYS_OF_A_VISIT
+            if gaps[before, after] <= min(nearest_after[before], nearest_before[after]) + DAYS_OF_A_VISIT
         ]
     return {before for before, _ in pairs}, {after for _, after in pairs}
 
 
-def _gap(first: str, second: str) -> int:
+def calendar_gap(first: str, second: str) -> int:
     """In days, whatever the years. A date with no month fits any season."""
     if min(len(first), len(second)) < len("2025-06"):
         return 0
