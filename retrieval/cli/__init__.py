@@ -20,6 +20,7 @@ from retrieval.cli import (
     export,
     export_vectors,
     fetch,
+    frames,
     identify,
     info,
     merge_compact_verify,
@@ -60,6 +61,7 @@ COMMAND_GROUPS: dict[str, list[click.Command]] = {
     "Look after a project": [
         seasons.add_season,
         seasons.take_out,
+        frames.frames,
         points.teach,
         combine.combine,
         relink.relink,

@@ -150,6 +150,13 @@ class SetFrame(Action):
         return project.set_frame(self.photo, self.corners, also=others)
 
 
+class AcceptFrames(Action):
+    frames: dict[str, list[tuple[float, float]] | None]  # None for a photo that shows no frame
+
+    def perform(self, project: Project, views: Views) -> Step:
+        return project.accept_frames(self.frames)
+
+
 class DrawSample(Action):
     count: int = Field(ge=1)
 
@@ -198,6 +205,7 @@ ACTIONS: dict[str, type[Action]] = {
     "point": NamePoint,
     "codes": MapCodes,
     "frame": SetFrame,
+    "frames": AcceptFrames,
     "sample": DrawSample,
     "unsample": GiveUpSample,
     "note": NoteBlind,

@@ -15,6 +15,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.results.photo import Reference
 from retrieval.web.app import App
 from retrieval.web.entrance import Entrance
+from retrieval.web.frame_routes import frame_routes
 from retrieval.web.jobs import failure_view
 from retrieval.web.picture_routes import picture_routes
 from retrieval.web.point_routes import point_routes
@@ -59,7 +60,7 @@ def create_app(app: App, port: int) -> Flask:
     flask.json.sort_keys = False  # type: ignore[attr-defined]
     _guard(flask, port)
     shown: dict[str, Reference] = {}
-    for routes in (project_routes, review_routes, result_routes, point_routes, summary_routes):
+    for routes in (project_routes, review_routes, frame_routes, result_routes, point_routes, summary_routes):
         flask.register_blueprint(routes(app))
     for showing in (reference_routes, picture_routes):
         flask.register_blueprint(showing(app, shown))

@@ -20,11 +20,13 @@ const TABS = {
   accuracy: "Accuracy",
   export: "Export",
 };
+const PARENT_TABS = { frames: "photos" }; // of the screens that have no tab
 const MOST_CHANGES = 3;
 const MENDING_JOBS = ["relink", "restore"]; // after one, what a scoring failed of may no longer be true
 let dismissed; // the scoring whose failure has been read
 
-export const isAvailable = (screen) => screen in TABS && (Boolean(state.status.survey) || screen === "project");
+const tabOf = (screen) => PARENT_TABS[screen] ?? screen;
+export const isAvailable = (screen) => tabOf(screen) in TABS && (Boolean(state.status.survey) || screen === "project");
 
 export const showKeys = (keys) =>
   openDialog("keys", "Keys", (close) => [
@@ -66,7 +68,7 @@ export function header(keys) {
           {
             id: `tab-${screen}`,
             href: isAvailable(screen) ? address(screen) : null,
-            "aria-current": screen === state.screen && "page",
+            "aria-current": screen === tabOf(state.screen) && "page",
           },
           label,
         ),

@@ -44,6 +44,7 @@ export const keys = () => ({
   f: ["Accept the rest and finish", () => (isBlind() ? saveBlind() : act.finish())],
   b: ["Draw a box (or hold Shift and drag)", act.toggleBox],
   k: ["Place the frame's corners", toggleFrame],
+  K: ["Suggest the other photos' frames", () => go("frames")],
   m: ["Map: all, the selected species, or off", cycleMap],
   z: ["Zoom to the tile, and out", act.toggleZoom],
   t: ["Next tile", act.nextTile],
@@ -94,6 +95,7 @@ const toolbar = () =>
         "aria-pressed": current.tool === "frame",
         disabled: !current.photo.width,
       }),
+      button("#all-frames", "All frames", () => go("frames"), { title: "Suggest the other photos' frames" }),
     ),
   );
 

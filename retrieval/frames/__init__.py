@@ -1,0 +1,1 @@
+"""Suggesting quadrats' frames from those that a person placed."""
