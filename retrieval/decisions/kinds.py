@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from retrieval.decisions.cover_scale import TypedCover
 from retrieval.decisions.points import Draw
@@ -136,6 +136,21 @@ class MarkRemoved(AboutMark):
     kind = "removed"
 
 
+Reason = Literal["change", "newcomer", "doubt", "novelty"]  # why a question is asked
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answered(Decision):
+    """A question was put about this place. The answer is the mark in `reference`, and "can't tell" has none."""
+
+    kind = "answered"
+
+    box: StoredBox  # of no size
+    turn: int | None = None
+    reason: Reason
+    guess: str = ""
+
+
 # The blind sample, and lists
 
 
@@ -232,7 +247,7 @@ class Redone(Decision):
 
 AnyDecision = (
     Accepted | Added | Rejected | CoverTyped | Framed | Finished
-    | Marked | Unmarked | MarkWithdrawn | MarkRemoved
+    | Marked | Unmarked | MarkWithdrawn | MarkRemoved | Answered
     | Sampled | Noted | Unnoted | ListedBlind | SampleGivenUp | ListedInField
     | PointsDrawn | PointNamed | CodeMapped
     | Undone | Redone

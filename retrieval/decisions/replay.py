@@ -15,6 +15,7 @@ from retrieval.decisions.kinds import (
     AboutMark,
     Accepted,
     Added,
+    Answered,
     AnyDecision,
     CodeMapped,
     CoverTyped,
@@ -85,6 +86,7 @@ class Replay:
         self.rejected: list[Said[Rejected]] = []
         self.covers: dict[str, list[list[Said[CoverTyped]]]] = defaultdict(list)  # a list for each merged species
         self.marks: dict[str, list[Said[AboutMark]]] = defaultdict(list)  # by hash, with their removals
+        self.questions: list[Said[Answered]] = []
         self.frames: list[Said[Framed]] = []
         self.finishes: list[Said[Finished]] = []
         self.field_lists: list[Said[ListedInField]] = []
@@ -144,6 +146,8 @@ class Replay:
                 self.covers[key] = [_overruled_by(said, [old for part in self.covers[key] for old in part])]
             case Marked() | Unmarked() | MarkWithdrawn() | MarkRemoved():
                 self.marks[decision.reference] = _overruled_by(said, self.marks[decision.reference])
+            case Answered():
+                self.questions.append(said)
             case Framed():
                 self.frames = _overruled_by(said, self.frames)
             case Finished():

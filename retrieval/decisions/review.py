@@ -12,7 +12,17 @@ from typing import NamedTuple
 from retrieval.decisions.cover_scale import TypedCover
 from retrieval.decisions.figures import Figures
 from retrieval.decisions.file import Entry, Log
-from retrieval.decisions.kinds import AboutMark, Decision, Framed, Marked, Presence, Rejected, StoredBox, Verdict
+from retrieval.decisions.kinds import (
+    AboutMark,
+    Decision,
+    Framed,
+    Marked,
+    Presence,
+    Reason,
+    Rejected,
+    StoredBox,
+    Verdict,
+)
 from retrieval.decisions.point_codes import code_meanings, shared_spellings
 from retrieval.decisions.points import Draw, Point
 from retrieval.decisions.replay import Kind, Replay, Said
@@ -79,6 +89,16 @@ class JudgedTile(NamedTuple):
     box: Square
     is_rejected: bool
     clock: int
+
+
+class Answer(NamedTuple):
+    """What a person said to a question."""
+
+    clock: int
+    place: tuple[int, int]
+    reason: Reason
+    guess: str
+    mark: PlacedMark | None  # as it stands now; None for "can't tell", and where it was removed
 
 
 class Conflict(NamedTuple):
@@ -206,6 +226,18 @@ class Review:
     def marks_with(self, stored: Iterable[PlacedMark]) -> list[PlacedMark]:
         """Its own, after those of an index's marks on this photo that no decision knows of."""
         return [*(mark for mark in stored if mark.hash not in self.mark_history), *self.marks]
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        """To questions, oldest first."""
+        marks = {mark.hash: mark for mark in self.marks}
+        answers = []
+        for said in self._replay.questions:
+            asked = said.decision
+            place = self._box(asked.box, asked.turn)[:2]
+            guess = asked.guess and self.taxonomy.current(Taxon(asked.guess)).name
+            answers.append(Answer(said.clock, place, asked.reason, guess, marks.get(asked.reference)))
+        return answers
 
     @cached_property
     def points(self) -> list[Point]:

@@ -23,6 +23,7 @@ from retrieval.project.files import ProjectFiles
 from retrieval.project.wording import Step, describe, turned_back, with_outcome
 from retrieval.querying.healing import differences
 from retrieval.querying.query import score_survey
+from retrieval.questions.chooser import Chooser
 from retrieval.results.photo import Photo
 from retrieval.survey.survey import Survey
 
@@ -36,6 +37,7 @@ class ProjectCore:
         self.files, self.reviewer, self._device = files, tidy_name(reviewer), device
         self._scoring = threading.RLock()
         self._indexes: dict[object, Index] = {}
+        self._choosers: dict[object, Chooser] = {}
         self._histories: dict[str, tuple[object, steps.History]] = {}
 
     def under_name(self, reviewer: str) -> Self:

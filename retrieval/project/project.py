@@ -9,6 +9,7 @@ from retrieval.base.garbage import collector_paused
 from retrieval.base.progress import log
 from retrieval.estimation.summary import Summary
 from retrieval.project import seasons
+from retrieval.project.asking import Asking
 from retrieval.project.blind_sample import BlindSample
 from retrieval.project.combining import Combined, other_copy, rename_in_index
 from retrieval.project.core import as_list
@@ -21,7 +22,7 @@ from retrieval.project.summarising import summarise_survey
 from retrieval.survey.copies import copies_beside, take_in
 
 
-class Project(Reviewing, Framing, BlindSample, PointSample):
+class Project(Reviewing, Asking, Framing, BlindSample, PointSample):
     """A saved survey, with its decisions and its index. A photo is given by its `quadrat_id`.
 
     Each decision is on disk when its call returns, and threads may share one project.

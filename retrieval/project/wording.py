@@ -10,6 +10,7 @@ from retrieval.decisions.cover_scale import SCALES, TypedCover
 from retrieval.decisions.kinds import (
     Accepted,
     Added,
+    Answered,
     CodeMapped,
     CoverTyped,
     Decision,
@@ -102,7 +103,7 @@ def _standing(review: Review) -> object:
     marks = {hash: (said.decision.kind, said.decision.name) for hash, said in review.mark_history.items()}
     lists = review.draft, review.field_list
     points = review.points, review.taxonomy.meanings
-    return states, marks, lists, review.typed_cover, points, review.own_frame, review.finished_by
+    return states, marks, review.answers, lists, review.typed_cover, points, review.own_frame, review.finished_by
 
 
 def _overruled(decisions: Sequence[Decision], review: Review) -> Iterator[str]:
@@ -164,6 +165,8 @@ def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
         return (
             f"a point named {answers[0].name or CANT_TELL}" if len(answers) == 1 else f"{len(answers):,} named points"
         )
+    if answered := last(Answered):
+        return f"the answer {answered.name or CANT_TELL} for {where}"
     if codes := each(CodeMapped):
         return f"the meaning of {counted(len(codes), 'code')}"
     if rounds := each(PointsDrawn):

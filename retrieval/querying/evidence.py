@@ -1,16 +1,19 @@
 """The third step: how much speaks for each species at each place of a photo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from retrieval.base.arrays import Floats
+from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
 from retrieval.recognition.offsets import shifted
 from retrieval.recognition.recogniser import PlaceScores
 from retrieval.results.photo import Photo
 from retrieval.scoring.own_stages import StagePhoto, bind_context
+from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.scorers import Combined, rough
 from retrieval.tiling.confirming import Confirmer, inside
 from retrieval.tiling.frame import Corners
@@ -44,7 +47,9 @@ def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> 
     context = StagePhoto(photo.quadrat_id, photo.width, photo.height, ensemble.names)
     is_taught = any(lessons.recognisers)
     needs_windows = is_taught or (recipe.tiling.confirm and ensemble.is_plant.any())
-    window_boxes, window_scores = _window_scores(observation, lessons, context) if needs_windows else ([], np.empty(0))
+    window_boxes, window_scores = (
+        rough_scores(observation, ensemble, recipe, lessons.featureless) if needs_windows else ([], np.empty(0))
+    )
 
     grid = bind_context(recipe.boxes, context)(photo.width, photo.height) if recipe.boxes else sources[0].boxes
     kept = inside(grid, frame)
@@ -66,8 +71,8 @@ def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> 
     for member, recogniser in enumerate(lessons.recognisers):
         if recogniser:
             surface = observation.surface(recipe.tiling, member, frame)
-            scores = recogniser.score_tiles(surface, visit, boxes, scores)
-            all_place_scores.append(recogniser.score_places(surface, visit, window_scores))
+            scores = recogniser.score_tiles(recogniser.directions(surface.windows.contexts(boxes)), visit, scores)
+            all_place_scores.append(recogniser.score_places(surface, visit, window_scores.max(axis=1, initial=0)))
 
     context = replace(context, scores=scores)
     pooled, by_places = bind_context(recipe.pool, context)(scores).astype(float), {}
@@ -84,13 +89,16 @@ def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> 
     return Evidence(boxes, vectors[0], shifted(scores, offsets), shifted(pooled, offsets), context, by_places, offsets)
 
 
-def _window_scores(observation: Observation, lessons: Lessons, context: StagePhoto) -> tuple[list[Square], Floats]:
-    """The windows, and their rough scores by the reference photos."""
-    sources = observation.sources(lessons.recipe.tiling.with_pass)
+def rough_scores(
+    observation: Observation, ensemble: Ensemble, recipe: Recipe, featureless: Sequence[Sequence[int]] = ()
+) -> tuple[list[Square], Floats]:
+    """The windows, and their rough scores by the reference photos, as windows by species."""
+    photo, sources = observation.photo, observation.sources(recipe.tiling.with_pass)
     boxes, estimates = zip(*(source.windows() for source in sources), strict=True)
+    context = StagePhoto(photo.quadrat_id, photo.width, photo.height, ensemble.names)
     context = replace(context, boxes=np.array(boxes[0]), vectors=estimates[0])
-    scorer = bind_context(rough(lessons.recipe.score), context)
-    return boxes[0], lessons.ensemble.scores(scorer, estimates, lessons.featureless)
+    scorer = bind_context(rough(recipe.score), context)
+    return boxes[0], ensemble.scores(scorer, estimates, featureless)
 
 
 def _confirming_tiles(

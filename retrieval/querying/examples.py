@@ -19,8 +19,10 @@ from retrieval.index.marks import StoredMark
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.observing import Observation, Observer
 from retrieval.recognition.labelled import Marks, Verdicts
+from retrieval.recognition.survey_sample import SurveySample
 from retrieval.results.photo import Photo
 from retrieval.results.visits import Visit
+from retrieval.scoring.learning import Learning
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
@@ -47,6 +49,7 @@ class Gatherer:
         self._index, self._tiles = ensemble.indexes[member], tiles.with_pass
         no_vectors = narrowed(np.empty((0, self._index.model.dimensions), np.float32))
         self._nothing = Features(no_vectors, no_vectors, np.empty((0, 3), np.float32))
+        self.no_sample = SurveySample(self._nothing, Learning())
         self.featureless: list[int] = []  # the numbers of the index's marks that `marks` had to leave out
 
     def marks(
@@ -96,13 +99,15 @@ class Gatherer:
             np.array([visit for _, _, visit in rows], str),
         )
 
-    def unlabelled(self, photos: Sequence[Photo], reviews: Reviews, count: int) -> Features:
-        """Places from up to `count` photos. A small survey is made up with marked photos, to show what is usual."""
+    def unlabelled(self, photos: Sequence[Photo], reviews: Reviews, settings: Learning) -> SurveySample:
+        """Places from some of the photos. A small survey is made up with marked photos, to show what is usual."""
+        count = settings.photos
         shuffled = sorted(photos, key=lambda photo: zlib.crc32(photo.quadrat_id.encode()))
         known = {key for photo in photos for key in (photo.path, photo.identity)}
         marked = {str(mark.photo) for mark in self._index.marks if mark.identity not in known} - known
         others = (Photo(quadrat_id="", path=path) for path in sorted(marked))
         samples: dict[str, Features] = {}
+        sources = []
         for photo in islice(chain(shuffled, others), 2 * count):
             if len(samples) == count:
                 break
@@ -111,7 +116,13 @@ class Gatherer:
                 frame = reviews[observation.photo].frame if photo.quadrat_id else None
                 sample = self._kept(observation, ("sample", frame), partial(self._sample, observation, frame))
                 samples[observation.photo.key] = sample
-        return Features.joined([self._nothing, *samples.values()])
+                sources.append((observation.photo.hash, frame))
+
+        def joined() -> SurveySample:
+            return SurveySample(Features.joined([self._nothing, *samples.values()]), settings)
+
+        version = (self._index.model.fingerprint, self._tiles_key, settings, sources)
+        return self._ensemble.memory.get(("survey sample", self._member), joined, version)
 
     def _decided(self, review: Review, undecided: Sequence[Point]) -> Iterator[tuple[str, _Mark]]:
         """Marks always teach. Points do not on a photo of the blind sample, which measures the machine."""

@@ -18,7 +18,7 @@ from retrieval.scoring.pooling import Maximum
 from retrieval.scoring.recipe import Recipe
 from retrieval.scoring.selection import GenusFilter, GenusFind, Scores
 
-_USUAL_THRESHOLD = 0.5  # where the recipe has none
+USUAL_THRESHOLD = 0.5  # where the recipe has none
 _MOST_SUGGESTIONS, _SUGGESTIONS_WHERE_NONE_IS_FOUND = 5, 3
 _LEAST_SUGGESTED = 0.2  # of the threshold
 
@@ -77,7 +77,7 @@ def select(evidence: Evidence, lessons: Lessons, recipe: Recipe | None = None) -
     best_anywhere = evidence.scores.max(axis=0)
     best_anywhere[list(evidence.by_places)] = evidence.pooled[list(evidence.by_places)]
     # Halfway from the threshold to 1.
-    is_sure = best_anywhere >= (1 + (tile_threshold(recipe) or _USUAL_THRESHOLD)) / 2
+    is_sure = best_anywhere >= (1 + (tile_threshold(recipe) or USUAL_THRESHOLD)) / 2
     return Selection(species, finds, chosen(~lessons.listed & is_sure), _suggested(evidence, allowed, species, recipe))
 
 
@@ -99,7 +99,7 @@ def described(selection: Selection, evidence: Evidence, lessons: Lessons, explai
     def species(column: int) -> Finding:
         if column in evidence.by_places:
             places = evidence.best_places(column)
-            least = min(places[0][1], threshold or _USUAL_THRESHOLD)
+            least = min(places[0][1], threshold or USUAL_THRESHOLD)
             tiles = [Tile(box=box, score=rounded(score)) for box, score in places if score >= least]
         else:
             tiles = _passing_tiles(evidence, evidence.scores[:, column], threshold)

@@ -74,10 +74,10 @@ def learn(
         marks = gatherer.marks(survey.plots, reviews, undecided)
         marks = marks.take(~np.isin(marks.photos, list(held_out)))
         verdicts = gatherer.verdicts(visits, reviews)
-        photo_count = recipe.learn.photos if len(marks) or len(verdicts) else 0
-        unlabelled = gatherer.unlabelled(survey.plots, reviews, photo_count)
+        is_taught = len(marks) or len(verdicts)
+        unlabelled = gatherer.unlabelled(survey.plots, reviews, recipe.learn) if is_taught else gatherer.no_sample
         gathered.append((marks, verdicts, unlabelled))
-        for array in (marks.names, marks.features.colours, unlabelled.colours, *vars(verdicts).values()):
+        for array in (marks.names, marks.features.colours, unlabelled.features.colours, *vars(verdicts).values()):
             digest = zlib.crc32(array.tobytes(), digest)
     marks, _, unlabelled = gathered[0]
     with one_blas_thread():
@@ -85,11 +85,11 @@ def learn(
             Recogniser(
                 *examples, ensemble.column_of, ensemble.has_photos_of, nothing_weight(recipe.score), recipe.learn
             )
-            if len(examples[2].patches)
+            if len(examples[2])
             else None
             for examples in gathered
         ]
-        mapper = Mapper(marks, unlabelled, recipe.cover, recipe.classifier)
+        mapper = Mapper(marks, unlabelled.features, recipe.cover, recipe.classifier)
     return Lessons(
         ensemble,
         recipe,

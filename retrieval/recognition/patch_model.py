@@ -4,9 +4,9 @@ from math import ceil
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Ints, unit
+from retrieval.base.arrays import Floats, Ints
 from retrieval.base.logistic_regression import LogisticRegression
-from retrieval.recognition.whitening import Whitening
+from retrieval.recognition.survey_sample import SurveySample
 from retrieval.scoring.learning import Learning
 from retrieval.tiling.surface import Surface
 
@@ -17,13 +17,13 @@ _LEAST_SQUARED_DISTANCE = 1e-4  # below this, a direction is only rounding
 class PatchModel:
     """Positive-unlabelled learning: a logistic regression of each name's marks against a sample of the whole survey."""
 
-    def __init__(self, patches: Floats, labels: Ints, label_count: int, unlabelled: Floats, settings: Learning) -> None:
-        """`patches` and `unlabelled` are rows by dimensions, and `labels` run from 0 to below `label_count`."""
-        self._survey_mean = unlabelled.mean(axis=0)
-        # Each patch counts by its direction from the mean, or one that is unlike all others would be sure of any name.
-        directions, sample = unit(patches - self._survey_mean), unit(unlabelled - self._survey_mean)
-        whitening = Whitening(sample, settings.whitening).matrix
-        sample = sample[:: ceil(len(sample) / _MOST_UNLABELLED)]
+    def __init__(
+        self, patches: Floats, labels: Ints, label_count: int, survey: SurveySample, settings: Learning
+    ) -> None:
+        """`patches` are rows by dimensions, and `labels` run from 0 to below `label_count`."""
+        self._survey_mean, whitening = survey.mean_patch, survey.patch_whitening
+        directions = survey.patch_directions(patches)
+        sample = survey.patch_directions(survey.features.patches[:: ceil(len(survey) / _MOST_UNLABELLED)])
         self._labels, counts = np.unique(labels, return_counts=True)
         regression = LogisticRegression(settings.patch_penalty).fit(
             np.vstack([directions, sample]) @ whitening,

@@ -4,20 +4,21 @@ At a place, each name has a weight from its labelled places, the reference photo
 A score is a share of the sum, so it has one scale whatever taught the species.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, unit
-from retrieval.recognition.contest import Exemplars, chance_radius
+from retrieval.recognition.contest import Exemplars
 from retrieval.recognition.labelled import MOST_OF_A_NAME, Marks, Verdicts, first_of_each
 from retrieval.recognition.patch_model import PatchModel
-from retrieval.recognition.whitening import Whitening
+from retrieval.recognition.survey_sample import SurveySample
 from retrieval.scoring.learning import Learning
 from retrieval.tiling.confirming import windows_inside
 from retrieval.tiling.layouts import Square
-from retrieval.tiling.surface import Features, Surface
+from retrieval.tiling.surface import Surface
 
 _MOST_BEST_PLACES = 3
 _LEAST_DOUBT = 0.01  # in reference photos, so that a mark on the very plant outweighs them
@@ -61,78 +62,89 @@ class Recogniser:
         self,
         marks: Marks,
         verdicts: Verdicts,
-        unlabelled: Features,
+        survey: SurveySample,
         column_of: Callable[[str], int | None],
         has_photos: Callable[[str], bool],
         nothing_weight: float,
         settings: Learning,
     ) -> None:
-        """`unlabelled` is a sample of the survey. A name with no column is a rival, and is never reported."""
+        """A name with no column is a rival, and is never reported."""
         marks = marks.take(first_of_each(marks.names, MOST_OF_A_NAME))
         names, labels = np.unique(np.append(marks.names, verdicts.names), return_inverse=True)
         columns = [column_of(name) for name in names.tolist()]
         self._species_labels = np.flatnonzero([column is not None for column in columns])
-        self._species = np.array([column for column in columns if column is not None], int)
+        self.species = np.array([column for column in columns if column is not None], int)  # that have labelled places
         # Reference photos have had no say on a species that they lack, so they weigh less against it.
         is_known = [has_photos(name) for name in names[self._species_labels].tolist()]
         self._reference_factors = np.where(is_known, settings.reference_weight, 1).astype(np.float32)
         self._label_count, self._nothing_weight, self._settings = len(names), nothing_weight, settings
 
-        self._whitening = Whitening(unlabelled.contexts, settings.whitening)
-        contexts = self._whitening.transform(np.vstack([marks.features.contexts, verdicts.contexts]))
+        self._marks, self._mark_labels, self._survey = marks, labels[: len(marks)], survey
+        contexts = survey.context_whitening.transform(np.vstack([marks.features.contexts, verdicts.contexts]))
         # The rejected tiles of each name are a label of their own, after those of all names.
         exemplar_labels = labels + len(names) * np.append(np.zeros(len(marks), bool), verdicts.is_rejected)
         kept = first_of_each(exemplar_labels, MOST_OF_A_NAME)
-        radius = chance_radius(self._whitening.transform(unlabelled.contexts), settings.z_score)
-        self._exemplars = Exemplars(contexts[kept], exemplar_labels[kept], 2 * len(names), radius, settings)
+        self._exemplars = Exemplars(contexts[kept], exemplar_labels[kept], 2 * len(names), survey.radius, settings)
         self._visits = np.append(np.full(len(marks), None), verdicts.visits)[kept]
 
-        self._patch_model = None
-        if len(marks):
-            mark_labels = labels[: len(marks)]
-            self._patch_model = PatchModel(
-                marks.features.patches, mark_labels, len(names), unlabelled.patches, settings
-            )
+    @cached_property
+    def _patch_model(self) -> PatchModel:
+        """Most of the fitting is this, and choosing a question does without it."""
+        patches = self._marks.features.patches
+        return PatchModel(patches, self._mark_labels, self._label_count, self._survey, self._settings)
 
-    def score_tiles(self, surface: Surface, visit: str, boxes: Sequence[Square], scores: Floats) -> Floats:
+    def directions(self, contexts: Floats) -> Floats:
+        """Places by dimensions, as the contest compares them: whitened, and of unit length."""
+        return unit(self._survey.context_whitening.transform(contexts))
+
+    def score_tiles(self, directions: Floats, visit: str, scores: Floats) -> Floats:
         """The tiles' `scores` by reference photos, tiles by species, once the labelled places have joined in."""
-        weights, retained = self._weights(surface.windows.contexts(boxes), visit)
-        reference_weights = self._reference_weights(scores, self._settings.reference_weight)
+        weights, retained = self._weights(directions, visit)
+        reference_weights = self._reference_weights(scores.max(axis=1, initial=0), self._settings.reference_weight)
         totals = reference_weights + weights.sum(axis=1, keepdims=True)
         joint = scores * reference_weights
-        joint[:, self._species] += weights[:, self._species_labels]
+        joint[:, self.species] += weights[:, self._species_labels]
         shares = joint / totals
-        shares[:, self._species] *= retained[:, self._species_labels]
+        shares[:, self.species] *= retained[:, self._species_labels]
         return shares.astype(np.float32)
 
-    def score_places(self, surface: Surface, visit: str, scores: Floats) -> PlaceScores:
-        """`scores` are the windows' by reference photos, which are only rivals here, since a window is an estimate."""
-        windows, lattice, species = surface.windows, surface.lattice, self._species_labels
-        weights, retained = self._weights(windows.contexts(windows.boxes), visit)
-        totals = self._reference_weights(scores, self._reference_factors) + weights.sum(axis=1, keepdims=True)
-        window_scores = np.zeros((len(weights), len(species)), np.float32)
-        inside = windows_inside(windows.boxes, surface.frame)
-        window_scores[inside] = (weights[:, species] / totals * retained[:, species])[inside]
+    def score_windows(self, directions: Floats, visit: str, rival_scores: Floats) -> tuple[Floats, Floats]:
+        """Windows by `species`: their scores, and the share of a score that rejected tiles leave.
 
-        patch_scores = np.zeros((surface.inside_shares.size, len(species)), np.float32)
-        if self._patch_model:
+        `rival_scores` are each window's best by reference photos. They only compete, since a window is an estimate.
+        """
+        weights, retained = self._weights(directions, visit)
+        totals = self._reference_weights(rival_scores, self._reference_factors) + weights.sum(axis=1, keepdims=True)
+        retained = retained[:, self._species_labels]
+        return weights[:, self._species_labels] / totals * retained, retained
+
+    def score_places(self, surface: Surface, visit: str, rival_scores: Floats) -> PlaceScores:
+        """At a photo's windows and patches. `rival_scores` are as for `score_windows`."""
+        windows, lattice = surface.windows, surface.lattice
+        scores, retained = self.score_windows(self.directions(windows.own_contexts), visit, rival_scores)
+        window_scores = np.zeros(scores.shape, np.float32)
+        inside = windows_inside(windows.boxes, surface.frame)
+        window_scores[inside] = scores[inside]
+
+        patch_scores = np.zeros((surface.inside_shares.size, len(self.species)), np.float32)
+        if len(self._marks):
             odds = self._patch_model.odds(surface) * (surface.inside_shares.reshape(-1, 1) > 0.5)
             nearest = windows.nearest(lattice.x, lattice.y).ravel()
-            totals = self._reference_weights(scores, 1)[nearest] + odds.sum(axis=1, keepdims=True)
-            patch_scores = odds[:, species] / totals * retained[:, species][nearest]
-        return PlaceScores(surface, self._species, window_scores, patch_scores)
+            totals = self._reference_weights(rival_scores, 1)[nearest] + odds.sum(axis=1, keepdims=True)
+            patch_scores = odds[:, self._species_labels] / totals * retained[nearest]
+        return PlaceScores(surface, self.species, window_scores, patch_scores)
 
-    def _reference_weights(self, scores: Floats, factor: Floats | float) -> Floats:
-        """For each row, what the reference photos and "nothing" weigh together. It rises with their best's odds."""
-        best = scores.max(axis=1, keepdims=True, initial=0)
+    def _reference_weights(self, best_scores: Floats, factor: Floats | float) -> Floats:
+        """For each place, what the reference photos and "nothing" weigh together. It rises with their best's odds."""
+        best = best_scores[:, None]
         return self._nothing_weight * (1 + factor * best / (1 - best).clip(_LEAST_DOUBT))
 
-    def _weights(self, contexts: Floats, visit: str) -> tuple[Floats, Floats]:
+    def _weights(self, directions: Floats, visit: str) -> tuple[Floats, Floats]:
         """Places by labels: each name's weight, and the share of its score that its rejected tiles leave it.
 
         A visit's own verdicts are left out, since its findings may be compared with them. They still reach it faintly
         through other visits' scores, which the offsets are fitted to and which a recipe's `visits` stage pools.
         """
-        weights = self._exemplars.weights(unit(self._whitening.transform(contexts)), self._visits == visit)
+        weights = self._exemplars.weights(directions, self._visits == visit)
         supporting, rejected = weights[:, : self._label_count], weights[:, self._label_count :]
         return supporting, (1 + supporting) / (1 + supporting + rejected)

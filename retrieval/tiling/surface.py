@@ -46,14 +46,19 @@ class Windows:
 
     def __init__(self, boxes: Sequence[Square], vectors: Floats) -> None:
         self.boxes = np.array(boxes)
-        self._vectors, self._centres = unit(narrowed(vectors)), _centres(self.boxes)
+        self.vectors, self._centres = unit(narrowed(vectors)), _centres(self.boxes)
 
     def contexts(self, boxes: ArrayLike) -> Floats:
         """For each box or point, the mean of the windows around its middle, which is less noisy than any one."""
         spread = _CONTEXT_SPREAD * (self.boxes[0, 2] - self.boxes[0, 0])
         logits = -self._squared_distances(_centres(boxes)) / (2 * spread**2)
         # Cut off, since numbers too small for float32 make the product slow.
-        return unit(softmax(logits).round(6).astype(np.float32) @ self._vectors)
+        return unit(softmax(logits).round(6).astype(np.float32) @ self.vectors)
+
+    @cached_property
+    def own_contexts(self) -> Floats:
+        """The context of each window."""
+        return self.contexts(self.boxes)
 
     def nearest(self, x: Floats, y: Floats) -> Ints:
         """The number of the window nearest to each place of a lattice, as rows by columns."""
