@@ -1,8 +1,11 @@
 import gc
 import logging
 import os
+import random
 import shutil
+from itertools import count
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -32,6 +35,14 @@ def isolated(tmp_path, monkeypatch):
     # A command takes over the logger, which would hide later tests' warnings from caplog.
     log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(autouse=True)
+def same_luck(monkeypatch):
+    """A test that gives no seed still draws the same points and visits in every run."""
+    seeds, seeded = count(), np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=None: seeded(next(seeds) if seed is None else seed))
+    random.seed(0)
 
 
 @pytest.fixture
@@ -90,8 +101,8 @@ def embedded():
     """Call it for the number of images embedded since the last call."""
 
     def since():
-        count, support.ColourRuntime.images = support.ColourRuntime.images, 0
-        return count
+        images, support.ColourRuntime.images = support.ColourRuntime.images, 0
+        return images
 
     since()
     return since

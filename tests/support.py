@@ -33,6 +33,9 @@ a1.jpg,A,2025-06-30,1,mown,first
 a2.jpg,A,2025-06-30,1,mown,second
 b.jpg,B,2025-06-30,1,grazed,first
 """
+# One draw of points in twenty misses its 95% margin, and one in a million misses this many margins. A seed is no
+# safeguard, since any change to the map moves the points.
+SURE_MARGINS = 2.5
 MODEL = Model("colours", "colours", "c0" * 32, 64, 16, 1.0, "bicubic", (0.0,) * 3, (1.0,) * 3)
 _real_named, _real_start, _real_classifier = Embedder.named, Embedder._start, Embedder.classifier
 

@@ -8,7 +8,7 @@ from PIL import Image
 from retrieval import Project, Survey
 from retrieval.demo.tour import CLICKED, MISSING, draw_sample
 from retrieval.embedding.presets import PRESETS
-from tests.support import rows_of
+from tests.support import SURE_MARGINS, rows_of
 
 
 @pytest.fixture
@@ -23,7 +23,8 @@ def test_the_demo_maps_cover_with_the_real_model(real_model, run, tmp_path):
     output = run("demo", "--out", "demo").stdout
     assert f"Found {MISSING} and {CLICKED}" in output
     means = re.findall(r"([\d.]+)% ± ([\d.]+) +([\d.]+)%", output)
-    assert len(means) == 7 and all(abs(float(mean) - float(true)) <= float(margin) for mean, margin, true in means)
+    assert len(means) == 7
+    assert all(abs(float(mean) - float(true)) <= SURE_MARGINS * float(margin) for mean, margin, true in means)
 
     plots = draw_sample(tmp_path / "again")
     values = {row["species"]: int(row["value"]) for row in rows_of(tmp_path / "demo/maps/legend.csv")}

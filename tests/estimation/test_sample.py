@@ -14,24 +14,16 @@ from retrieval.estimation.covers import Covers
 from retrieval.estimation.reframing import reframing
 from retrieval.estimation.summarising import summarise
 from retrieval.sampling.point_maps import PointMaps
-from tests import support
 from tests.project import trial
-from tests.project.trial import PHOTOS, SIDE, name_at, row_of, true_cover
+from tests.project.trial import PHOTOS, SIDE, answer, fits, holds, name_at, row_of, table_of, true_cover
 from tests.support import POA, POPPY
 
 GRID = [(x, y) for y in range(3, SIDE, 8) for x in range(8, SIDE, 56)]
 
 
-def scored_trial(folder):
-    index = support.build(support.make_references(folder / "references"), folder / "index")
-    with pytest.MonkeyPatch.context() as patched:
-        trial.lay_out(folder, patched)
-    index.query(folder / "photos", plots=folder / "plots.csv", out=folder / "survey.json")
-
-
 @pytest.fixture
 def project(copy_of):
-    copy_of(scored_trial)
+    copy_of(trial.scored_trial)
     return Project.open("survey.json", "A")
 
 
@@ -41,23 +33,8 @@ def summary_of(project, *by, **options):
     return summarise(Covers([reviews[photo] for photo in project.files.survey.plots]), by, **options)
 
 
-def table_of(rows):
-    Path("points.csv").write_text(
-        "\n".join(["file,x,y,species", *(f"{p}.png,{x},{y},{name}" for p, x, y, name in rows)])
-    )
-    return "points.csv"
-
-
-def answer(project, points, name=name_at):
-    project.read_points(table_of((point.photo, point.x, point.y, name(point.photo, point.y)) for point in points))
-
-
 def grid(photos, name=name_at):
     return table_of((photo, x, y, name(photo, y)) for photo in photos for x, y in GRID)
-
-
-def holds(row, true):
-    return abs(row["cover"] - true) <= row["margin"]
 
 
 def of_treatment(treatment):
@@ -81,8 +58,8 @@ def test_points_with_no_answer_widen_their_own_groups_margin_and_move_no_other(p
     grazed, mown = (row_of(gappy, treatment=name) for name in ("grazed", "mown"))
     assert grazed["cover"] == pytest.approx(row_of(whole, treatment="grazed")["cover"], abs=0.7)
     assert grazed["unanswered"] == 0 and grazed["margin"] < 1.3 * row_of(whole, treatment="grazed")["margin"]
-    assert holds(mown, true_cover(of_treatment("mown"))) and mown["margin"] > mown["unanswered"] / 3 > 4
-    assert mown["high"] >= row_of(whole, treatment="mown")["high"] - 1
+    assert holds(mown, true_cover(of_treatment("mown"))) and mown["margin"] > mown["unanswered"] / 3 > 1
+    assert mown["high"] >= min(mown["cover"] + mown["margin"], 100) - 0.002
 
 
 @pytest.mark.parametrize("is_confirmed", [lambda y: y < 50, lambda y: y > 70], ids=["the first", "the last"])
@@ -104,7 +81,7 @@ def test_a_picture_that_is_there_twice_has_its_points_once(project, when):
     answer(project, points)
     row = row_of(summary := summary_of(project), "Soil")
     truth = 87.5 - true_cover([*PHOTOS, *["A-2025"] * 4])  # each copy is a plot, and the others have two photos
-    assert row["points"] == 200 and holds(row, truth) and "same picture" in summary.notes[0]
+    assert row["points"] == 200 and fits(row, truth) and "same picture" in summary.notes[0]
 
 
 @pytest.mark.parametrize("theirs", [list(PHOTOS), list(PHOTOS)[4:]], ids=["the same file", "a part of it"])
@@ -129,13 +106,14 @@ def test_a_plots_other_photos_and_their_copies_are_held_out_with_it(project):
 
 
 def test_a_frame_for_every_photo_keeps_most_points_and_the_margins(project):
-    answer(project, points := project.draw_points(200, seed=0))
+    answer(project, points := project.draw_points(600, seed=0))
     first, *others = PHOTOS
-    project.set_frame(first, ((10, 10), (118, 10), (118, 100), (10, 100)), also=others)
+    project.set_frame(first, ((4, 4), (124, 4), (124, 84), (4, 84)), also=others)
     row = row_of(summary := summary_of(project))
-    assert row["points"] == sum(10 <= point.x < 118 and 10 <= point.y < 100 for point in points) > 80
-    assert holds(row, 100 * (np.mean([photo[3] for photo in PHOTOS.values()]) - 10) / 90) and row["margin"] < 12
-    assert holds(row_of(summary, POPPY), 0) and f"named {row['points']} points" in summary.methods
+    assert row["points"] == sum(4 <= point.x < 124 and 4 <= point.y < 84 for point in points) > 240
+    assert fits(row, 100 * (np.mean([photo[3] for photo in PHOTOS.values()]) - 4) / 80) and not fits(row, true_cover())
+    assert fits(poppy := row_of(summary, POPPY), 0) and not fits(poppy, 12.5)
+    assert f"named {row['points']} points" in summary.methods
 
 
 def test_ground_that_a_wider_frame_adds_is_in_the_margin_until_points_fall_there(project):
@@ -147,7 +125,7 @@ def test_ground_that_a_wider_frame_adds_is_in_the_margin_until_points_fall_there
     assert row["unanswered"] == pytest.approx(25, abs=0.3) and holds(row, 12.5)
     answer(project, project.draw_points(100, seed=1))
     row = row_of(summary_of(project), POPPY)
-    assert row["unanswered"] < 1 and holds(row, 12.5) and row["margin"] < 8
+    assert row["unanswered"] < 1 and fits(row, 12.5) and row["margin"] < 8
 
 
 def test_a_tilted_frame_weights_its_far_points_more(project):

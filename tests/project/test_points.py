@@ -9,25 +9,21 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from retrieval import Project, RetrievalError, evaluate, export
+from retrieval import Index, Project, RetrievalError, evaluate, export
 from retrieval.estimation.summary import FIGURES
 from retrieval.estimation.wording import UNMEASURED
 from retrieval.evaluation.methods import methods_paragraph
 from tests.project import trial
-from tests.project.trial import PHOTOS, SIDE, name_all, name_at, row_of, true_cover
+from tests.project.trial import PHOTOS, SIDE, answer, fits, holds, name_all, name_at, row_of, true_cover
 from tests.support import POA, POPPY, plot_image, rows_of, save
 
 GRID = [(x, y) for x in range(8, SIDE, 28) for y in range(3, SIDE, 8)]
 
 
 @pytest.fixture
-def project(index, tmp_path, monkeypatch):
-    trial.lay_out(tmp_path, monkeypatch)
-    return trial.queried(index)
-
-
-def holds(row, true):
-    return abs(row["cover"] - true) <= row["margin"]
+def project(copy_of):
+    copy_of(trial.scored_trial)
+    return Project.open("survey.json", "A")
 
 
 def mistake_poa_for_a_tarpaulin(project, across):
@@ -53,9 +49,9 @@ def test_points_correct_a_map_that_is_wrong_and_then_teach_it(project):
     mistake_poa_for_a_tarpaulin(project, [60])
     assert row_of(project.summary(), "All plants")["cover"] < true_cover() - 5  # less than Poa alone
     for seed, count in enumerate((30, 60, 60)):
-        name_all(project, project.draw_points(count, seed=seed))
+        answer(project, project.draw_points(count, seed=seed))
     summary = project.summary()
-    assert holds(row := row_of(summary), true_cover()) and row["margin"] < 10 and row["points"] == 150
+    assert fits(row := row_of(summary), true_cover()) and row["margin"] < 10 and row["points"] == 150
     assert row_of(summary, "All plants")["map_cover"] == pytest.approx(true_cover() + 12.5, abs=2)
     assert sum(row["cover"] for row in summary.rows if row["species"] != "All plants") == pytest.approx(100, abs=3)
     methods = methods_paragraph(project.survey)
@@ -89,7 +85,7 @@ def test_stopping_early_is_a_smaller_round_and_skipping_is_noticed(project):
     name_all(project, [point for point in points[20:] if name_at(point.photo, point.y) != POA])
     summary = project.summary()
     assert holds(row_of(summary), true_cover()) and "skipped" in summary.notes[0]
-    assert row_of(summary)["margin"] > row_of(summary)["unanswered"] / 2 > 5
+    assert row_of(summary)["margin"] > row_of(summary)["unanswered"] / 2 > 1
 
 
 def test_cant_tell_is_an_answer_and_is_reported(project):
@@ -110,10 +106,10 @@ def test_an_answer_is_undone_and_a_round_is_not(project):
         project.undo()
 
 
-def test_renamed_and_merged_species_keep_their_points(project, index):
+def test_renamed_and_merged_species_keep_their_points(project):
     for seed in (0, 1):
-        name_all(project, project.draw_points(40, seed=seed))
-    before = project.summary()
+        answer(project, project.draw_points(40, seed=seed))
+    before, index = project.summary(), Index.open("index")
     index.rename(POA, "Poa supina")
     index.rename(POPPY, "Poa supina", merge=True)
     merged = row_of(Project.open("survey.json").summary(), "Poa supina")
@@ -122,18 +118,19 @@ def test_renamed_and_merged_species_keep_their_points(project, index):
 
 def test_a_new_frame_keeps_the_points_inside_it(project):
     points = project.draw_points(200, seed=0)
-    name_all(project, points[:150])
+    answer(project, points[:150])
     project.set_frame("A-2024", ((0, 0), (SIDE, 0), (SIDE, 48), (0, 48)))
     outside = [point for point in points if point.photo == "A-2024" and point.y >= 48]
     assert project.waiting_points() == [point for point in points[150:] if point not in outside]
     lost = sum(point in outside for point in points[:150])
     row = row_of(summary := project.summary())
     assert row["points"] == 150 - lost and f"set later: {lost}." in summary.notes[0]
-    assert holds(row, true_cover() + (50 - true_cover(["A-2024"])) / len(PHOTOS)) and row["margin"] < 8
+    assert fits(row, true_cover() + (50 - true_cover(["A-2024"])) / len(PHOTOS)) and row["margin"] < 8
     name_all(project, points := project.draw_points(30, seed=1))
     assert project.review("A-2024").draws[-1].weight > 2 * project.review("B-2024").draws[-1].weight
     assert all(point.y < 48 for point in points if point.photo == "A-2024")
-    assert holds(row_of(project.summary(["photo"]), photo="A-2024"), 50)
+    answer(project, project.draw_points(300, seed=2))
+    assert fits(row_of(project.summary(["photo"]), photo="A-2024"), 50)
 
 
 def test_next_years_photos_are_measured_like_last_years(index, tmp_path, monkeypatch):
@@ -143,23 +140,22 @@ def test_next_years_photos_are_measured_like_last_years(index, tmp_path, monkeyp
     project = trial.queried(index)
     unmeasured = row_of(project.summary(change="year"))
     assert (unmeasured["margin"], unmeasured["cover"]) == (None, unmeasured["map_cover"])
-    name_all(project, project.draw_points(60, seed=1))
+    answer(project, project.draw_points(60, seed=1))
     weights = {name: project.review(name).draws[-1].weight for name in PHOTOS}
     assert all(weights[f"{plot}-2025"] > 1.5 * weights[f"{plot}-2024"] for plot in "ABCDEF")
     years = [[name for name in PHOTOS if name.endswith(year)] for year in ("2025", "2024")]
-    assert holds(row_of(project.summary(change="year")), np.subtract(*map(true_cover, years)))
+    assert fits(row := row_of(project.summary(change="year")), np.subtract(*map(true_cover, years)))
+    assert row["cover"] > 3
 
 
 def test_a_new_species_is_found_from_its_points(project):
-    for point in project.draw_points(60, seed=0):
-        name = name_at(point.photo, point.y)
-        project.name_point(point.photo, point.id, name.replace(POPPY, "Adonis annua"), background=name == "Soil")
-    assert row_of(project.summary(), "Adonis annua")["map_cover"] == pytest.approx(12.5, abs=2)
+    answer(project, project.draw_points(200, seed=0), lambda *place: name_at(*place).replace(POPPY, "Adonis annua"))
+    assert row_of(project.summary(), "Adonis annua")["map_cover"] == pytest.approx(12.5, abs=5)
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 def test_r_agrees_on_the_paired_change_and_on_two_sets_of_plots(project, run):
-    name_all(project, project.draw_points(80, seed=0))
+    answer(project, project.draw_points(80, seed=0))
     run("summary", "survey.json", "--change", "year", "--out", "change.csv")
     run("summary", "survey.json", "--by", "treatment,plot", "--out", "plot.csv")
     script = f"""

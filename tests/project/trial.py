@@ -1,10 +1,13 @@
 """A trial of two treatments in two years, whose true cover is known, and a person who names its points."""
 
+from pathlib import Path
+
 import numpy as np
+import pytest
 
 from retrieval import Project
 from tests import support
-from tests.support import POA, POPPY, patch_of, plot_image, save
+from tests.support import POA, POPPY, SURE_MARGINS, patch_of, plot_image, save
 
 SIDE = 128
 SOIL = (120, 85, 60)
@@ -30,6 +33,13 @@ def lay_out(folder, monkeypatch, years=(2024, 2025)):
     (folder / "plots.csv").write_text("\n".join(rows))
 
 
+def scored_trial(folder):
+    index = support.build(support.make_references(folder / "references"), folder / "index")
+    with pytest.MonkeyPatch.context() as patched:
+        lay_out(folder, patched)
+    index.query(folder / "photos", plots=folder / "plots.csv", out=folder / "survey.json")
+
+
 def queried(index, **options):
     index.query("photos", plots="plots.csv", out="survey.json", **options)
     return Project.open("survey.json", "A")
@@ -45,8 +55,30 @@ def name_all(project, points):
         project.name_point(point.photo, point.id, name := name_at(point.photo, point.y), background=name == "Soil")
 
 
+def table_of(rows):
+    Path("points.csv").write_text(
+        "\n".join(["file,x,y,species", *(f"{p}.png,{x},{y},{name}" for p, x, y, name in rows)])
+    )
+    return "points.csv"
+
+
+def answer(project, points, name=name_at):
+    """In one step, which is quicker for many."""
+    project.read_points(table_of((point.photo, point.x, point.y, name(point.photo, point.y)) for point in points))
+
+
 def true_cover(names=PHOTOS):
     return 100 * np.mean([PHOTOS[name][3] for name in names]) / SIDE
+
+
+def holds(row, true):
+    """For points on a grid, and for margins that are mostly the worst case of unanswered ground."""
+    return abs(row["cover"] - true) <= row["margin"]
+
+
+def fits(row, true):
+    """For random points. Draw enough of them that the fault which is guarded against lies further off than this."""
+    return abs(row["cover"] - true) <= SURE_MARGINS * row["margin"]
 
 
 def row_of(summary, species=POA, **cells):

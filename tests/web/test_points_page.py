@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from retrieval import Project
 from tests.project import trial
 from tests.support import POA, rows_of
 from tests.web.driving import key_for, place_on_screen, said
@@ -71,8 +72,14 @@ def test_points_and_results_by_keyboard_across_a_killed_server(tab, references, 
         expect(page.locator("#visits figure")).to_have_count(2)
 
     changes = {row["treatment"]: row for row in rows_of(files["summary.csv"]) if row["species"] == POA}
+    project = Project.open("survey.json", heal=False)
+    named = {(id, point.box[1], point.name) for id in trial.PHOTOS for point in project.review(id).points if point.name}
+    assert named and all(name == trial.name_at(id, y) for id, y, name in named)
+    summary = project.summary(["treatment"], change="year")
     for treatment, true in (("mown", 100 * 27 / trial.SIDE), ("grazed", 100 * 2 / trial.SIDE)):
-        assert float(changes[treatment]["change"]) == pytest.approx(true, abs=float(changes[treatment]["margin"]))
+        row, written = trial.row_of(summary, treatment=treatment), changes[treatment]
+        assert (float(written["change"]), float(written["margin"])) == pytest.approx((row["cover"], row["margin"]))
+        assert trial.fits(row, true)
     assert "mown, 2024 to 2025" in files["chart.svg"]
 
 
