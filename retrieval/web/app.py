@@ -41,6 +41,7 @@ class App:
         self._index, self._device, self._opening = index, device, threading.Lock()
         self._scratch = TemporaryDirectory(prefix="retrieval-", ignore_cleanup_errors=True)
         self._open: OpenProject | None = None
+        self._loads = 1  # of the survey, when the scoring last looked at it
         with suppress(DamagedSurveyError):  # the page says so, and setting up makes it anew
             self.catch_up()
 
@@ -49,8 +50,12 @@ class App:
             if self._open is None and self.survey_path.exists():
                 project = Project.open(self.survey_path, index=self._index, device=self._device, heal=False)
                 self._open = OpenProject(project, BackgroundScoring(project, self.jobs), Views(project))
-        if self._open and self._open.project.files.catch_up(wait):
-            self._open.scoring.heal()
+        if self._open:
+            # A scoring that saves, or another request, may have been the first to read another program's survey.
+            files = self._open.project.files
+            if files.catch_up(wait) or files.loads != self._loads:
+                self._loads = files.loads
+                self._open.scoring.heal()
 
     def close(self) -> None:
         self.jobs.stop_all()

@@ -79,6 +79,7 @@ class Jobs:
         """The bell is rung when one starts and when it ends."""
         self._bell = bell
         self.latest: dict[str, Job] = {}
+        self._started: list[Job] = []
         self._lock = threading.Lock()
         log.addFilter(_keep_note)
 
@@ -91,7 +92,8 @@ class Jobs:
                 earlier.is_stopping = True
             job = Job(title, work, self._bell)
             self.latest = self.latest | {kind: job}  # a new dictionary, since readers take no lock
-        job.thread.start()
+            self._started = [*(other for other in self._started if other.thread.is_alive()), job]
+            job.thread.start()
         self._bell.ring()
         return job
 
@@ -105,10 +107,15 @@ class Jobs:
 
     def stop_all(self) -> None:
         """Returns once each has saved what it had."""
-        while running := [job for job in self.latest.values() if job.thread.is_alive()]:
+        while running := self.alive():
             for job in running:
                 job.is_stopping = True
             running[0].thread.join()
+
+    def alive(self) -> list[Job]:
+        """Those whose threads have not ended, even if a later one has taken over."""
+        with self._lock:
+            return [job for job in self._started if job.thread.is_alive()]
 
 
 def give_way() -> None:

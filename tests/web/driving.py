@@ -24,7 +24,13 @@ class Client:
         return self.http.post(f"/api/{path}", json=body).json
 
     def decide(self, action, *ids, **details):
-        """The message or the error that the page would show."""
+        """The message or the error that the page would show, once any scoring that it started has ended."""
+        said = self.decide_at_once(action, *ids, **details)
+        if not Gate.closed:
+            self.wait()
+        return said
+
+    def decide_at_once(self, action, *ids, **details):
         photos = {id: self.app.files.photo(id).key for id in ids}
         reply = self.post("decide", action=action, photos=photos, **details)
         return reply.get("message") or reply["error"]
@@ -34,10 +40,17 @@ class Client:
         self.settle()
         return self.get(f"jobs/{kind}")
 
-    def settle(self):
-        while running := [job for job in self.app.jobs.latest.values() if job.thread.is_alive()]:
+    def wait(self):
+        while running := self.app.jobs.alive():
             running[0].thread.join()
-        return self.get("status")
+
+    def settle(self):
+        """The status once no job is left. Asking for it takes in other programs' changes, which may start one."""
+        while True:
+            self.wait()
+            status = self.get("status")
+            if all(job["state"] != "running" for job in status["jobs"].values()):
+                return status
 
     def states(self, id):
         return {item["name"]: item["state"] for item in self.get("photo", id=id)["items"]}
@@ -45,6 +58,8 @@ class Client:
 
 class Gate:
     """Makes a method wait until the test lets it go on, however slow or quick the computer is."""
+
+    closed = frozenset()  # while there is one, a job may never end
 
     def __init__(self, monkeypatch, owner, name):
         self.reached, self._opened, real = threading.Event(), threading.Event(), getattr(owner, name)
@@ -55,8 +70,10 @@ class Gate:
             return real(*arguments, **options)
 
         monkeypatch.setattr(owner, name, held)
+        Gate.closed |= {self}
 
     def open(self):
+        Gate.closed -= {self}
         self._opened.set()
 
     def __enter__(self):

@@ -45,7 +45,7 @@ def test_each_tab_decides_under_its_own_name(client):
     assert decide("Zoë", action="undo")["message"] == f"Undone: {POPPY} rejected in a."
 
 
-def test_a_bulk_accept_leaves_a_tile_that_was_decided_since_it_was_chosen(client):
+def test_a_bulk_accept_leaves_a_tile_that_was_decided_since_it_was_chosen(client, slow_scoring):
     states = {card["id"]: card["state"] for card in client.get("gallery", name=POA)}
     client.decide("correct", "b", name=POA, to=VIOLA)
     assert "1 that changed" in client.decide("tiles", *states, verdict="accept", name=POA, states=states)

@@ -104,11 +104,19 @@ def test_the_photo_on_screen_is_scored_first(client, monkeypatch):
 def test_two_apps_on_one_folder_lose_no_mark(client, folder, open_project):
     apps = client, open_project(folder, "Colleague")
     for number in range(8):
-        apps[number % 2].decide("mark", "ab"[number % 2], name=POA, box=(20 + number, 20) * 2)
+        apps[number % 2].decide_at_once("mark", "ab"[number % 2], name=POA, box=(20 + number, 20) * 2)
     for app in apps * 2:
         app.get("status")
         assert not app.settle()["jobs"]["scoring"]["error"]
     assert counts(index_of(folder))[POA] == 3 + 8 and not Project.open(folder / "survey.json", heal=False).is_behind
+
+
+def test_a_survey_that_another_request_read_first_is_caught_up_with(client, folder):
+    colleague = Project.open(folder / "survey.json", "Colleague")
+    colleague.mark("a", YELLOW, CALTHA)  # the first decision, which writes the survey too
+    client.get("points")
+    client.settle()
+    assert client.states("b")[CALTHA] == "pending"
 
 
 def test_changes_are_credited_to_all_the_marks_that_made_them(client, slow_scoring):
