@@ -1,11 +1,16 @@
 """`retrieval search`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from retrieval.cli import common, results
 from retrieval.cli.common import PATH
+
+Forms = dict[str, Callable[[], bytes]]
 
 
 def _parse_box(context: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
@@ -18,9 +23,10 @@ def _parse_box(context: click.Context, option: click.Parameter, text: str | None
     return left, top, right, bottom
 
 
-@click.command(short_help="List the references that are most like an image.")
+@click.command(short_help="List the references, or a survey's places, most like an image.")
 @click.argument("image", type=PATH)
 @click.option("--box", callback=_parse_box, metavar="L,T,R,B", help="Search for this part of the image, in pixels.")
+@click.option("--in", "survey", type=PATH, metavar="SURVEY", help="Search this survey's photos, not the references.")
 @click.option("--count", type=click.IntRange(1), default=10, metavar="N", help="How many to list.  [default: 10]")
 @results.out_option
 @results.format_option()
@@ -31,6 +37,7 @@ def _parse_box(context: click.Context, option: click.Parameter, text: str | None
 def search(
     image: Path,
     box: tuple[float, ...] | None,
+    survey: Path | None,
     count: int,
     outs: tuple[Path, ...],
     form: str,
@@ -42,23 +49,54 @@ def search(
 ) -> None:
     """List the reference photos and marks that are nearest to an image, with their species.
 
-    Likeness is the cosine between the model's vectors, so 1 is the same picture.
+    With --in, list the places of a survey's photos that are most like it. Nothing is stored in the project.
+
+    Likeness is a cosine, so 1 is the same picture.
 
     \b
-    Example:
+    Examples:
       retrieval search quadrat.jpg --box 200,20,300,120
+      retrieval search orchid.jpg --in survey.json
     """
+    common.check_apart(outs, [image, survey])
+    outputs = results.checked_outputs(outs, "search", force)
+    if survey is None:
+        forms = _nearest_references(image, box, count, exact, index, device, precision)
+    elif precision != "auto":
+        raise click.UsageError("--precision can't go with --in, since a survey is searched in its own.")
+    else:
+        is_index_given = click.get_current_context().get_parameter_source("index") is ParameterSource.COMMANDLINE
+        forms = _likest_places(image, box, count, survey, index if is_index_given else None, device)
+    results.deliver(forms, form, outputs)
+
+
+def _nearest_references(
+    image: Path, box: tuple[float, ...] | None, count: int, exact: bool, index: Path, device: str, precision: str
+) -> Forms:
     from retrieval.api import Index
     from retrieval.outputs.matches import matches_csv, matches_json, matches_text
 
-    common.check_apart(outs, [image])
-    outputs = results.checked_outputs(outs, "search", force)
     matches = Index.open(index, device=device, precision=precision).search(image, count, box=box, exact=exact)
     if not matches:
         common.note(f"{index} holds no reference photos or marks.")
-    forms = {
+    return {
         "table": lambda: matches_text(matches).encode(),
-        "csv": lambda: matches_csv(matches),
-        "json": lambda: matches_json(matches),
+        "csv": partial(matches_csv, matches),
+        "json": partial(matches_json, matches),
     }
-    results.deliver(forms, form, outputs)
+
+
+def _likest_places(
+    image: Path, box: tuple[float, ...] | None, count: int, survey: Path, index: Path | None, device: str
+) -> Forms:
+    from retrieval.project.project import Project
+    from retrieval.searching.printing import places_csv, places_json, places_text
+
+    places = Project.open(survey, index=index, device=device, heal=False).similar_to_image(image, count, box=box)
+    if not places:
+        common.note(f"{survey} has no other place to show.")
+    return {
+        "table": partial(places_text, places),
+        "csv": partial(places_csv, places),
+        "json": partial(places_json, places),
+    }

@@ -18,11 +18,12 @@ from retrieval.project.framing import Framing
 from retrieval.project.point_sample import PointSample
 from retrieval.project.restoring import restore_species
 from retrieval.project.reviewing import Reviewing
+from retrieval.project.searching import Searching
 from retrieval.project.summarising import summarise_survey
 from retrieval.survey.copies import copies_beside, take_in
 
 
-class Project(Reviewing, Asking, Framing, BlindSample, PointSample):
+class Project(Reviewing, Asking, Framing, BlindSample, PointSample, Searching):
     """A saved survey, with its decisions and its index. A photo is given by its `quadrat_id`.
 
     Each decision is on disk when its call returns, and threads may share one project.

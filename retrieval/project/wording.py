@@ -67,8 +67,8 @@ def describe(by_photo: Mapping[str, Sequence[Decision]]) -> Step:
         return Step(_description(decisions, list(by_photo)), list(by_photo), name, mark, teaches)
     alike = defaultdict(list)
     for photo, stored in by_photo.items():
-        verdicts = tuple((decision.kind, decision.name) for decision in stored if isinstance(decision, Verdict))
-        alike[verdicts].append(photo)
+        verdicts = [(decision.kind, decision.name) for decision in stored if isinstance(decision, Verdict)]
+        alike[tuple(dict.fromkeys(verdicts))].append(photo)
     parts = [
         _description([decision for photo in photos for decision in by_photo[photo]], photos)
         for photos in alike.values()
@@ -196,8 +196,8 @@ def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
         if not typed.cover:
             return f"the machine's cover for {typed.name} in {where}"
         return f"cover of {typed.name} in {where} set to {_figure(typed.cover)}"
-    if marked := last(Marked):
-        return f"a mark of {marked.name} on {where}"
+    if made := each(Marked):
+        return f"{'a mark' if len(made) == 1 else f'{len(made):,} marks'} of {made[-1].name} on {where}"
     if taken_back := last(Unmarked) or last(MarkWithdrawn):
         return f"a mark of {taken_back.name} removed from {where}"
     return f"{decisions[-1].name} {decisions[-1].kind} in {where}".strip()

@@ -59,6 +59,11 @@ def picture_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
         app.open.views.note_seen([photo.quadrat_id])  # only galleries ask for tiles, and only for those in view
         return _sent(part(key, (left, top, right, bottom), _side(), photo.turn))
 
+    @routes.get("/places/<key>/<int:left>,<int:top>,<int:right>,<int:bottom>")
+    def place(key: str, left: int, top: int, right: int, bottom: int) -> Response:
+        """A search's result shows no finding, so its photo can still be drawn for the blind sample."""
+        return _sent(part(key, (left, top, right, bottom), _side(), photo_of(key).turn))
+
     @routes.get("/references/<key>")
     def reference(key: str) -> Response:
         found = shown.get(key) or (app.files.survey.references.get(key) if app.has_survey else None)

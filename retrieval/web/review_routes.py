@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from retrieval.inputs.names import tidy_name
 from retrieval.web.actions import NamePoint, read_action
 from retrieval.web.app import App
+from retrieval.web.search_routes import MarkPlaces, search_routes
 from retrieval.web.views import Json, scales
 
 _KEPT_REPLIES = 500
@@ -29,6 +30,7 @@ def reviewer_of_tab(app: App) -> str:
 
 def review_routes(app: App) -> Blueprint:
     routes = Blueprint("review", __name__, url_prefix="/api")
+    routes.register_blueprint(search_routes(app))
     replies: OrderedDict[str, Json] = OrderedDict()
     deciding = threading.Lock()
 
@@ -71,7 +73,8 @@ def review_routes(app: App) -> Blueprint:
         return app.open.views.offers()
 
     def perform(name: str) -> Json:
-        action = read_action(name, request.get_json())
+        fields = request.get_json()
+        action = MarkPlaces.model_validate(fields) if name == "marks" else read_action(name, fields)
         project = app.open.project.under_name(reviewer_of_tab(app))
         project.require_pictures(action.photos)
         step = action.perform(project, app.open.views)

@@ -54,6 +54,7 @@ customElements.define(
 export const picture = (src, title) => h("queued-picture", { key: src, src, title });
 export const photoUrl = ({ key, turn }) => `photos/${key}?turn=${turn}`;
 export const tileUrl = ({ key, turn }, box) => `photos/${key}/${(box ?? [0, 0, 0, 0]).join(",")}?turn=${turn}`;
+export const placeUrl = ({ key, turn }, box) => `places/${key}/${box.join(",")}?turn=${turn}`;
 
 /** A square round a box, cut from the photo that the page already has. */
 export function crop(photo, [left, top, right, bottom], ...drawn) {

@@ -21,8 +21,8 @@ export function openDialog(kind, title, view) {
   });
 }
 
-export const dialogButtons = (close, label, more = {}) =>
-  h(".row.end", button("", "Cancel", close), label && h("button#confirm.primary", more, label));
+export const dialogButtons = (close, label, more = {}, first) =>
+  h(".row.end", first, button("", "Cancel", close), label && h("button#confirm.primary", more, label));
 
 export const confirmed = (title, text, label) =>
   openDialog("question", title, (close) =>

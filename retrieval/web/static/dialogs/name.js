@@ -1,6 +1,6 @@
 // Asking for a name. Enter takes the highlighted one, and a name that nothing knows has to be chosen on purpose.
 import { h } from "../core/dom.js";
-import { submitting } from "../core/parts.js";
+import { button, submitting } from "../core/parts.js";
 import { redraw, state } from "../core/state.js";
 import { dialogButtons, openDialog } from "./dialog.js";
 import { plain, search } from "./name_search.js";
@@ -19,9 +19,10 @@ const usualBackgrounds = ["Soil", "Litter", "Rock"].map((name) => ({ name, sourc
 
 /**
  * Resolves to `{ name, source }`. `likely` names are offered first, and `usual` is taken by Enter alone.
- * `instead` is a name that is being corrected.
+ * `instead` is a name that is being corrected. `alternative` has the `label` of a button, and is itself the answer
+ * if that is pressed.
  */
-export async function askName(title, { likely = [], usual, instead, backgrounds = false, above } = {}) {
+export async function askName(title, { likely = [], usual, instead, backgrounds = false, above, alternative } = {}) {
   const known = candidates(likely, backgrounds).filter(({ name, means }) => (means ?? name) !== instead);
   let text = "",
     options,
@@ -107,7 +108,12 @@ export async function askName(title, { likely = [], usual, instead, backgrounds 
         "p#answer-note.hint",
         text.trim() && highlighted < 0 && "No known name is spelt like that. Click one of these, or go to it with ↓.",
       ),
-      dialogButtons(close, "Save", { disabled: !options.length || (highlighted < 0 && Boolean(options[0].isNew)) }),
+      dialogButtons(
+        close,
+        "Save",
+        { disabled: !options.length || (highlighted < 0 && Boolean(options[0].isNew)) },
+        alternative && button("#alternative", alternative.label, () => close(alternative)),
+      ),
     ),
   );
   // The index hears of it only a moment later.

@@ -8,6 +8,7 @@ import { post } from "../core/server.js";
 import { complain, redraw, say, state, withoutComplaint } from "../core/state.js";
 import { askName } from "../dialogs/name.js";
 import { askCover } from "../dialogs/cover.js";
+import { moreLikeThis } from "../search/dialog.js";
 import {
   UNKNOWN,
   current,
@@ -26,6 +27,7 @@ import { isRowInSight, isRowSeen, isSeen, rowNode } from "./seen.js";
 import { watchShift } from "./shift.js";
 
 const LEAST_BOX = 16;
+const SEARCH = { label: "More like this" };
 let lastMarked;
 
 const namesHere = () => current.photo.items.filter(({ state }) => state !== "rejected").map(({ name }) => name);
@@ -130,8 +132,10 @@ export async function mark(box) {
     h("p.hint", "Naming it corrects this photo, and teaches the others."),
   );
   const likely = [...new Set([lastMarked, ...namesHere()].filter(Boolean))];
-  const chosen = await askName("What is here?", { likely, usual: lastMarked, backgrounds: true, above });
+  const options = { likely, usual: lastMarked, backgrounds: true, above, alternative: SEARCH };
+  const chosen = await askName("What is here?", options);
   current.marking = null;
+  if (chosen === SEARCH) return moreLikeThis({ photo, box });
   if (!chosen) return redraw();
   const { photo: before, selected } = current;
   const background = chosen.source === "background";
@@ -154,6 +158,11 @@ export function moveSelection(step) {
 
 export const nextTile = () =>
   selectedTile() && select(current.selected, (current.tile + 1) % selectedRow().tiles.length);
+
+export function searchForTile() {
+  const tile = isReviewable() && selectedTile();
+  if (tile) moreLikeThis({ photo: current.photo, box: tile.box, name: selectedSpecies()?.name });
+}
 
 export function toggleZoom() {
   zoomTo(current.view ? null : selectedTile()?.box);

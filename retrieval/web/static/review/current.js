@@ -9,6 +9,7 @@ import { tellShift } from "./shift.js";
 
 export const UNKNOWN = "Unknown plants";
 const GROUPS = ["", "off-list", "unsure", "unknown"]; // a row stays in its first group while the photo is open
+const SURROUNDINGS = 1; // shown on each side of a search's result, in its widths
 
 export const current = {
   photo: null,
@@ -24,9 +25,11 @@ export const current = {
   corners: null, // of a frame that is being placed
   marking: null, // a box or point that is being drawn or named
   shownMark: "",
+  found: null, // the box of a search's result by which the photo was opened
   showsOffer: false, // whether the map is that of the figures on offer
 };
 let wanted = ""; // the species to select, as soon as the open photo has it
+let wantedPlace = null; // the same for a search's result to zoom to, with its photo's id
 
 export const isListed = (id) => state.photos.some((photo) => photo.id === id);
 
@@ -50,10 +53,21 @@ export const isReviewable = () =>
   ["open", "again", "done", "conflict"].includes(current.photo.state) &&
   !photoResource.unshownDecisions.some(isUndoOrRedo);
 
-export function openPhoto(id, species = "") {
+export function openPhoto(id, species = "", found = null) {
   wanted = species;
+  wantedPlace = found && { id, box: found };
   go("photos", id);
-  if (isOpen()) selectWanted();
+  if (!isOpen()) return;
+  selectWanted();
+  zoomToWantedPlace();
+}
+
+function zoomToWantedPlace() {
+  if (wantedPlace?.id !== current.photo.id) return;
+  current.found = wantedPlace.box;
+  wantedPlace = null;
+  zoomTo(current.found, SURROUNDINGS);
+  redraw();
 }
 
 function selectWanted() {
@@ -66,6 +80,7 @@ function show(photo) {
   const before = current.photo;
   const isSame = before?.id === photo.id;
   if (!isSame) Object.assign(current, { rows: [], selected: "", view: null, tool: "", corners: null, shownMark: "" });
+  if (!isSame) current.found = null;
   if (!before || photoUrl(before) !== photoUrl(photo))
     Object.assign(current, { pictureAt: Infinity, isPictureGone: false });
   else if (!isSame) current.pictureAt = performance.now();
@@ -80,6 +95,7 @@ function show(photo) {
     const first = current.rows.find(({ state }) => state === "pending") ?? current.rows[0];
     select(first?.name ?? "");
   }
+  zoomToWantedPlace();
   tellShift(photo);
 }
 
@@ -115,8 +131,9 @@ export function select(name, tile = 0) {
   redraw();
 }
 
-export function zoomTo(box) {
+export function zoomTo(box, marginShare = 0.2) {
   const [left, top, right, bottom] = box ?? [];
-  const margin = Math.max(right - left, bottom - top) * 0.2 || Math.max(current.photo.width, current.photo.height) / 10;
+  const margin =
+    Math.max(right - left, bottom - top) * marginShare || Math.max(current.photo.width, current.photo.height) / 10;
   current.view = box ? [left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin] : null;
 }

@@ -7,7 +7,7 @@ import { withQuery } from "../core/server.js";
 import { redraw, state } from "../core/state.js";
 import { indexVersion } from "../core/survey.js";
 import { enlarge, figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
-import { correct, correctToRunnerUp, nextTile } from "./actions.js";
+import { correct, correctToRunnerUp, nextTile, searchForTile } from "./actions.js";
 import { current, selectedRow, selectedTile } from "./current.js";
 
 const SHOWN = 3;
@@ -110,6 +110,7 @@ export function evidence() {
       ".row.caption",
       h("span.hint.grow", !isUnknown && references && caption(species, references, nearest)),
       isUnknown && tile && button("#name-it.primary", ["Name it ", kbd("C")], correct),
+      tile && button("#more-like-tile.small", "More like this", searchForTile),
       row.tiles.length > 1 &&
         button("#next-tile.repeats.small", [`Tile ${current.tile + 1}/${row.tiles.length} `, kbd("T")], nextTile),
     ),

@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { button, counted, percent, reveal, swatch } from "../core/parts.js";
 import { crop } from "../core/picture.js";
 import { redraw } from "../core/state.js";
+import { moreLikeThis } from "../search/dialog.js";
 import { unmark } from "./actions.js";
 import { current, isSaving, select, zoomTo } from "./current.js";
 import { offerNote } from "./offers.js";
@@ -75,6 +76,10 @@ function markRow({ hash, name, box, colour, author }) {
     h("span.swatch", { class: box[0] === box[2] ? "round" : "square", style: { "--colour": colour } }),
     h("button.picture", { type: "button", "aria-label": `Zoom to the ${place}` }, crop(current.photo, box)),
     h("span.name", name, h("span.hint", [place, author].filter(Boolean).join(" · "))),
+    button(".link", "More", () => moreLikeThis({ photo: current.photo, box, name }), {
+      title: "More like this",
+      "aria-label": `More like this mark of ${name}, the ${place}`,
+    }),
     button(".link", "Remove", () => unmark(hash), { "aria-label": `Remove this mark of ${name}, the ${place}` }),
   );
 }

@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { button } from "../core/parts.js";
 import { photoUrl } from "../core/picture.js";
 import { redraw } from "../core/state.js";
+import { showSearch } from "../search/dialog.js";
 import { mark, putToolAway } from "./actions.js";
 import { current, isReviewable, selectedRow, selectedTile, unshownHere } from "./current.js";
 import { frameShape, frameTools } from "./frame.js";
@@ -127,6 +128,7 @@ export function photoStage() {
   const size = { width, height, preserveAspectRatio: "none" };
   const map = mapUrl(photo);
   const tile = tool ? null : selectedTile();
+  const found = tool ? null : current.found;
   const saving = unshownHere().filter(({ action }) => action === "mark");
   const events = { onpointerdown, onpointermove, onpointerup, onpointercancel: () => (drag = null), onwheel };
   return h(
@@ -147,7 +149,10 @@ export function photoStage() {
         onload: () => onPicture(false),
         onerror: () => onPicture(true),
       }),
-      h("clipPath#tinted", h("path", { d: tinted(photo, stage.map === "all" && tile?.box), "clip-rule": "evenodd" })),
+      h(
+        "clipPath#tinted",
+        h("path", { d: tinted(photo, stage.map === "all" && (found ?? tile?.box)), "clip-rule": "evenodd" }),
+      ),
       map && h("image#map", { key: photo.id, href: map, ...size, class: stage.map, "clip-path": "url(#tinted)" }),
       frameShape(!map),
       tile && shape(selectedRow().state === "unknown" ? "tile unknown" : "tile", tile.box),
@@ -162,11 +167,18 @@ export function photoStage() {
         "g",
         saving.map(({ box }) => shape("mark", box)),
       ),
+      found && shape("found", found),
       current.marking && shape("mark marking", current.marking),
     ),
     current.isPictureGone &&
       h(".stage-note", "This photo has moved or changed. ", h("a", { href: "#project" }, "Find it again")),
     tool === "frame" && frameTools(),
+    found &&
+      h(
+        ".stage-tools",
+        h("span", "The search found the place in the blue box."),
+        button("#back-to-search", "Back to the search", showSearch),
+      ),
     tool === "box" &&
       h(
         ".stage-tools",

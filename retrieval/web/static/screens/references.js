@@ -7,7 +7,7 @@ import { withQuery } from "../core/server.js";
 import { address, complain, go, redraw, say, state } from "../core/state.js";
 import { indexVersion } from "../core/survey.js";
 import { confirmed } from "../dialogs/dialog.js";
-import { figure, largeReference, referenceButton } from "../dialogs/enlarged.js";
+import { figure, largeReference, referenceButton, searchButton } from "../dialogs/enlarged.js";
 import { askPath } from "../dialogs/files.js";
 import { askText } from "../dialogs/text.js";
 
@@ -136,6 +136,7 @@ function removable(reference, caption, together = [reference]) {
     figure(
       referenceButton(reference, () => together.map(largeReference)),
       h("span.name", caption),
+      !isRemoved && searchButton(".link", reference),
       isRemoved
         ? h("span.hint", "Removed")
         : h("label.check", h("input", { type: "checkbox", checked: chosen.has(hash), oninput }), "Remove"),
