@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from retrieval.base.arrays import Floats, unit
+from retrieval.base.arrays import Floats, one_blas_thread, unit
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.photos.decode import content_hash
 from retrieval.photos.in_memory import ImageInput, ImageLike, as_inputs, loaded
@@ -129,8 +129,9 @@ class Searching(ProjectCore):
         def context_of(place: Place) -> Floats:
             return windows.context(self.files.photo(place.photo), place.box)
 
-        first = context_of(query) if isinstance(query, Place) else unit(narrowed(query))
-        vectors = index.transform(np.stack([first, *map(context_of, relevant + irrelevant)]))
+        with one_blas_thread():
+            first = context_of(query) if isinstance(query, Place) else unit(narrowed(query))
+            vectors = index.transform(np.stack([first, *map(context_of, relevant + irrelevant)]))
         moved = rocchio(vectors[0], *np.split(vectors[1:], [len(relevant)]))
         found = [query, *relevant] if isinstance(query, Place) else relevant
         return likest_places(index, moved, int(count), self._review, found, irrelevant, one_per_photo)

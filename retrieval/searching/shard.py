@@ -1,13 +1,13 @@
 """The windows of a run of photos, as one FAISS index."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 import faiss
 import numpy as np
 
-import retrieval.index.inverted_lists  # noqa: F401  (it limits FAISS's threads to what is safe)
 from retrieval.base.arrays import Floats, Ints
 from retrieval.tiling.cache import Arrays
 
@@ -26,8 +26,9 @@ class Shard:
         rows = np.concatenate(vectors)
         index = faiss.IndexScalarQuantizer(rows.shape[1], faiss.ScalarQuantizer.QT_8bit, faiss.METRIC_INNER_PRODUCT)
         if len(rows):
-            index.train(rows)
-            index.add(rows)
+            with _one_faiss_thread():
+                index.train(rows)
+                index.add(rows)
         return cls(index, np.concatenate(boxes, dtype=np.int32), np.cumsum([0, *map(len, boxes)]))
 
     @classmethod
@@ -49,6 +50,18 @@ class Shard:
         """The `count` nearest windows: their cosines, their photos' numbers, and their numbers within those photos."""
         if not len(self.boxes):
             return np.empty(0, np.float32), np.empty(0, int), np.empty(0, int)
-        [cosines], [rows] = self.index.search(query[None], min(count, len(self.boxes)))
+        with _one_faiss_thread():
+            [cosines], [rows] = self.index.search(query[None], min(count, len(self.boxes)))
         photos = np.searchsorted(self.starts, rows, side="right") - 1
         return cosines, photos, rows - self.starts[photos]
+
+
+@contextmanager
+def _one_faiss_thread() -> Iterator[None]:
+    """FAISS shares out queries and not rows, so with one query its other threads only spin. The limit is per thread."""
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(threads)
