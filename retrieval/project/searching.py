@@ -58,7 +58,7 @@ class Searching(ProjectCore):
 
         Returns:
             The likest first, each with its `photo`, `box` and `likeness`. `to_arrow()` gives them as a table. They lie
-            inside the frames, are never from the blind sample, and overlap no other, nor any place that was given.
+            inside the frames, are never from the blind sample, and lie apart from each other and from those given.
         """
         self.files.catch_up()
         return self._search(self._place(photo, box), count, right, wrong, one_per_photo)

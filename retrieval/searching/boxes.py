@@ -12,6 +12,7 @@ from retrieval.results.photo import Photo
 from retrieval.tiling.frame import Corners, contains
 from retrieval.tiling.layouts import Square
 
+_LEAST_GAP = 1 / 4
 _INSETS = np.array([0, 1 / 8, 1 / 4])  # by which each side of a window may move in, as shares of its width
 
 
@@ -35,12 +36,15 @@ def box_on(photo: Photo, box: Sequence[float]) -> Square:
         raise RetrievalError(f"That is no place on {photo.quadrat_id}: {error}.") from error
 
 
-def overlapping(boxes: Ints, box: Sequence[int]) -> Mask:
-    """Which of `boxes` share some area with `box`. A point overlaps the boxes that it lies in or on."""
+def crowding(boxes: Ints, box: Sequence[int]) -> Mask:
+    """Which of `boxes` overlap `box`, or come within a quarter of their own width of it.
+
+    A context reaches beyond its window, so one that only touches a plant's place would be found for that same plant.
+    """
     left, top, right, bottom = box
-    if (left, top) == (right, bottom):
-        left, top, right, bottom = left - 1, top - 1, right + 1, bottom + 1
-    return (boxes[:, 0] < right) & (left < boxes[:, 2]) & (boxes[:, 1] < bottom) & (top < boxes[:, 3])
+    gaps_across = np.maximum(boxes[:, 0] - right, left - boxes[:, 2])
+    gaps_down = np.maximum(boxes[:, 1] - bottom, top - boxes[:, 3])
+    return np.maximum(gaps_across, gaps_down) < _LEAST_GAP * (boxes[:, 2] - boxes[:, 0])
 
 
 def lying_within(boxes: Ints, box: Sequence[int]) -> Mask:

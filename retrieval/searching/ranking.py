@@ -6,11 +6,11 @@ from functools import cache
 
 from retrieval.base.arrays import Floats, Ints, Mask
 from retrieval.decisions.review import Review
-from retrieval.searching.boxes import fitted_into, overlapping
+from retrieval.searching.boxes import crowding, fitted_into
 from retrieval.searching.places import Place, SimilarPlace, SimilarPlaces
 from retrieval.searching.survey_index import SurveyIndex
 
-_WINDOWS_A_PLACE = 32  # fetched at first. Each place rules out about eight, and frames and ticks rule out more
+_WINDOWS_A_PLACE = 32  # fetched at first. Each place rules out up to 24, and frames and ticks rule out more
 _GROWTH = 8
 ReviewOf = Callable[[str], Review]
 
@@ -31,8 +31,8 @@ def likest_places(
         query: A unit vector in the index's space, of shape (dimensions,).
         count: How many places are wanted. Fewer come back only if the survey has no more.
         review_of: Gives a photo's review by its id, for its frame and whether it is in the blind sample.
-        found: Places that are known to show what is sought. No result overlaps them.
-        refused: Places that are known not to. No result overlaps these either.
+        found: Places that are known to show what is sought. No result lies on or beside them.
+        refused: Places that are known not to. The same holds for these.
         one_per_photo: Give only the best place of each photo, and none of a photo that has one of `found`.
     """
     closed_photos = {place.photo for place in found if one_per_photo}
@@ -48,7 +48,7 @@ def likest_places(
         boxes, is_free = fitted_into(review.frame, index.boxes_of(photo))
         is_free &= not (review.sampled or id in closed_photos)
         for box in taken[id]:
-            is_free &= ~overlapping(boxes, box)
+            is_free &= ~crowding(boxes, box)
         return boxes, is_free
 
     places = []
@@ -58,7 +58,7 @@ def likest_places(
             box = tuple(boxes[window].tolist())
             likeness = round(min(cosine, 1.0), 4)  # quantising can lift it a little over 1
             places.append(SimilarPlace(index.photos[photo].quadrat_id, box, likeness))
-            is_free &= False if one_per_photo else ~overlapping(boxes, box)
+            is_free &= False if one_per_photo else ~crowding(boxes, box)
         if len(places) == count:
             break
     return SimilarPlaces(places, (photo.quadrat_id for photo in index.unread))

@@ -52,7 +52,7 @@ def search_routes(app: App) -> Blueprint:
         page = []
         for place in places[search.start : end]:
             photo = app.files.photo(place.photo)
-            about_photo = {"id": place.photo, "key": photo.key, "turn": photo.turn}
+            about_photo = {"id": place.photo, "key": photo.key} | photo.upright._asdict()
             page.append({"photo": about_photo, "box": place.box, "likeness": place.likeness})
         return {"places": page, "hasMore": len(places) > end and end <= _MOST_PLACES, "unread": len(places.unread)}
 

@@ -57,12 +57,12 @@ def places_of(index, query=QUERIES[0], count=20, sampled=(), found=(), refused=(
 
 
 def scanned(vectors, query, count):
-    """By photo and box, the cosines of the best windows that share no area."""
+    """By photo and box, the cosines of the best windows that do not touch."""
     cosines, best = vectors @ query, {}
     for _ in range(count):
         photo, window = np.unravel_index(cosines.argmax(), cosines.shape)
         best[str(photo), BOXES[window]] = cosines[photo, window]
-        cosines[photo, (abs(np.array(BOXES) - BOXES[window]) < 100).all(axis=1)] = -np.inf
+        cosines[photo, (abs(np.array(BOXES) - BOXES[window]) <= 100).all(axis=1)] = -np.inf
     return best
 
 
@@ -82,7 +82,7 @@ def test_it_looks_further_until_it_has_enough(survey):
     index = survey.index()
     all_but_one = {photo.quadrat_id for photo in survey.photos} - {"7"}
     assert [place.photo for place in places_of(index, count=4, sampled=all_but_one)] == ["7"] * 4
-    assert 4 <= len(places_of(index, count=99, sampled=all_but_one)) <= 16
+    assert 4 <= len(places_of(index, count=99, sampled=all_but_one)) <= 9
 
 
 def test_one_a_photo_closes_the_photos_of_right_places_but_not_of_wrong_ones(survey):

@@ -176,7 +176,7 @@ export function photoStage() {
     found &&
       h(
         ".stage-tools",
-        h("span", "The search found the place in the blue box."),
+        h("span.wide-only", "The search found the place in the blue box."),
         button("#back-to-search", "Back to the search", showSearch),
       ),
     tool === "box" &&

@@ -9,6 +9,8 @@ import { openPhoto } from "../review/current.js";
 import * as now from "./search.js";
 import { PAGE, results, search } from "./search.js";
 
+const SHOWN_WIDTHS = 1.4;
+
 /** `query` is `{ photo, box }` or `{ reference }`, and may have the `name` of what it shows. */
 export function moreLikeThis(query) {
   now.begin(query);
@@ -73,8 +75,21 @@ function onKey(event, close) {
   if (!event.repeat || event.key.startsWith("Arrow")) action();
 }
 
+/** The plant that was found often lies on the place's edge, so a little more is shown, with the place outlined. */
+function withSurroundings({ photo, box }) {
+  const [left, top, right, bottom] = box;
+  const side = Math.min(Math.round((right - left) * SHOWN_WIDTHS), photo.width, photo.height);
+  const start = (from, to, whole) => Math.min(Math.max(Math.round((from + to - side) / 2), 0), whole - side);
+  const [x, y] = [start(left, right, photo.width), start(top, bottom, photo.height)];
+  const inset = [top - y, x + side - right, y + side - bottom, left - x].map((pixels) => `${(100 * pixels) / side}%`);
+  return [
+    picture(placeUrl(photo, [x, y, x + side, y + side]), photo.id),
+    h("span.edge", { style: { inset: inset.join(" ") } }),
+  ];
+}
+
 function card(place, at, close) {
-  const { photo, box, likeness } = place;
+  const { photo, likeness } = place;
   const isRight = now.tickOf(place)?.isRight;
   const toggle = (verdict) => () => {
     search.cursor = at;
@@ -88,7 +103,7 @@ function card(place, at, close) {
       class: { true: "right", false: "wrong" }[isRight],
       "aria-current": at === search.cursor,
     },
-    button(".picture", picture(placeUrl(photo, box), photo.id), toggle(true), { tabindex: -1 }),
+    button(".picture", withSurroundings(place), toggle(true), { tabindex: -1 }),
     h(
       ".ticks",
       button(".tick-right", "✓", toggle(true), pressed(true, "Right")),
