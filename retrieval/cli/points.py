@@ -88,7 +88,7 @@ def points(
     common.finish(reading.skipped if reading else [])
 
 
-@click.command(short_help="Mean cover and its change, with intervals.")
+@click.command(short_help="Cover, diversity and turnover, with intervals.")
 @_survey
 @click.option("--by", multiple=True, metavar="COLUMN,...", help="Columns of the plot sheet, or year, plot or region.")
 @click.option("--change", metavar="COLUMN", help="Give the change from this column's first value to each later one.")
@@ -107,10 +107,13 @@ def summary(
     chart: Path | None,
     force: bool,
 ) -> None:
-    """Mean cover by treatment, year or any other column, and a methods paragraph.
+    """Mean cover and diversity by treatment, year or any other column, and a methods paragraph.
 
     The replicate is the place that was given the treatment, such as a plot or a paddock. Its quadrats are averaged, and
     blocks are paired. With --by and --change, it also gives how much more one group changed than another.
+
+    With several years it gives turnover, each plot's gains and losses, and first records. These are doubtful until a
+    person has confirmed them. --out also writes each visit's richness and diversity.
 
     \b
     Examples:

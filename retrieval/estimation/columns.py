@@ -63,11 +63,14 @@ class Columns:
             self._cells[heading] = self._read(heading) if heading in self.from_sheet else self._built_in(heading)
         return self._cells[heading]
 
-    def groups(self, headings: Sequence[str]) -> dict[tuple[str, ...], list[int]]:
-        """The numbers of the photos that have each combination of these columns' values, in the values' order."""
+    def groups(self, headings: Sequence[str], among: Sequence[int] | None = None) -> dict[tuple[str, ...], list[int]]:
+        """The numbers of the photos that have each combination of these columns' values, in the values' order.
+
+        `among` are the numbers of the photos that count, by default all.
+        """
         columns, ranks = list(map(self.cells, headings)), list(map(self.ranks, headings))
         groups = defaultdict(list)
-        for photo in range(len(self.photos)):
+        for photo in range(len(self.photos)) if among is None else among:
             groups[tuple(cells[photo] for cells in columns)].append(photo)
         return {key: groups[key] for key in sorted(groups, key=lambda key: list(map(dict.__getitem__, ranks, key)))}
 

@@ -115,6 +115,12 @@ class Design:
         negated = [Term(-coefficient, replicates) for coefficient, replicates in first]
         return Comparison([*negated, *second], Method.SEPARATE, self.unit.name)
 
+    def sizes(self, contrast: Contrast) -> tuple[int, int]:
+        """How many plots a figure rests on, and how many replicates or pairs of them."""
+        replicates = [weights for term in contrast for weights in term.replicates.values()]
+        plots = self.columns.plots
+        return len({plots[photo] for weights in replicates for photo in weights}), len(replicates)
+
     def label(self, key: Key, photos: Iterable[int]) -> str:
         """A replicate's name, which is that of its plot if it is one plot."""
         plots = {self.columns.plots[photo] for photo in photos}

@@ -12,6 +12,7 @@ Key = tuple[str, ...]
 Replicates = Mapping[Key, Mapping[int, float]]  # each is a weighted sum of photos, which go by their numbers
 
 _LEAST_HOLDERS = 3
+_ROUNDING_ERROR = 1e-9
 _PATCHY_VARIATION = 0.6  # the coefficient of variation from which the t interval is too short on one side
 _MOST_REACH, _REACH_REPLICATES = 3, 15
 
@@ -124,7 +125,8 @@ def intervals(
     holders = np.add.reduceat(np.add.reduceat(is_held.astype(int), by_term), by_contrast)
     has_interval = holders >= np.minimum(np.add.reduceat(counts, by_contrast), _LEAST_HOLDERS)
     below, above = (np.where(has_interval, distance, np.nan) for distance in distances)
-    return Intervals(estimates, below, above, np.maximum(below, above) > half_widths * (1 + 1e-9))
+    is_widened = np.maximum(below, above) > half_widths + _ROUNDING_ERROR
+    return Intervals(estimates, below, above, is_widened)
 
 
 def _starts(sizes: Ints) -> Ints:

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from retrieval.decisions.review import Item, Review, Reviews
 from retrieval.decisions.taxonomy import Taxon, Taxonomy
+from retrieval.estimation.columns import Columns
 from retrieval.inputs.names import genus_of, name_key, rank_of
 from retrieval.results.photo import Photo
 from retrieval.results.visits import Visit, visits_of
+from retrieval.survey.records import area_mean, photo_cover
 from retrieval.tiling.layouts import Square
 
 _CONFIRMED_STATES = ("accepted", "added")
@@ -60,6 +62,12 @@ class Occurrence:
     is_confirmed: bool
     sightings: list[tuple[Review, Item]]  # none if it is only on a field list
 
+    @property
+    def unconfirmed_in(self) -> list[str]:
+        """The photos that have it, unless a person has confirmed it."""
+        photos = (review.latest.quadrat_id for review, _ in self.sightings)
+        return [] if self.is_confirmed else list(dict.fromkeys(photos))
+
 
 class Inventory:
     """A visit's records, as its lists correct them. Dictionaries are keyed by `PublishedName.key`.
@@ -68,8 +76,8 @@ class Inventory:
     that nobody has judged.
     """
 
-    def __init__(self, visit: Visit, reviews: Sequence[Review], names: Names) -> None:
-        self.visit, self.reviews, self.names = visit, reviews, names
+    def __init__(self, visit: Visit, plot: str, reviews: Sequence[Review], names: Names) -> None:
+        self.visit, self.plot, self.reviews, self.names = visit, plot, reviews, names
         self._lists = [self._listed_in(review) for review in reviews]
         found = self._occurrences()
         self._broader = {key for occurrence in found.values() for key in occurrence.taxon.broader}
@@ -87,9 +95,8 @@ class Inventory:
 
     @property
     def is_checked(self) -> bool:
-        """Whether a person has said of every photo that it holds no other species."""
-        photos = zip(self.reviews, self._lists, strict=True)
-        return all(listed is not None or review.is_complete for review, listed in photos)
+        """Whether every photo is finished or has a list."""
+        return all(self._is_whole)
 
     def may_hold(self, taxon: PublishedName) -> bool:
         """Whether it is recorded, or a name is that may stand for the same plant."""
@@ -99,8 +106,7 @@ class Inventory:
         """The photos in which nobody has ruled out a species that the visit lacks."""
         unchecked = []
         for at, review in enumerate(self.reviews):
-            is_whole = self._lists[at] is not None or self._is_complete[at]
-            is_ruled_out = is_whole and taxon.key not in self._named_at_points[at]
+            is_ruled_out = self._is_whole[at] and taxon.key not in self._named_at_points[at]
             if not is_ruled_out and taxon.key not in self._rejected[at]:
                 unchecked.append(review.latest.quadrat_id)
         return unchecked
@@ -114,6 +120,20 @@ class Inventory:
         if not places and item.finding:
             places = [tile.box for tile in item.finding.tiles[:1]]
         return Picture(review.latest.quadrat_id, places[0] if places else None)
+
+    def covers(self) -> list[float]:
+        """Each species' cover in percent, as its record has it. It is 0 where there is no figure."""
+        figures = {review: photo_cover(review) for review in self.reviews}
+        covers = []
+        for occurrence in self.species.values():
+            # A photo that lacks the species counts as 0. One that holds it, and has no figure, can't say.
+            holders = {review for review, _ in occurrence.sightings}
+            percents = {review: 0.0 for review in self.reviews if review not in holders}
+            for review, item in occurrence.sightings:
+                if figure := figures[review].get(item.taxon.key):
+                    percents[review] = percents.get(review, 0) + figure.percent
+            covers.append(area_mean([(review.photo, percent) for review, percent in percents.items()]) or 0)
+        return covers
 
     def _listed_in(self, review: Review) -> dict[str, PublishedName] | None:
         listed = review.field_list.names if review.field_list else review.blind_list
@@ -138,8 +158,10 @@ class Inventory:
         return found
 
     @cached_property
-    def _is_complete(self) -> list[bool]:
-        return [review.finished and review.is_complete for review in self.reviews]
+    def _is_whole(self) -> list[bool]:
+        """For each photo, whether a person has said that it holds no other species."""
+        photos = zip(self.reviews, self._lists, strict=True)
+        return [listed is not None or (review.finished and review.is_complete) for review, listed in photos]
 
     @cached_property
     def _rejected(self) -> list[set[str]]:
@@ -151,24 +173,28 @@ class Inventory:
     @cached_property
     def _named_at_points(self) -> list[set[str]]:
         """A point makes no record, but it does contradict a list that lacks its species."""
-        return [
-            {self.names.typed(point.name).key for point in review.points if point.name}
-            if listed is not None or is_complete
-            else set()
-            for review, listed, is_complete in zip(self.reviews, self._lists, self._is_complete, strict=True)
-        ]
+        return [{self.names.typed(point.name).key for point in review.points if point.name} for review in self.reviews]
 
 
 def inventories(photos: Sequence[Photo], reviews: Reviews) -> list[Inventory]:
     """Of each visit that has records: as for `releves`, it waits for any photo that is hidden or not yet scored."""
     names = Names(reviews.taxonomy)
+    visits = visits_of(photos)
     found = []
-    for visit in visits_of(photos):
+    for visit, plot in zip(visits, _plot_names(visits), strict=True):
         usable = [reviews[photo] for photo in visit.photos if photo.status != "failed"]
         if usable and all(review.photo.is_scored for review in usable):
             shown = replace(visit, photos=[review.photo for review in usable])
-            found.append(Inventory(shown, usable, names))
+            found.append(Inventory(shown, plot, usable, names))
     return found
+
+
+def _plot_names(visits: Sequence[Visit]) -> list[str]:
+    """In one spelling for all years, and with the region if two regions share a name. It is empty for no plot."""
+    places = Columns([visit.photos[0] for visit in visits]).quadrats
+    needs_region = len(set(places)) > len({plot for _, plot in places})
+    names = [" ".join(place).strip() if needs_region else place[-1] for place in places]
+    return [name if visit.plot else "" for name, visit in zip(names, visits, strict=True)]
 
 
 def _strength(item: Item) -> tuple[bool, bool, float]:

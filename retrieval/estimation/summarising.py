@@ -9,38 +9,54 @@ from retrieval.base.arrays import Floats
 from retrieval.base.errors import RetrievalError
 from retrieval.estimation import wording
 from retrieval.estimation.columns import Columns
+from retrieval.estimation.community_means import CommunityMeans
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.design import Design, Method
 from retrieval.estimation.intervals import Contrast, Key, contrast_matrix, intervals, replicate_matrix
 from retrieval.estimation.plan import Plan, plan_change, plan_means
-from retrieval.estimation.summary import FIGURES, PLOT_FIGURES, Row, Summary
+from retrieval.estimation.summary import BETWEEN, FIGURES, MEASURE_FIGURES, PLOT_FIGURES, Community, Row, Summary
+
+_SHOWN_AS_ZERO = 0.0005  # a share of the ground that a table rounds to 0.0%
 
 
 def summarise(
-    covers: Covers, by: Sequence[str] = (), change: str | None = None, unit: str | None = None, may_ask: bool = True
+    covers: Covers,
+    by: Sequence[str] = (),
+    change: str | None = None,
+    unit: str | None = None,
+    may_ask: bool = True,
+    community: Community | None = None,
 ) -> Summary:
     """Mean cover for each group of the columns `by`, or its `change` along one more column.
 
-    `unit` and `may_ask` are those of `Design`.
+    `unit` and `may_ask` are those of `Design`. With a `community`, its richness, diversity and turnover are
+    summarised under the same design.
     """
     columns = Columns(covers.photos)
     last = [columns.heading(change)] if change else []
     headings = [*(heading for heading in dict.fromkeys(map(columns.heading, by)) if heading not in last), *last]
-    if taken := [heading for heading in headings if heading in FIGURES]:
+    if taken := [heading for heading in headings if heading in (*FIGURES, *MEASURE_FIGURES, BETWEEN)]:
         raise RetrievalError(f"A summary has a column {taken[0]!r} of its own. Rename that of the plot sheet.")
     design = Design(columns, headings, unit, may_ask)
     plan = plan_change(design, headings) if change else plan_means(design, headings)
     summary = Summary(headings, design.unit.name, is_change=bool(change))
-    summary.rows = _rows(covers, headings, plan.contrasts, summary.is_change)
-    summary.contrasts = _rows(covers, headings, plan.interactions, is_change=True)
+    summary.rows = _rows(covers, design, headings, plan.contrasts, summary.is_change)
+    summary.contrasts = _rows(covers, design, headings, plan.interactions, is_change=True)
     summary.changes = list(_plot_changes(covers, design, headings, plan))
+    if community:
+        means = CommunityMeans(community, design, headings)
+        summary.community = community
+        summary.diversity = means.diversity(plan, summary.is_change)
+        summary.turnover = means.turnover(summary.turnover_columns)
     summary.notes = wording.notes(covers, design, plan, summary)
-    overall = _rows(covers, [], {(): design.mean(range(len(covers.photos)))}, is_change=False)
+    overall = _rows(covers, design, [], {(): design.mean(range(len(covers.photos)))}, is_change=False)
     summary.methods = wording.methods(covers, design, plan, summary, overall)
     return summary
 
 
-def _rows(covers: Covers, headings: Sequence[str], groups: dict[Key, Contrast], is_change: bool) -> list[Row]:
+def _rows(
+    covers: Covers, design: Design, headings: Sequence[str], groups: dict[Key, Contrast], is_change: bool
+) -> list[Row]:
     if not groups:
         return []
     contrasts = list(groups.values())
@@ -69,13 +85,15 @@ def _rows(covers: Covers, headings: Sequence[str], groups: dict[Key, Contrast], 
     tables = [figures, np.minimum(margins, most - least), lows, highs, matrix @ covers.mapped]
     points = (covers.points(matrix) * is_measured).astype(int).tolist()
     unanswered = _percent(np.where(is_measured, covers.unanswered(matrix), np.nan))
-    notes = wording.row_notes(contrasts, is_measured, np.isnan(lows), is_patchy)
+    levels = np.where(is_measured[:, None], abs(matrix) @ covers.corrected, abs(matrix) @ covers.mapped) / sides
+    is_scarce = (levels if is_change else figures) < _SHOWN_AS_ZERO
+    notes = wording.row_notes(contrasts, is_measured, np.isnan(lows), is_patchy, is_scarce)
 
     keys, rows = (*headings, *FIGURES), []
     for at, (cells, *columns) in enumerate(zip(groups, *map(_percent, tables), notes, strict=True)):
-        plots = sum(len(term.replicates) for term in contrasts[at])
+        sizes = design.sizes(contrasts[at])
         rows += [
-            dict(zip(keys, (*cells, name, plots, *numbers, points[at], unanswered[at], note), strict=True))
+            dict(zip(keys, (*cells, name, *sizes, *numbers, points[at], unanswered[at], note), strict=True))
             for name, *numbers, note in zip(covers.names, *columns, strict=True)
         ]
     return rows

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from retrieval.base.garbage import collector_paused
 from retrieval.decisions.review import Reviews
-from retrieval.estimation.columns import Columns
 from retrieval.estimation.inventory import Inventory, Picture, inventories
 from retrieval.estimation.seasons import DAYS_OF_A_VISIT, calendar_gap, same_season
 from retrieval.results.visits import Visit
@@ -35,7 +34,6 @@ class GainOrLoss(NamedTuple):
 class Revisit(NamedTuple):
     """A plot's visit, and the one of an earlier year that it is compared with."""
 
-    plot: str
     before: Inventory
     after: Inventory
 
@@ -47,15 +45,14 @@ class Revisit(NamedTuple):
         for _, occurrence in sorted(holder.species.items()):
             if other.may_hold(occurrence.taxon):
                 continue
-            unconfirmed = [] if occurrence.is_confirmed else occurrence.sightings
             yield GainOrLoss(
-                plot=self.plot,
+                plot=self.after.plot,
                 before=self.before.visit,
                 after=self.after.visit,
                 name=occurrence.taxon.name,
                 is_gain=holder is self.after,
                 picture=holder.picture_of(occurrence),
-                check_presence=list(dict.fromkeys(review.latest.quadrat_id for review, _ in unconfirmed)),
+                check_presence=occurrence.unconfirmed_in,
                 check_absence=other.unchecked_for(occurrence.taxon),
             )
 
@@ -74,17 +71,11 @@ def gains_and_losses(survey: Survey, reviews: Reviews) -> list[GainOrLoss]:
 
 def revisits(visits: Sequence[Inventory]) -> list[Revisit]:
     """Each visit that has a plot and a date, with the latest earlier year's visit of the same season."""
-    placed = [inventory for inventory in visits if inventory.visit.plot and inventory.visit.date]
-    places = Columns([inventory.visit.photos[0] for inventory in placed]).quadrats
-    by_place = defaultdict(list)
-    for place, inventory in zip(places, placed, strict=True):
-        by_place[place].append(inventory)
-    needs_region = len(by_place) > len({plot for _, plot in by_place})
-    found = []
-    for (region, plot), history in by_place.items():
-        label = f"{region} {plot}".strip() if needs_region else plot
-        found += [Revisit(label, before, after) for before, after in _pairs(_whole_visits(history))]
-    return found
+    placed = [inventory for inventory in visits if inventory.plot and inventory.visit.date]
+    histories = defaultdict(list)
+    for inventory in placed:
+        histories[inventory.plot].append(inventory)
+    return [Revisit(*pair) for history in histories.values() for pair in _pairs(_whole_visits(history))]
 
 
 def _pairs(history: Sequence[Inventory]) -> Iterator[tuple[Inventory, Inventory]]:
@@ -121,7 +112,7 @@ def _is_same_visit(first: str, second: str) -> bool:
 def _joined(parts: Sequence[Inventory]) -> Inventory:
     photos = [photo for part in parts for photo in part.visit.photos]
     reviews = [review for part in parts for review in part.reviews]
-    return Inventory(Visit(parts[0].visit.id, photos), reviews, parts[0].names)
+    return Inventory(Visit(parts[0].visit.id, photos), parts[0].plot, reviews, parts[0].names)
 
 
 def _date(inventory: Inventory) -> str:

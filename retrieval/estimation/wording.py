@@ -20,18 +20,32 @@ MAP_ALONE = "by the map alone"
 ONE_REPLICATE = "one replicate gives no interval"
 TOO_RARE = "in too few plots for an interval"
 PATCHY = "patchy, so the interval is widened"
+SCARCE = "hardly found, so the interval is widened"
+UNEVEN = "uneven between replicates, so the interval is widened"
+MOSTLY_ZERO = "above 0 in too few replicates for an interval"
 _MOST_LISTED = 4
 
 
 def row_notes(
-    contrasts: Sequence[Contrast], is_measured: Mask, lacks_interval: Mask, is_patchy: Mask
+    contrasts: Sequence[Contrast], is_measured: Mask, lacks_interval: Mask, is_patchy: Mask, is_scarce: Mask
 ) -> list[list[str]]:
     """For each contrast and name. `is_measured` has the shape (contrasts,), and the others (contrasts, names)."""
-    is_single = np.array([min(len(term.replicates) for term in contrast) < 2 for contrast in contrasts])
-    reasons = ("", ONE_REPLICATE, TOO_RARE, PATCHY)
-    codes = np.select([is_single[:, None], lacks_interval, is_patchy], [1, 2, 3])
+    reasons = ("", ONE_REPLICATE, TOO_RARE, SCARCE, PATCHY)
+    conditions = [_is_single(contrasts)[:, None], lacks_interval, is_patchy & is_scarce, is_patchy]
+    codes = np.select(conditions, [1, 2, 3, 4])
     texts = [["; ".join(filter(None, (source, reason))) for reason in reasons] for source in (MAP_ALONE, "")]
     return np.array(texts, object)[is_measured[:, None].astype(int), codes].tolist()
+
+
+def measure_notes(contrasts: Sequence[Contrast], lacks_interval: Mask, is_widened: Mask) -> list[str]:
+    """For a measure of diversity or turnover. The arrays have the shape (contrasts,)."""
+    return np.select(
+        [_is_single(contrasts), lacks_interval, is_widened], [ONE_REPLICATE, MOSTLY_ZERO, UNEVEN], ""
+    ).tolist()
+
+
+def _is_single(contrasts: Sequence[Contrast]) -> Mask:
+    return np.array([min(len(term.replicates) for term in contrast) < 2 for contrast in contrasts])
 
 
 def notes(covers: Covers, design: Design, plan: Plan, summary: Summary) -> list[str]:
@@ -82,7 +96,7 @@ def _point_notes(covers: Covers) -> Iterator[str]:
 def _design_notes(design: Design, plan: Plan, summary: Summary) -> Iterator[str]:
     unit = design.unit.name
     if averaged := _averaged(design, plan):
-        yield f"The replicate is the {unit}. Its {averaged} are averaged within each group, and count as one plot."
+        yield f"The replicate is the {unit}. Its {averaged} are averaged within each group, and count once."
     if design.other_units:
         yield (
             f"The plot sheet does not say whether each {design.other_units[-1].name} was given its treatment by "
@@ -120,7 +134,7 @@ def _change_notes(plan: Plan, summary: Summary) -> Iterator[str]:
 
 def methods(covers: Covers, design: Design, plan: Plan, summary: Summary, overall: Sequence[Row]) -> str:
     """`overall` are the rows of the mean of all photos."""
-    sentences = [*_measuring(covers, summary, overall), *_comparing(design, plan, summary)]
+    sentences = [*_measuring(covers, summary, overall), *_comparing(design, plan, summary), *_diversity(summary)]
     return " ".join(sentences)
 
 
@@ -201,7 +215,7 @@ def _comparing(design: Design, plan: Plan, summary: Summary) -> Iterator[str]:
         yield "Means have 95% t intervals."
     if differences := list(plan.differences_in_changes.values()):
         yield f"Differences between two groups' changes have {_interval_names(differences)}."
-    if any(PATCHY in row["note"] for row in rows):
+    if any(PATCHY in row["note"] or SCARCE in row["note"] for row in rows):
         yield (
             "Where cover was patchy (a coefficient of variation of 0.6 or more), each end of the interval allowed for "
             "one more replicate beyond the most extreme one."
@@ -212,6 +226,30 @@ def _comparing(design: Design, plan: Plan, summary: Summary) -> Iterator[str]:
         yield "No interval is narrower than the 95% error of measuring."
     if summary.is_change:
         yield "Intervals were not adjusted for multiple comparisons."
+
+
+def _diversity(summary: Summary) -> Iterator[str]:
+    if not summary.diversity:
+        return
+    visits, changes = summary.community.visits, summary.community.gains_and_losses
+    checked = sum(row["checked"] == "yes" for row in visits)
+    yield (
+        "Richness, Shannon's index (natural logarithms) and Simpson's index (1 - D) were taken from each visit's "
+        "records and their cover, uncorrected by points, and summarised under the same design. A person had checked "
+        f"or listed all the species in {checked:,} of {counted(len(visits), 'visit')}."
+    )
+    if summary.turnover:
+        sure = sum(row["status"] == "sure" for row in changes)
+        yield (
+            "Turnover was the Jaccard dissimilarity between a visit and the plot's visit of the latest earlier year "
+            f"within {SEASON_DAYS} days in the calendar. A gain or loss was taken as sure if a person had confirmed "
+            f"both the presence and the absence, which held for {sure:,} of {len(changes):,}."
+        )
+    if any(row["note"] == UNEVEN for row in (*summary.diversity, *summary.turnover)):
+        yield (
+            "Where such a measure was uneven between replicates, each end of its interval allowed for one more "
+            "replicate beyond the most extreme one."
+        )
 
 
 def _interval_names(comparisons: Sequence[Comparison]) -> str:

@@ -1,15 +1,14 @@
 """The methods paragraph of a paper, written from a survey."""
 
-from importlib.metadata import version
 from typing import Any
 
 from retrieval.base.words import counted
 from retrieval.decisions.review import Reviews
 from retrieval.estimation.covers import Covers
+from retrieval.estimation.provenance import provenance
 from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
 from retrieval.evaluation.summary import with_interval
-from retrieval.index.manifest import HEAD
 from retrieval.survey.survey import Survey
 
 
@@ -27,15 +26,8 @@ def methods_paragraph(
     reviews, scored = reviews or survey.reviews(), [photo for photo in survey.plots if photo.is_scored]
     visits = [[reviews[photo] for photo in visit.photos if photo.status != "failed"] for visit in survey.visits]
     total = sum(any(photo.is_scored for photo in visit.photos) for visit in survey.visits)
-    sentences = [
-        f"Plants in {counted(len(scored), 'photograph')} of {counted(total, 'visit')} were identified with "
-        f"quadrat-retrieval {version('quadrat-retrieval')}, using the image model {survey.model_name} at "
-        f"{survey.model['image_size']} pixels (weights {survey.model['weights_hash'][:8]}).",
-        _references(survey),
-    ]
-    if taught := sum(
-        any(reviews[one].field_list or reviews[one].finished_list for one in visit.photos) for visit in survey.visits
-    ):
+    sentences = provenance(survey)
+    if taught := sum(any(review.field_list or review.finished_list for review in visit) for visit in visits):
         sentences.append(
             f"Each species' scores were then shifted as learned from the species lists of {counted(taught, 'visit')}, "
             "always without a visit's own list, so that any comparison with those lists is a cross-validation."
@@ -58,23 +50,6 @@ def methods_paragraph(
     if summary is None and any(reviews[photo].latest.cover for photo in scored):
         summary = summarise(Covers([reviews[photo] for photo in survey.plots]), may_ask=False)
     return " ".join([*sentences, summary.methods] if summary else sentences)
-
-
-def _references(survey: Survey) -> str:
-    recipe = survey.checked_recipe()
-    threshold = f", reporting species from a score of {recipe.threshold}" if recipe.threshold is not None else ""
-    settings = f'under the recipe "{recipe.description}"{threshold}'
-    if (snapshot := survey.index_snapshot()) is None:
-        return f"Square tiles of each photograph were compared with labelled references, {settings}."
-    marks = sum(int(segment.is_mark.sum()) for segment in snapshot.segments())
-    photos = sum(segment.entry.rows for segment in snapshot.segments()) - marks
-    sources = [counted(photos, "reference photograph")] if photos else []
-    sources += [f"{counted(marks, 'mark')} on quadrat photographs"] if marks else []
-    sources += ["the model's own classifier"] if HEAD in snapshot.manifest.learned else []
-    return (
-        f"Square tiles of each photograph were compared with {snapshot.manifest.species:,} species, known from "
-        f"{' and '.join(sources) or 'no references'}, {settings}."
-    )
 
 
 def _error_rates(metrics: dict[str, Any] | None, drawn_among: int, visits: int) -> list[str]:

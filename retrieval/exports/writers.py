@@ -75,10 +75,11 @@ def write_darwin_core(request: ExportRequest) -> list[Path]:
 def write_report_pages(request: ExportRequest) -> list[Path]:
     survey = request.survey
     releves = request.releves(may_be_empty=not request.reviewed_only)
+    photo_count = len(survey.plots)
     if request.reviewed_only:
         ids = {photo.quadrat_id for releve in releves for photo in releve.visit.photos}
         survey = survey.with_photos(photo for photo in survey.plots if photo.quadrat_id in ids)
-    return write_report(survey, request.output.path, request.output.force)
+    return write_report(survey, request.output.path, request.output.force, is_part=len(survey.plots) < photo_count)
 
 
 def write_zipped_maps(request: ExportRequest) -> list[Path]:

@@ -13,16 +13,19 @@ from retrieval.base.streams import batches, map_ahead
 from retrieval.decisions.kinds import Decision
 from retrieval.decisions.review import Item, Review, Reviews
 from retrieval.estimation.columns import Columns, treatment_columns
+from retrieval.estimation.community import describe_community
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.plan import NoChangeError
+from retrieval.estimation.provenance import provenance
 from retrieval.estimation.summarising import summarise
-from retrieval.estimation.summary import MEANINGS, Summary
+from retrieval.estimation.summary import MEANINGS, Community, Summary
 from retrieval.inputs.headings import heading_key
 from retrieval.outputs import maps, pictures
 from retrieval.outputs.chart import chart_svg
 from retrieval.outputs.colours import Palette
+from retrieval.outputs.community import Pictured, doubt, with_pictures
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
-from retrieval.outputs.summaries import CONTRASTS_TITLE, Table, tables_of
+from retrieval.outputs.summaries import CONTRASTS_TITLE, Table, diversity_tables, diversity_title, tables_of
 from retrieval.outputs.tables import percent
 from retrieval.results.cover import SEEN_FROM_ABOVE, Share
 from retrieval.results.photo import Photo, Reference
@@ -54,6 +57,7 @@ class _Section:
     other_shares: list[tuple[Share, str]] = field(default_factory=list)
     rejected: list[Item] = field(default_factory=list)
     finished: Decision | None = None
+    changes: list[Pictured] = field(default_factory=list)  # the visit's gains and losses, with its first photo
 
 
 @dataclass
@@ -62,6 +66,7 @@ class _Result:
     summary: Summary
     chart: str
     tables: dict[str, Table]
+    diversity: dict[str, Table]  # by their titles
 
 
 def report_pages(path: Path, photos: int, force: bool = False) -> list[Output]:
@@ -70,7 +75,14 @@ def report_pages(path: Path, photos: int, force: bool = False) -> list[Output]:
     return [Output(page, "report", force) for page in (path, *further)]
 
 
-def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[Path]:
+def write_report(survey: Survey, path: str | Path, force: bool = False, is_part: bool = False) -> list[Path]:
+    """Write the pages, and return their paths.
+
+    Parameters:
+        path: Of the first page.
+        force: Replace files that are not earlier reports.
+        is_part: Whether visits were taken out of the survey, so that it can't tell which records are the first.
+    """
     reviews, visits = survey.reviews(), survey.visits
     pages = report_pages(Path(path), len(survey.plots), force)
     for page in pages:
@@ -86,13 +98,20 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
     shown = list(enumerate((visit, photo) for visit in visits for photo in visit.photos))
     found = releves(survey, reviews)
     counts = Counter(record.taxon.name for releve in found for record in releve.records)
+    photos = {photo.quadrat_id: photo for photo in survey.plots}
+    community = describe_community(survey, reviews)
+    changes = defaultdict(list)
+    for row in community.gains_and_losses:
+        changes[row["visit"]].append(row)
     shared = {
         "survey": survey,
         "visits": visits,
         "species": {releve.visit.id: [record.taxon.name for record in releve.records] for releve in found},
         "finished": {releve.visit.id for releve in found if releve.is_finished},
         "blind": {visit.id for visit in visits if any(reviews[photo].is_hidden for photo in visit.photos)},
-        "reviewers": sorted({one.decision.reviewer for photo in survey.plots for one in reviews.log.of(photo)} - {""}),
+        "reviewers": sorted(
+            {entry.decision.reviewer for photo in survey.plots for entry in reviews.log.of(photo)} - {""}
+        ),
         "counts": sorted(counts.items(), key=lambda item: (-item[1], item[0])),
         "off_list": _off_list(visits, reviews),
         "pages": [page.path.name for page in pages],
@@ -100,7 +119,12 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
         "clustered": [photo for photo in survey.plots if photo.cluster_point],
         "seen_from_above": SEEN_FROM_ABOVE,
         "percent": percent,
-        "results": _results(survey, reviews),
+        "results": _results(survey, reviews, community),
+        "provenance": " ".join(provenance(survey)),
+        "community": community,
+        "diversity": {row["visit"]: row for row in community.visits},
+        "first_records": [] if is_part else with_pictures(community.first_records, photos),
+        "doubt": doubt,
         "meanings": MEANINGS,
         "contrasts_title": CONTRASTS_TITLE,
         "revisited": _revisited(found),
@@ -110,7 +134,10 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
 
     def illustrated(entry: tuple[int, tuple[Visit, Photo]]) -> _Section:
         number, (visit, photo) = entry
-        return _section(_Section(number, visit, reviews[photo].photo), reviews[photo], long_side, palette)
+        section = _Section(number, visit, reviews[photo].photo)
+        if photo is visit.photos[0]:
+            section.changes = with_pictures(changes.get(visit.id, []), photos)
+        return _section(section, reviews[photo], long_side, palette)
 
     for page, entries in zip(pages, batches(shown, PHOTOS_A_PAGE), strict=True):
         thumbnails = Thumbnails(_nearest_references(survey, [reviews[photo].photo for _, (_, photo) in entries]))
@@ -119,8 +146,8 @@ def write_report(survey: Survey, path: str | Path, force: bool = False) -> list[
     return [page.path for page in pages]
 
 
-def _results(survey: Survey, reviews: Reviews) -> list[_Result]:
-    """Mean cover by the sheet's treatments and by year, and its change where there are several years."""
+def _results(survey: Survey, reviews: Reviews, community: Community) -> list[_Result]:
+    """Mean cover and diversity by the sheet's treatments and by year, and their change between any years."""
     if not any(reviews[photo].latest.cover for photo in survey.plots):
         return []
     covers = Covers([reviews[photo] for photo in survey.plots])
@@ -128,16 +155,19 @@ def _results(survey: Survey, reviews: Reviews) -> list[_Result]:
     treatments = treatment_columns(columns.from_sheet)
     years = [heading for heading in columns.headings if heading_key(heading) == "year"]
     years = [heading for heading in years if len(set(columns.cells(heading)) - {""}) > 1]
-    summaries = {"Mean cover": summarise(covers, [*treatments, *years], may_ask=False)}
+    summaries = {"Mean cover": summarise(covers, [*treatments, *years], may_ask=False, community=community)}
     if years:
         with suppress(NoChangeError):
-            summaries["Change in cover"] = summarise(covers, treatments, years[0], may_ask=False)
+            change = summarise(covers, treatments, years[0], may_ask=False, community=community)
+            summaries["Mean cover"].turnover = []  # the same table follows the change
+            summaries["Change in cover"] = change
     return [
         _Result(
             title,
             summary,
             data_url(chart_svg(summary).encode(), "svg+xml"),
             {name: table.as_text() for name, table in tables_of(summary).items()},
+            {diversity_title(name, summary): table.as_text(2) for name, table in diversity_tables(summary).items()},
         )
         for title, summary in summaries.items()
     ]
@@ -151,10 +181,10 @@ def _revisited(found: Sequence[Releve]) -> list[list[tuple[Releve, str | None]]]
         return releve, data_url(pictures.whole_picture(picture, _SMALL_PICTURE)) if picture else None
 
     plots = defaultdict(list)
-    for releve in sorted(found, key=lambda one: one.visit.date or ""):
+    for releve in sorted(found, key=lambda releve: releve.visit.date or ""):
         plots[releve.visit.region or "", releve.visit.plot or ""].append(releve)
-    several = [own for (_, plot), own in sorted(plots.items()) if plot and len(own) > 1]
-    return [list(map_ahead(pictured, own, ahead=4)) for own in several]
+    several = [history for (_, plot), history in sorted(plots.items()) if plot and len(history) > 1]
+    return [list(map_ahead(pictured, history, ahead=4)) for history in several]
 
 
 def _off_list(visits: Sequence[Visit], reviews: Reviews) -> dict[str, list[Visit]]:
@@ -181,7 +211,9 @@ def _section(section: _Section, review: Review, long_side: int, palette: Palette
     if review.cover:
         colours = palette.of_map(review.cover)
         section.map = data_url(maps.overlay_png(review.cover, colours), "png")
-        section.other_shares = [(one, colours[one.name]) for one in review.cover.shares() if one.kind != "species"]
+        section.other_shares = [
+            (share, colours[share.name]) for share in review.cover.shares() if share.kind != "species"
+        ]
     for item in review.items:
         if item.state == "rejected" and item.taxon.key not in review.corrections:
             section.rejected.append(item)

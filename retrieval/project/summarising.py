@@ -10,6 +10,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.garbage import collector_paused
 from retrieval.decisions.review import Reviews
 from retrieval.decisions.taxonomy import Taxonomy
+from retrieval.estimation.community import describe_community
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
@@ -30,10 +31,14 @@ def summarise_survey(
     groups: str | None = None,
     unit: str | None = None,
     may_ask: bool = True,
+    only_cover: bool = False,
 ) -> Summary:
+    """The parameters are those of `Project.summary` and `summarise`. `only_cover` saves the time of the diversity."""
     grouping = partial(_groups_of, survey, reviews.taxonomy, groups) if groups else None
     with collector_paused():
-        return summarise(Covers([reviews[photo] for photo in survey.plots], grouping), by, change, unit, may_ask)
+        covers = Covers([reviews[photo] for photo in survey.plots], grouping)
+        community = None if only_cover else describe_community(survey, reviews)
+        return summarise(covers, by, change, unit, may_ask, community)
 
 
 def group_columns(survey: Survey) -> list[str]:

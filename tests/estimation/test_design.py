@@ -44,20 +44,22 @@ def test_quadrats_are_averaged_within_the_place_that_was_given_the_treatment(she
     rows = [(f"U{t}{u}", q + 1, TREATMENTS[t], poa[t, u, q]) for t, u, q in np.ndindex(poa.shape)]
     project, units = sheet(table(f"{heading},treatment,poa", rows)), poa.mean(axis=2)
     summary = project.summary(["treatment"])
-    assert of_poa(summary.rows, "plots") == [(3,), (3,)] and "The replicate is the" in summary.notes[1]
+    plots = 3 if heading == "plot,quadrat" else 12
+    assert of_poa(summary.rows, "plots", "replicates") == [(plots, 3)] * 2
+    assert "The replicate is the" in summary.notes[1]
     assert interval([row for row in summary.rows if row["treatment"] == "mown"]) == tuple(
         stats.ttest_1samp(units[1], 0).confidence_interval()
     )
     assert interval(project.summary(change="treatment").rows) == welch(*units)
-    assert of_poa(project.summary().rows, "plots") == [(6,)]
+    assert of_poa(project.summary().rows, "replicates") == [(6,)]
     each_alone = project.summary(change="treatment", unit=heading.split(",")[1])
     assert interval(each_alone.rows) == welch(*poa.reshape(2, -1))
 
 
 def test_a_plot_of_many_quadrats_counts_no_more_than_one_of_few(sheet):
     project = sheet("plot,quadrat,poa\nA,1,10\nA,2,20\nA,3,30\nB,1,60")
-    assert of_poa(project.summary().rows, "plots", "cover") == [(2, 40)]
-    assert of_poa(project.summary(["plot"]).rows, "plot", "plots", "cover") == [("A", 3, 20), ("B", 1, 60)]
+    assert of_poa(project.summary().rows, "replicates", "cover") == [(2, 40)]
+    assert of_poa(project.summary(["plot"]).rows, "plot", "replicates", "cover") == [("A", 3, 20), ("B", 1, 60)]
 
 
 def test_one_paddock_a_treatment_is_no_replication(sheet):
@@ -82,7 +84,7 @@ def test_r_agrees_on_a_nested_design(sheet):
         cat(t.test(change$control)$conf.int, t.test(change$mown)$conf.int, t.test(change$mown, change$control)$conf.int)
     """)
     assert np.ravel(of_poa([*summary.rows, *summary.contrasts], "low", "high")) == pytest.approx(theirs, abs=0.002)
-    assert of_poa(summary.contrasts, "treatment", "year", "plots") == [("mown minus control", "2024 to 2025", 8)]
+    assert of_poa(summary.contrasts, "treatment", "year", "replicates") == [("mown minus control", "2024 to 2025", 8)]
 
 
 @needs_r
@@ -109,7 +111,7 @@ def test_r_agrees_on_a_blocked_design(sheet, block):
 def test_an_incomplete_block_is_left_out_of_the_pairs(sheet):
     rows = [(b, f"{b}{t}", TREATMENTS[t], 30 + 5 * b + t * b) for b, t in product(range(4), range(2))]
     summary = sheet(table("block,plot,treatment,poa", rows[1:])).summary(change="treatment")
-    assert of_poa(summary.rows, "plots", "cover") == [(3, 2)] and "one of its two ends: 1." in summary.notes[-1]
+    assert of_poa(summary.rows, "replicates", "cover") == [(3, 2)] and "one of its two ends: 1." in summary.notes[-1]
 
 
 def test_several_plots_of_a_treatment_at_each_site_leave_the_design_open(sheet, run):
@@ -135,7 +137,7 @@ def test_a_column_that_may_be_the_unit_is_asked_about_and_an_observer_is_not(she
     assert interval(project.summary(change="treatment", unit="field").rows) == welch(*poa.mean(axis=2))
     with pytest.raises(RetrievalError, match="no column 'fence'"):
         project.summary(unit="fence")
-    assert of_poa(sheet(table("observer,plot,treatment,poa", rows)).summary(["treatment"]).rows, "plots") == [
+    assert of_poa(sheet(table("observer,plot,treatment,poa", rows)).summary(["treatment"]).rows, "replicates") == [
         (6,),
         (6,),
     ]
@@ -145,7 +147,7 @@ def test_a_column_that_may_be_the_unit_is_asked_about_and_an_observer_is_not(she
 def test_sites_are_a_column(sheet, heading, asked):
     project = sheet(f"{heading},plot,poa\nFen,1,10\nFen,2,20\nHeath,1,50\nHeath,2,60")
     [column] = (summary := project.summary([asked])).columns
-    assert of_poa(summary.rows, column, "plots", "cover") == [("Fen", 2, 15), ("Heath", 2, 55)]
+    assert of_poa(summary.rows, column, "replicates", "cover") == [("Fen", 2, 15), ("Heath", 2, 55)]
     assert "Welch" in project.summary(change=asked).methods
 
 
@@ -161,13 +163,13 @@ def test_spellings_of_a_treatment_are_one_group(sheet, cells, groups):
     summary = sheet(table("plot,treatment,poa", zip("ABCDEF", cells, range(30, 36), strict=True))).summary(
         ["treatment"]
     )
-    assert of_poa(summary.rows, "treatment", "plots") == groups and "Spellings of treatment" in summary.notes[-1]
+    assert of_poa(summary.rows, "treatment", "replicates") == groups and "Spellings of treatment" in summary.notes[-1]
 
 
 def test_a_plot_keeps_the_treatment_that_was_typed_once(sheet):
     rows = ["A,2024,control,20", "B,2024,,30", "C,2024,cut,40", "A,2025,,21", "B,2025,control,33", "C,2025,NA,50"]
     summary = sheet("\n".join(["plot,year,treatment,poa", *rows])).summary(["treatment"], change="year")
-    assert of_poa(summary.rows, "treatment", "plots", "cover") == [("control", 2, 2), ("cut", 1, 10)]
+    assert of_poa(summary.rows, "treatment", "replicates", "cover") == [("control", 2, 2), ("cut", 1, 10)]
     assert "took the one of their plot: 3." in summary.notes[-1]
     by_quadrat = sheet("plot,quadrat,treatment,poa\nA,1,cut,10\nA,2,,20\nB,1,control,30\nB,2,,50")
     assert of_poa(by_quadrat.summary(["treatment"]).rows, "treatment", "cover") == [("control", 40), ("cut", 15)]
@@ -185,12 +187,12 @@ def test_a_group_that_has_no_change_is_named(sheet):
 def test_spellings_of_a_plot_are_paired(sheet, names):
     rows = zip(names, [2024] * 3 + [2025] * 3, (20, 40, 60, 23, 45, 64), strict=True)
     summary = sheet(table("plot,year,poa", rows)).summary(change="year")
-    assert of_poa(summary.rows, "plots", "cover") == [(3, 4)] and "taken as one plot" in summary.notes[-1]
+    assert of_poa(summary.rows, "replicates", "cover") == [(3, 4)] and "taken as one plot" in summary.notes[-1]
     assert of_poa(summary.changes, "plot", "change") == list(zip(names, (3, 5, 4), strict=False))
 
 
 def test_like_names_that_were_visited_together_are_two_plots(sheet):
-    assert of_poa(sheet("plot,year,poa\nA-1,2024,20\nA1,2024,40").summary().rows, "plots") == [(2,)]
+    assert of_poa(sheet("plot,year,poa\nA-1,2024,20\nA1,2024,40").summary().rows, "replicates") == [(2,)]
 
 
 @pytest.mark.parametrize(
@@ -204,7 +206,7 @@ def test_like_names_that_were_visited_together_are_two_plots(sheet):
 def test_years_are_compared_in_the_same_season(sheet, dates, kept):
     rows = [(plot, date, poa + at) for at, plot in enumerate("AB") for date, poa in dates.items()]
     summary = (project := sheet(table("plot,date,poa", rows))).summary(change="year")
-    assert of_poa(summary.rows, "plots", "cover") == [(2, kept)] and "same season" in summary.notes[-1]
+    assert of_poa(summary.rows, "replicates", "cover") == [(2, kept)] and "same season" in summary.notes[-1]
     assert "whatever their seasons" in project.summary(["year"]).notes[-1]
 
 
@@ -216,7 +218,7 @@ def test_years_that_share_no_season_are_compared_with_a_warning(sheet):
 def test_a_quadrat_that_was_not_found_again_is_no_change(sheet):
     rows = ["A,1,2024,10", "A,2,2024,70", "B,1,2024,30", "B,2,2024,40", "A,1,2025,10", "B,1,2025,30", "B,2,2025,40"]
     summary = sheet("\n".join(["plot,quadrat,year,poa", *rows])).summary(change="year")
-    assert of_poa(summary.rows, "plots", "cover") == [(2, 0)]
+    assert of_poa(summary.rows, "replicates", "cover") == [(2, 0)]
 
 
 @pytest.mark.parametrize(

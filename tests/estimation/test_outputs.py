@@ -37,8 +37,10 @@ def test_every_output_has_the_same_figures_notes_and_methods(sheet, run):
     assert "cover" not in rows_of(Path("c.csv"))[0] and "cover" not in sheets["Summary"][0]
     [contrast] = (row for row in rows_of(Path("c-contrasts.csv")) if row["species"] == POA)
     assert (contrast["treatment"], contrast["difference"]) == ("'=mown<b> minus control", "11.0")
-    assert re.search(r"minus control +2024 to 2025 +Poa annua +6 +11.0", screen)
-    assert "=mown&lt;b&gt; minus control</td><td>2024 to 2025</td><td>Poa annua</td><td>6</td><td>11.0" in report
+    assert re.search(r"minus control +2024 to 2025 +Poa annua +6 +6 +11.0", screen)
+    assert (
+        "=mown&lt;b&gt; minus control</td><td>2024 to 2025</td><td>Poa annua</td><td>6</td><td>6</td><td>11.0" in report
+    )
 
     notes = [
         " ".join(row["notes"] for row in rows_of(Path("c-notes.csv"))),

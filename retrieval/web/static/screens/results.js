@@ -6,6 +6,7 @@ import { photoUrl } from "../core/picture.js";
 import { Latest, Resource } from "../core/requests.js";
 import { get, withQuery } from "../core/server.js";
 import { address, complain, say, state } from "../core/state.js";
+import { community, communityBox, diversityBox } from "./community.js";
 
 // The choices outlast a reload of this tab.
 const kept = JSON.parse(sessionStorage.getItem("results") ?? "{}");
@@ -40,6 +41,7 @@ const visits = new Latest();
 export const resources = [
   new Resource(() => "choices", { version, onReply: takeChoices }),
   summary,
+  community,
   // The advice needs the index, which the results don't.
   new Resource(() => result && "advice", {
     version,
@@ -55,7 +57,7 @@ function revisited() {
     state.visits.filter(({ plot }) => plot),
     plotOf,
   );
-  return [...plots].filter(([, own]) => own.length > 1);
+  return [...plots].filter(([, history]) => history.length > 1);
 }
 
 export function keepUp() {
@@ -76,7 +78,7 @@ const figure = (value) => value?.toFixed(1).replace("-0.0", "0.0") ?? "";
 const options = (none, names) => [["", none], ...names.map((name) => [name, name])];
 
 function table(id, columns, rows, measure) {
-  const figures = ["Plots", measure, "Margin", "Low", "High", "By the map alone", "Points", "Unanswered, %"];
+  const figures = ["Replicates", measure, "Margin", "Low", "High", "By the map alone", "Points", "Unanswered, %"];
   const headings = [...columns, "Species", ...figures, "Note"];
   return h(
     ".scrolls.whole",
@@ -96,7 +98,7 @@ function table(id, columns, rows, measure) {
           h(
             "tr",
             [...columns, "species"].map((name) => h("td.name", row[name])),
-            h("td", number(row.plots)),
+            h("td", number(row.replicates)),
             ["cover", "margin", "low", "high", "map_cover"].map((name) => h("td", figure(row[name]))),
             h("td", number(row.points)),
             h("td", figure(row.unanswered)),
@@ -113,6 +115,11 @@ function downloads() {
     ["summary.csv", "Table"],
     result.contrasts.length > 0 && ["summary-contrasts.csv", "Differences in change"],
     result.hasPlots && ["summary-plots.csv", "Each plot's change"],
+    result.diversity.length > 0 && ["summary-diversity.csv", "Diversity"],
+    result.turnover.length > 0 && ["summary-turnover.csv", "Turnover"],
+    result.hasVisits && ["summary-visits.csv", "Each visit"],
+    result.hasYears && ["summary-gains-and-losses.csv", "Gains and losses"],
+    result.hasYears && ["summary-first-records.csv", "First records"],
     ["summary-notes.csv", "Notes"],
     ["summary.xlsx", "Workbook"],
     ["chart.svg", "Chart"],
@@ -177,10 +184,10 @@ function adviceBox() {
         ),
         h(
           "tbody",
-          advice.map((one) =>
+          advice.map((row) =>
             h(
               "tr",
-              cells(one).map((cell) => h("td", cell)),
+              cells(row).map((cell) => h("td", cell)),
             ),
           ),
         ),
@@ -196,7 +203,7 @@ export const view = () =>
     "main.page",
     h(
       ".column",
-      h(".title", h("h2", "Results"), h("span.hint", "Mean cover and its change")),
+      h(".title", h("h2", "Results"), h("span.hint", "Cover, diversity and their change")),
       choices &&
         h(
           "section.box",
@@ -225,6 +232,8 @@ export const view = () =>
             h("a", { href: address("points") }, "Name points to narrow the margins"),
           ],
         ),
+      result?.hasVisits && diversityBox(result),
+      communityBox(),
       advice?.length > 0 && adviceBox(),
       revisited().length > 0 &&
         h(
