@@ -8,6 +8,7 @@ import { withQuery } from "../core/server.js";
 import { address, redraw } from "../core/state.js";
 
 const LISTS = { gains_and_losses: "Gains and losses", first_records: "First records", visits: "Each visit" };
+const STATUSES = { sure: "Sure", doubtful: "Doubtful" };
 const MEASURES = {
   richness: "Richness",
   confirmed_richness: "Confirmed richness",
@@ -32,7 +33,6 @@ function choose(changes) {
 }
 
 const figure = (value) => value?.toFixed(2).replace("-0.00", "0.00") ?? "";
-const scrolling = (content) => h(".scrolls.whole", { tabindex: 0 }, content);
 
 function meansTable(id, rows, columns, estimate) {
   const headings = [...columns, "Measure", estimate, "Low", "High", "Replicates", "Checked, %", "Note"];
@@ -44,7 +44,7 @@ function meansTable(id, rows, columns, estimate) {
     Math.floor(row.percent_checked),
     h("td.hint", row.note),
   ];
-  return scrolling(table(`#${id}`, headings, rows.map(cells)));
+  return h(".scrolls", { tabindex: 0 }, table(`#${id}.means`, headings, rows.map(cells)));
 }
 
 export function diversityBox({ diversity, turnover, turnoverColumns, columns, isChange, communityNotes }) {
@@ -64,7 +64,7 @@ export function diversityBox({ diversity, turnover, turnoverColumns, columns, is
 function card(row, what) {
   return h(
     `figure.card.${row.status}`,
-    { key: `${row.visit} ${row.species}` },
+    { key: `${row.visit} ${row.species}`, class: row.change },
     h(
       "a.picture",
       { href: address("photos", row.photo) },
@@ -76,7 +76,6 @@ function card(row, what) {
 }
 
 const visitName = (row) => `${row.plot ?? row.visit}, ${row.date}`;
-const label = (row, noun) => `${row.status === "sure" ? "Sure" : "Doubtful"} ${noun}`;
 
 function gainsAndLosses(rows) {
   const byVisit = Map.groupBy(rows, (row) => row.visit);
@@ -84,7 +83,7 @@ function gainsAndLosses(rows) {
     h("h4.name", `${changes[0].plot}: ${changes[0].earlier_date} to ${changes[0].date}`),
     h(
       ".cards",
-      changes.map((row) => card(row, label(row, row.change))),
+      changes.map((row) => card(row, `${STATUSES[row.status]} ${row.change}`)),
     ),
   ]);
 }
@@ -92,7 +91,7 @@ function gainsAndLosses(rows) {
 const firstRecords = (rows) =>
   h(
     ".cards",
-    rows.map((row) => card(row, label(row, "first"))),
+    rows.map((row) => card(row, STATUSES[row.status])),
   );
 
 function visitTable(rows) {
@@ -111,7 +110,7 @@ function visitTable(rows) {
     withPart(row.turnover, row.sure_turnover, figure),
   ];
   const since = ["Since", "Gains (sure)", "Losses (sure)", "Turnover (sure)"];
-  return scrolling(table("#visit-diversity", [...headings, ...since], rows.map(cells)));
+  return h(".scrolls.whole", { tabindex: 0 }, table("#visit-diversity", [...headings, ...since], rows.map(cells)));
 }
 
 const VIEWS = { gains_and_losses: gainsAndLosses, first_records: firstRecords, visits: visitTable };
