@@ -34,6 +34,7 @@ class GainOrLoss(NamedTuple):
 class Revisit(NamedTuple):
     """A plot's visit, and the one of an earlier year that it is compared with."""
 
+    plot: str
     before: Inventory
     after: Inventory
 
@@ -46,7 +47,7 @@ class Revisit(NamedTuple):
             if other.may_hold(occurrence.taxon):
                 continue
             yield GainOrLoss(
-                plot=self.after.plot,
+                plot=self.plot,
                 before=self.before.visit,
                 after=self.after.visit,
                 name=occurrence.taxon.name,
@@ -75,7 +76,7 @@ def revisits(visits: Sequence[Inventory]) -> list[Revisit]:
     histories = defaultdict(list)
     for inventory in placed:
         histories[inventory.plot].append(inventory)
-    return [Revisit(*pair) for history in histories.values() for pair in _pairs(_whole_visits(history))]
+    return [Revisit(plot, *pair) for plot, history in histories.items() for pair in _pairs(_whole_visits(history))]
 
 
 def _pairs(history: Sequence[Inventory]) -> Iterator[tuple[Inventory, Inventory]]:
