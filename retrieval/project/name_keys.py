@@ -16,10 +16,12 @@ from retrieval.decisions.taxonomy import Taxon
 from retrieval.inputs.labels import label_key
 from retrieval.inputs.names import is_another_plant, name_key
 from retrieval.project.index_contents import IndexContents
+from retrieval.project.working_names import working_number
 from retrieval.results.cover import UNNAMED_GROUND, UNNAMED_PLANT
 
 _LETTERS = "abcdefghijklmopqrstvwxz"  # N, U and Y have their own uses
-_PLAIN_KEYS = _LETTERS + "1234567890"
+_DIGITS = "1234567890"
+_PLAIN_KEYS = _LETTERS + _DIGITS
 _SHIFTED_KEYS = _LETTERS.upper() + ",;=/*:"
 _SOIL = "Soil"
 _MOST_FROM_THE_MAP = 15  # its rarer names may be wrong, and would use up the good keys
@@ -39,9 +41,8 @@ class _Use(NamedTuple):
 
 
 def name_keys(entries: Sequence[Entry], reviews: Reviews, contents: IndexContents) -> list[NameKey]:
-    """Today's names, the plants before the grounds, and each in alphabetical order."""
-    has_grounds = any(species.background for species in contents.species.present())
-    uses = [_Use(0, _SOIL, True, not has_grounds), *_uses(sorted(entries))]
+    """Today's names: the plants in alphabetical order, then the working names, and then the grounds."""
+    uses = [_Use(0, _SOIL, True, _offers_soil(contents)), *_uses(sorted(entries))]
     keys = _deal(uses, reviews.log.renames)
     offered: dict[str, NameKey] = {}
     for use in dict.fromkeys(use._replace(clock=0) for use in uses if use.is_offered):
@@ -57,7 +58,19 @@ def name_keys(entries: Sequence[Entry], reviews: Reviews, contents: IndexContent
             background = meaning.is_ground if meaning else use.background
         key = keys.get(taxon.key, keys[name_key(use.name)])  # of two that were merged, the one that kept its name
         offered.setdefault(taxon.key, NameKey(taxon.name, background, key))
-    return sorted(offered.values(), key=lambda offer: (offer.background, offer.name.casefold()))
+    return sorted(offered.values(), key=_place_in_list)
+
+
+def _place_in_list(offer: NameKey) -> tuple[bool, int, str]:
+    return offer.background, working_number(offer.name) or 0, offer.name.casefold()
+
+
+def _offers_soil(contents: IndexContents) -> bool:
+    """Not where the reference photos bring grounds of their own. A mark of another ground does not take it away."""
+    mark_counts = Counter(mark.species for mark in contents.marks.values())
+    backgrounds = (species for species in contents.species.present() if species.background)
+    grounds = {name_key(species.name) for species in backgrounds if species.photos > mark_counts[species.code]}
+    return not grounds or name_key(_SOIL) in grounds
 
 
 def _uses(entries: Sequence[Entry]) -> Iterator[_Use]:
@@ -102,6 +115,10 @@ def _deal(uses: Sequence[_Use], renames: Sequence[Rename]) -> dict[str, str]:
 
 def _free_key(name: str, taken: set[str]) -> str:
     """An initial if one is free, or else another of its letters. Shift is needed only when no plain key is left."""
+    if (number := working_number(name)) is not None:
+        # Its own digit is the easiest to remember, and the letters are left for the names that begin with them.
+        preferred = [str(number)[-1], *_DIGITS, *reversed(_LETTERS), *_SHIFTED_KEYS]
+        return next((key for key in preferred if key not in taken), "")
     words = name.lower().split()
     letters = [letter for letter in (*(word[0] for word in words), *"".join(words)) if letter in _LETTERS]
     preferred = [*letters, *_PLAIN_KEYS, *(letter.upper() for letter in letters), *_SHIFTED_KEYS]
