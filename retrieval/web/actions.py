@@ -9,6 +9,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.decisions.cover_scale import TypedCover
 from retrieval.project.project import Project
 from retrieval.project.wording import Step
+from retrieval.questions.question import Question
 from retrieval.web.views import Views
 
 Name = Annotated[str, Field(max_length=300)]
@@ -126,6 +127,17 @@ class NamePoint(Action):
         return project.name_point(self.photo, self.point, self.name, background=self.background, replace=False)
 
 
+class Answer(Action):
+    question: Question
+    name: Name = ""
+    background: bool = False
+    is_working_name: bool = False  # a new one, which is chosen here so that two tabs never get the same
+
+    def perform(self, project: Project, views: Views) -> Step:
+        name = project.working_name() if self.is_working_name else self.name
+        return project.answer(self.question, name, background=self.background)
+
+
 class MapCodes(Action):
     meanings: dict[Name, tuple[Name, Name]]  # for each label of points, its kind and its name
 
@@ -203,6 +215,7 @@ ACTIONS: dict[str, type[Action]] = {
     "mark": Mark,
     "unmark": Unmark,
     "point": NamePoint,
+    "answer": Answer,
     "codes": MapCodes,
     "frame": SetFrame,
     "frames": AcceptFrames,

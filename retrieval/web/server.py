@@ -20,6 +20,7 @@ from retrieval.web.jobs import failure_view
 from retrieval.web.picture_routes import picture_routes
 from retrieval.web.point_routes import point_routes
 from retrieval.web.project_routes import project_routes
+from retrieval.web.question_routes import question_routes
 from retrieval.web.reference_routes import reference_routes
 from retrieval.web.result_routes import result_routes
 from retrieval.web.review_routes import review_routes
@@ -62,7 +63,7 @@ def create_app(app: App, port: int) -> Flask:
     shown: dict[str, Reference] = {}
     for routes in (project_routes, review_routes, frame_routes, result_routes, point_routes, summary_routes):
         flask.register_blueprint(routes(app))
-    for showing in (reference_routes, picture_routes):
+    for showing in (reference_routes, question_routes, picture_routes):
         flask.register_blueprint(showing(app, shown))
 
     @flask.after_request

@@ -101,11 +101,11 @@ def show(tab):
     """Opens a client's project in the tab, on a new port."""
     servers = []
 
-    def show(client):
+    def show(client, address=""):
         servers.append(server := make_server("127.0.0.1", 0, None, threaded=True))
         server.app = create_app(client.app, server.port)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        tab.goto(f"http://127.0.0.1:{server.port}/")
+        tab.goto(f"http://127.0.0.1:{server.port}/{address}")
         return tab
 
     yield show

@@ -9,6 +9,7 @@ import { loadScales } from "./dialogs/cover.js";
 import { turnBack } from "./review/actions.js";
 import { watchRows } from "./review/seen.js";
 import * as accuracy from "./screens/accuracy.js";
+import * as ask from "./screens/ask.js";
 import * as exports from "./screens/export.js";
 import * as frames from "./screens/frames.js";
 import * as photos from "./screens/photos.js";
@@ -24,7 +25,7 @@ import { banner, footer, header, isAvailable, showKeys } from "./shell.js";
 //   keys()      its table of keys
 //   keepUp()    called after each drawing, to start what the new state calls for
 //   leave()     called when another screen opens
-const SCREENS = { project, photos, frames, species, references, points, results, accuracy, export: exports };
+const SCREENS = { project, ask, photos, frames, species, references, points, results, accuracy, export: exports };
 const SHARED_RESOURCES = [overview, knownNames];
 const UNDO_KEYS = {
   u: ["Undo (or Ctrl-Z)", () => turnBack("undo")],

@@ -12,6 +12,7 @@ import { turnBack } from "./review/actions.js";
 
 const TABS = {
   project: "Project",
+  ask: "Ask",
   photos: "Photos",
   species: "Species",
   references: "References",

@@ -1,7 +1,7 @@
 // Where keys and clicks go. They act on what is on screen, or not at all.
 import { state } from "./state.js";
 
-const KEY_LABELS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc" };
+const KEY_LABELS = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", Escape: "Esc", " ": "Space" };
 const FIELDS = "input:not([type=checkbox], [type=radio]), select, textarea";
 let lastPress; // of a key or of the pointer
 let dialogAtFirstPress;

@@ -4,12 +4,13 @@ import { h } from "../core/dom.js";
 import { keyLabel, pressedAt } from "../core/input.js";
 import { button, kbd, swatch } from "../core/parts.js";
 import { Resource } from "../core/requests.js";
-import { redraw, say, state } from "../core/state.js";
+import { address, redraw, say, state } from "../core/state.js";
 import { ANOTHER_PLANT, askName } from "../dialogs/name.js";
-import { WIDTHS, loadAhead, placeViews } from "./place_views.js";
+import { WIDTHS, loadAhead, placeViews, picturesOf } from "./place_views.js";
 
 // Nobody reacts to a new picture in less than this, so a quicker key was meant for the one before.
 const REACTION = 250;
+const PLACES_AHEAD = 8;
 
 /** Whether the middle of a view, where its cross is, has not been scrolled away. */
 function isInSight(image) {
@@ -24,16 +25,35 @@ export class Naming {
   names = new Resource(() => "name-keys");
   #options;
   #picture = null; // the one on screen: its image, its place's id, when it was first painted, and whether it failed
-  #width = 0;
+  #width;
+  #skippedPhotos = new Set(); // they are out of reach
+  #refusal = "";
 
   /**
    * `places()` gives the places to name, the one to show first. Each has an `id`, its photo's `photo`, `key`, `turn`,
-   * `width` and `height`, and an `x` and a `y`.
+   * `width` and `height`, and an `x` and a `y`. It may have a `box`, and a `guess` that a typed name starts from.
    * `onAnswer(place, { name, background })` is told the place that was on screen. An empty name is "can't tell".
-   * `whenGone(place)` draws what is offered in place of a photo that is out of reach.
+   * `onClick(place, x, y)` is told of a click on a pixel of the photo, and may give the place a `cross` there.
+   * `noun` is what the screen calls its places. `moreAnswers` is a table of keys that get buttons too.
+   * `width` is the number of the wider view to start with.
    */
   constructor(options) {
     this.#options = options;
+    this.#width = options.width ?? 0;
+  }
+
+  get skippedCount() {
+    return this.#skippedPhotos.size;
+  }
+
+  isSkipped({ photo }) {
+    return this.#skippedPhotos.has(photo);
+  }
+
+  /** For when the screen is left. */
+  reset() {
+    this.#refusal = "";
+    this.#skippedPhotos.clear();
   }
 
   get #place() {
@@ -58,16 +78,23 @@ export class Naming {
     return null;
   }
 
-  #answer({ name, background = false }) {
+  /** Gives `onAnswer` this answer for the place on screen, if that can have been seen. */
+  answer(answer) {
     const place = this.#placeSeen();
-    if (place) this.#options.onAnswer(place, { name, background });
+    if (place) this.#options.onAnswer(place, answer);
   }
 
+  #answerWith({ name, background }) {
+    this.answer({ name, background });
+  }
+
+  /** The dialog opens however early it is asked for, or the letters of the name would be taken for answers. */
   async #answerByTyping() {
-    const place = this.#placeSeen();
-    const chosen = place && (await askName("What is at the cross?", { backgrounds: true }));
-    if (!chosen) return;
-    this.#options.onAnswer(place, { name: chosen.means ?? chosen.name, background: chosen.source === "background" });
+    const place = this.#place;
+    if (!place || state.offline) return;
+    const chosen = await askName("What is at the cross?", { backgrounds: true, likely: [place.guess].filter(Boolean) });
+    if (chosen && this.#place?.id === place.id)
+      this.answer({ name: chosen.means ?? chosen.name, background: chosen.source === "background" });
   }
 
   #widen(step) {
@@ -78,15 +105,16 @@ export class Naming {
   #otherAnswers() {
     return {
       n: ["Any other name", () => this.#answerByTyping()],
-      ".": [ANOTHER_PLANT, () => this.#answer({ name: ANOTHER_PLANT })],
-      "-": ["Can't tell", () => this.#answer({ name: "" })],
+      ...this.#options.moreAnswers,
+      ".": [ANOTHER_PLANT, () => this.answer({ name: ANOTHER_PLANT })],
+      "-": ["Can't tell", () => this.answer({ name: "" })],
     };
   }
 
   keys() {
     const named = (this.names.last ?? []).filter(({ key }) => key);
     return {
-      ...Object.fromEntries(named.map((answer) => [answer.key, [answer.name, () => this.#answer(answer)]])),
+      ...Object.fromEntries(named.map((answer) => [answer.key, [answer.name, () => this.#answerWith(answer)]])),
       ...this.#otherAnswers(),
       ArrowUp: ["Wider view", () => this.#widen(1)],
       ArrowDown: ["Closer view", () => this.#widen(-1)],
@@ -100,7 +128,6 @@ export class Naming {
     image.addEventListener("load", () =>
       requestAnimationFrame(() => {
         picture.shownAt = performance.now();
-        loadAhead(this.#options.places().slice(1));
         setTimeout(redraw, REACTION + 1);
         redraw();
       }),
@@ -109,6 +136,47 @@ export class Naming {
       picture.isGone = true;
       redraw();
     });
+  }
+
+  /** Call it after each drawing. The picture on screen comes first, and then those of the places that follow. */
+  loadAhead(morePicturesOf = () => []) {
+    if (this.#shownAt === Infinity) return;
+    const urlsOf = (place, at) => [...picturesOf(place, at === 0 ? this.#width : 0), ...morePicturesOf(place)];
+    loadAhead(
+      this.#options
+        .places()
+        .slice(1, 1 + PLACES_AHEAD)
+        .flatMap(urlsOf),
+    );
+  }
+
+  #whenGone({ photo }) {
+    const skip = () => {
+      this.#skippedPhotos.add(photo);
+      redraw();
+    };
+    return [
+      h("p", `${photo} is out of reach, so its ${this.#options.noun} can't be answered.`),
+      h(
+        ".row.wrap",
+        h("a", { href: address("project") }, "Find it again"),
+        button("#skip-photo.small", "Skip them for now", skip),
+      ),
+    ];
+  }
+
+  /** It stays until it is closed, since the next answer's message would sweep it away. */
+  noteRefusal({ message }) {
+    this.#refusal = message;
+  }
+
+  refusalNote() {
+    const dismiss = () => {
+      this.#refusal = "";
+      redraw();
+    };
+    const text = h("span.grow", this.#refusal);
+    return this.#refusal && h("#refusal.problem.row", { role: "alert" }, text, button(".small", "Close", dismiss));
   }
 
   /** The place's pictures. It is null when there is no place, and the screen then shows something of its own. */
@@ -127,7 +195,7 @@ export class Naming {
         "data-place": `${place.x},${place.y}`,
         "aria-busy": performance.now() - this.#shownAt < REACTION,
       },
-      placeViews(place, this.#width, (image) => this.#watch(place, image)),
+      placeViews(place, this.#width, (image) => this.#watch(place, image), this.#options.onClick),
       h(
         ".widths",
         button("#closer.small.repeats", ["Closer ", kbd("↓")], () => this.#widen(-1), { disabled: !this.#width }),
@@ -136,18 +204,19 @@ export class Naming {
         }),
       ),
       h("p.keys-paused.caution", "Your keys go to the field that you are in. Press Esc, or click the picture."),
-      isGone && h(".stage-note", this.#options.whenGone(place)),
+      isGone && h(".stage-note", this.#whenGone(place)),
     );
   }
 
+  /** Tab passes over those that have a key, since there may be sixty. */
   buttons() {
     const disabled = !this.#place || Boolean(state.offline);
     const nameButton = (answer) =>
       button(
         "",
         [answer.key && kbd(keyLabel(answer.key)), swatch(answer.colour), h("span.name", answer.name)],
-        () => this.#answer(answer),
-        { key: answer.name, disabled },
+        () => this.#answerWith(answer),
+        { key: answer.name, disabled, tabindex: answer.key ? -1 : null },
       );
     const otherButton = ([key, [label, action]]) =>
       button("", [kbd(keyLabel(key)), h("span.name", label)], action, { disabled });

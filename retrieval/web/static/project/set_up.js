@@ -14,7 +14,7 @@ const SOURCES = [
   ["built-in", "The built-in species", "7,806 plants of south-western Europe. Needs no photos of your own."],
   ["folder", "My own photos", "A folder that holds a folder of photos for each species."],
   ["fetch", "Fetch photos for my checklist", "Openly licensed photos from GBIF. Only names and months are sent."],
-  ["marks", "None: I will teach it", "Click plants in your quadrats and name them. It learns as you go."],
+  ["marks", "None: I will teach it", "It asks you about the plants in your quadrats, and learns as you go."],
 ];
 const KEEP = ["index", "Keep this project's index", "Use the references that it has, and add none."];
 const MODELS = [
@@ -44,6 +44,8 @@ async function check() {
   changed();
   await checking.run((signal) => runJob("check", settings, signal));
   document.getElementById("understood")?.scrollIntoView({ block: "nearest" });
+  // The button that was pressed is disabled during the check, which leaves the keyboard nowhere.
+  if (document.activeElement.matches("body, #check")) document.getElementById("start")?.focus({ preventScroll: true });
 }
 
 /** A set-up's failure is read from the status, so that it outlasts a reload. */
@@ -53,6 +55,7 @@ function failure() {
 }
 
 async function start() {
+  const hasNoReferences = settings.references === "marks";
   const job = await runJob("setup", { ...settings, force: choice.force }).catch((error) => {
     if (!(error instanceof JobFailure)) complain(error);
   });
@@ -63,8 +66,8 @@ async function start() {
   const caveat = unserved.length
     ? ` GBIF gave no photo for ${counted(unserved.length, "name")}, which the Project tab lists.`
     : "";
-  say(`You can review each photo as soon as it is scored.${caveat}`);
-  if (state.screen === "project") go("photos");
+  say(`You can ${hasNoReferences ? "be asked about" : "review"} each photo as soon as it is scored.${caveat}`);
+  if (state.screen === "project") go(hasNoReferences ? "ask" : "photos");
 }
 
 function modelField() {

@@ -67,8 +67,11 @@ async function download() {
   askedAt = state.revision;
   exporting.forget();
   const job = await exporting.run((signal) => runJob("export", asked, signal));
+  const firstFile = document.querySelector("#files a");
   // A browser blocks a second download that nobody clicked on.
-  if (job?.result.length === 1) document.querySelector("#files a")?.click();
+  if (job?.result.length === 1) firstFile?.click();
+  // The button is disabled while the files are written, which leaves the keyboard nowhere.
+  if (document.activeElement.matches("body, #download")) firstFile?.focus({ preventScroll: true });
   document.getElementById("outcome")?.scrollIntoView({ block: "nearest" });
 }
 
@@ -166,7 +169,7 @@ export function view() {
             ? h("p.caution", "Photos are being scored. Wait for the end, or press Stop, and then export.")
             : exporting.value && !offered() && h("p#outdated.hint", "The survey has changed since your last export."),
           offered()?.result.length > 1 &&
-            h("p", `This export is ${offered().result.length} files. Click each one to download it.`),
+            h("p", `This export is ${offered().result.length} files. Choose each one to download it.`),
           offered()?.notes.map((note) => h("p.caution", note)),
           h(
             ".row.wrap.end",

@@ -14,12 +14,10 @@ const FEW_LEFT = 20; // the next round is drawn from here on, or sooner if drawi
 const MANY_UNSAVED = 3;
 const waiting = new Resource(() => "points");
 const drawing = new Latest();
-const skippedPhotos = new Set();
 let onScreen = null; // it stays until this tab answers it or undoes, whatever is decided elsewhere
-let refusal = "";
 let drawSeconds = 0;
 
-const naming = new Naming({ places: pointsToName, onAnswer: save, whenGone });
+const naming = new Naming({ places: pointsToName, onAnswer: save, noun: "points" });
 
 export const resources = [waiting, naming.names, ...marginResources];
 
@@ -28,17 +26,17 @@ function pointsToName() {
   if (!waiting.value || waiting.unshownDecisions.some(isUndoOrRedo)) return [];
   const answered = new Set(waiting.unshownDecisions.map(({ point }) => point));
   const others = waiting.value.points.filter(({ id }) => id !== onScreen?.id && !answered.has(id));
-  return [onScreen, ...others].filter((point) => point && !skippedPhotos.has(point.photo));
+  return [onScreen, ...others].filter((point) => point && !naming.isSkipped(point));
 }
 
 export function keepUp() {
   onScreen = pointsToName()[0] ?? null;
+  naming.loadAhead();
 }
 
 export function leave() {
   onScreen = null;
-  refusal = "";
-  skippedPhotos.clear();
+  naming.reset();
   // The map learns from named points only now, so that naming them never waits for it.
   allSaved()
     .then(() => post("heal"))
@@ -48,7 +46,7 @@ export function leave() {
 function save(point, answer) {
   onScreen = null;
   const onRefused = (error) => {
-    refusal = error.message; // the next answer's message must not sweep it away
+    naming.noteRefusal(error);
     onScreen = null;
   };
   decide(
@@ -76,21 +74,6 @@ const mayDraw = () => waiting.value && !waiting.unshownDecisions.length && !poin
 
 export const keys = () => ({ ...naming.keys(), ...(mayDraw() && { "+": ["Draw points", draw] }) });
 
-function whenGone({ photo }) {
-  const skip = () => {
-    skippedPhotos.add(photo);
-    redraw();
-  };
-  return [
-    h("p", `${photo} is out of reach, so its points can't be named.`),
-    h(
-      ".row.wrap",
-      h("a", { href: address("project") }, "Find it again"),
-      button("#skip-photo.small", "Skip them for now", skip),
-    ),
-  ];
-}
-
 function withNoPoint() {
   if (drawing.isBusy || isRunning("points")) return h("#spots.waiting", "Drawing points…");
   if (!waiting.value || waiting.unshownDecisions.length) return h("#spots.waiting");
@@ -103,16 +86,6 @@ function withNoPoint() {
     state.status.survey.waiting > 0 &&
       h("p.caution", "Photos that are not scored yet get their points in a later round."),
     h(".row", button("#draw-points.primary", ["Draw points ", kbd("+")], draw)),
-  );
-}
-
-function refusalNote() {
-  const dismiss = () => {
-    refusal = "";
-    redraw();
-  };
-  return (
-    refusal && h("#refusal.problem.row", { role: "alert" }, h("span.grow", refusal), button(".small", "Close", dismiss))
   );
 }
 
@@ -129,7 +102,7 @@ export const view = () =>
     h(
       "aside.box",
       namedCount(),
-      refusalNote(),
+      naming.refusalNote(),
       problem(drawing.error?.message),
       marginsPanel(naming.names.last ?? [], waiting.last?.columns ?? []),
       h("a", { href: address("results") }, "See the results"),

@@ -1,0 +1,68 @@
+// The plants that have only a working name, and giving them their real ones.
+import { allSaved } from "../core/decide.js";
+import { h } from "../core/dom.js";
+import { keyLabel } from "../core/input.js";
+import { runJob } from "../core/jobs.js";
+import { button, kbd } from "../core/parts.js";
+import { picture } from "../core/picture.js";
+import { complain, go, say, state } from "../core/state.js";
+import { confirmed, dialogButtons, openDialog } from "../dialogs/dialog.js";
+import { askName } from "../dialogs/name.js";
+import { askAfresh, naming } from "./queue.js";
+import { completeness } from "./stopping.js";
+
+const workingNames = () => completeness.last?.working ?? [];
+const pictureOf = ({ hash, species }) => picture(`references/${hash}`, species);
+
+async function rename({ name, examples }) {
+  const above = h(".examples", examples.map(pictureOf));
+  const chosen = await askName(`What is ${name}?`, { instead: name, above });
+  if (!chosen) return;
+  const to = chosen.means ?? chosen.name;
+  // Only the server knows every name that means one of its species.
+  const offerMerge = async (error) => {
+    if (error.code !== "name_taken") throw error;
+    const isWanted = await confirmed(`Merge ${name} into ${to}?`, `${error.message} The two become one.`, "Merge");
+    return isWanted && runJob("rename", { name, to, merge: true });
+  };
+  await allSaved();
+  const job = await runJob("rename", { name, to }).catch(offerMerge).catch(complain);
+  if (!job) return;
+  askAfresh();
+  if (state.screen === "ask" && state.subject === name) go("ask", to);
+  say(job.result);
+}
+
+function card(working, onclick, more) {
+  const key = naming.names.last?.find(({ name }) => name === working.name)?.key;
+  const caption = [key && kbd(keyLabel(key)), working.name];
+  return button(".working", [working.examples.slice(0, 1).map(pictureOf), caption], onclick, {
+    key: working.name,
+    ...more,
+  });
+}
+
+export async function chooseAndRename() {
+  const names = workingNames();
+  if (!names.length) return say("No plant has a working name. Press + to give one to the plant at the cross.");
+  const cards = (close) => names.map((working, at) => card(working, () => close(working), { autofocus: at === 0 }));
+  const choose = () =>
+    openDialog("question", "Which plant can you name now?", (close) => [
+      h(".working-names", cards(close)),
+      dialogButtons(close),
+    ]);
+  const chosen = names.length === 1 ? names[0] : await choose();
+  if (chosen) await rename(chosen);
+}
+
+/** A reminder of what each looks like. A click on one is an answer, as its key is. */
+export const workingNamesPanel = () =>
+  workingNames().length > 0 &&
+  h(
+    "section#working-names",
+    h(".row", h("h3.grow", "Working names"), button("#rename.small", ["Rename… ", kbd("⇧N")], chooseAndRename)),
+    h(
+      ".working-names",
+      workingNames().map((working) => card(working, () => naming.answer({ name: working.name }), { tabindex: -1 })),
+    ),
+  );
