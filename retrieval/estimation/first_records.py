@@ -1,6 +1,8 @@
 """The species that a scheme first recorded after its first year."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from retrieval.estimation.inventory import Inventory, Occurrence, Picture, PublishedName
@@ -30,6 +32,7 @@ def first_records(visits: Sequence[Inventory], waiting: Sequence[Visit]) -> list
     first_year = min({*waiting_years, *(inventory.year for inventory in visits)} - {""}, default="")
     in_order = sorted(visits, key=lambda inventory: inventory.visit.date or "")
     earliest = _earliest(in_order)
+    earlier_visits = _EarlierVisits(visits, waiting_years)
     found = []
     for inventory, occurrence in earliest:
         taxon, year = occurrence.taxon, inventory.year
@@ -37,8 +40,7 @@ def first_records(visits: Sequence[Inventory], waiting: Sequence[Visit]) -> list
         is_known = any(taxon.key in other.taxon.broader and holder.year <= year for holder, other in earliest)
         if year <= first_year or is_known:
             continue
-        unchecked = sum(not _rules_out(earlier, taxon) for earlier in in_order if earlier.year < year)
-        unchecked += sum(waiting_year < year for waiting_year in waiting_years)
+        unchecked = earlier_visits.unchecked_for(taxon, year)
         picture = inventory.picture_of(occurrence)
         found.append(FirstRecord(taxon.name, inventory, picture, occurrence.unconfirmed_in, unchecked))
     found.sort(key=lambda record: record.name)
@@ -55,5 +57,29 @@ def _earliest(in_order: Sequence[Inventory]) -> list[tuple[Inventory, Occurrence
     return list(earliest.values())
 
 
-def _rules_out(inventory: Inventory, taxon: PublishedName) -> bool:
-    return not (inventory.unchecked_for(taxon) or inventory.may_hold(taxon))
+class _EarlierVisits:
+    """Looks only at the visits that speak of a species, since an archive has thousands that don't."""
+
+    def __init__(self, visits: Sequence[Inventory], waiting_years: Sequence[str]) -> None:
+        self._visits = visits
+        self._unchecked_by_year = Counter(waiting_years)
+        self._unchecked_by_year.update(inventory.year for inventory in visits if not inventory.is_checked)
+
+    def unchecked_for(self, taxon: PublishedName, year: str) -> int:
+        """How many visits before that year may hold it."""
+        count = sum(visits for earlier, visits in self._unchecked_by_year.items() if earlier < year)
+        speaking = {inventory for key in (taxon.key, *taxon.broader) for inventory in self._mentioning[key]}
+        for inventory in speaking:
+            if inventory.year < year:
+                was_counted = not inventory.is_checked
+                is_open = inventory.may_hold(taxon) or bool(inventory.unchecked_for(taxon))
+                count += is_open - was_counted
+        return count
+
+    @cached_property
+    def _mentioning(self) -> dict[str, list[Inventory]]:
+        found = defaultdict(list)
+        for inventory in self._visits:
+            for key in inventory.mentioned():
+                found[key].append(inventory)
+        return found

@@ -111,6 +111,11 @@ class Inventory:
                 unchecked.append(review.latest.quadrat_id)
         return unchecked
 
+    def mentioned(self) -> set[str]:
+        """The keys of the names that are recorded, rejected or named at a point."""
+        at_points = self._named_at_points if any(self._is_whole) else []
+        return set(self._recorded).union(*self._rejected, *at_points)
+
     def picture_of(self, occurrence: Occurrence) -> Picture:
         """Where a person saw it, or else the machine's best tile."""
         if not occurrence.sightings:
@@ -132,7 +137,8 @@ class Inventory:
             for review, item in occurrence.sightings:
                 if figure := figures[review].get(item.taxon.key):
                     percents[review] = percents.get(review, 0) + figure.percent
-            covers.append(area_mean([(review.photo, percent) for review, percent in percents.items()]) or 0)
+            by_photo = [(review.photo, percent) for review, percent in percents.items()]
+            covers.append(by_photo[0][1] if len(by_photo) == 1 else area_mean(by_photo) or 0)
         return covers
 
     def _listed_in(self, review: Review) -> dict[str, PublishedName] | None:

@@ -120,6 +120,8 @@ def test_a_first_record_is_sure_once_every_earlier_visit_rules_it_out(archive):
         return cells(project.summary().community.first_records, "species", "photo", "status", "unchecked_visits")
 
     assert firsts() == [("Carex nigra", "a2", "doubtful", 2), (GENTIAN, "a2", "doubtful", 2)]
+    project.reject("a1", GENTIAN)
+    assert (GENTIAN, "a2", "doubtful", 1) in firsts()
     project.accept("b2", GENTIAN)
     project.accept("a2", "Carex nigra")
     finish(project, "a1")

@@ -206,7 +206,9 @@ def test_every_screen_fits_a_phone(page):
     for screen, last in (shown | {"project": "#score", "points": "#draw-points", "results": "#summary"}).items():
         page.locator(f"#tab-{screen}").click()
         expect(page.locator(last)).to_be_visible()
-        beyond = page.locator("main *:not(#summary, #summary *, #advice, #advice *)").evaluate_all(  # these scroll
+        beyond = page.locator(
+            "main *:not(#summary, #summary *, #advice, #advice *, .means, .means *)"
+        ).evaluate_all(  # these scroll
             "all => all.filter((one) => one.getBoundingClientRect().right > 391).map((one) => one.outerHTML)"
         )
         assert beyond == []
