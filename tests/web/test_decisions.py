@@ -32,7 +32,7 @@ def test_a_repeated_request_is_carried_out_once(client):
     assert client.states("a")[POPPY] == "rejected"
 
 
-def test_each_tab_decides_under_its_own_name(client):
+def test_each_tab_decides_under_its_own_name(client, slow_scoring):
     def decide(reviewer, **body):
         return client.http.post("/api/decide", json=body, headers={"Reviewer": quote(reviewer)}).json
 

@@ -43,7 +43,7 @@ def test_no_action_waits_for_scoring(page, client, slow_scoring):
 
 
 @pytest.mark.parametrize("are_saves_slow", [True, False])
-def test_a_double_click_is_one_decision(page, client, slow_saves, are_saves_slow):
+def test_a_double_click_is_one_decision(page, client, slow_saves, slow_scoring, are_saves_slow):
     def twice(selector):
         page.locator(selector).first.dblclick(delay=0 if are_saves_slow else 60)
 
@@ -60,7 +60,7 @@ def test_a_double_click_is_one_decision(page, client, slow_saves, are_saves_slow
     assert client.get("photo", id="b")["state"] == "open"
 
 
-def test_letters_typed_during_a_slow_save_are_a_name(page, client, slow_saves):
+def test_letters_typed_during_a_slow_save_are_a_name(page, client, slow_saves, slow_scoring):
     row(page, POA).click()
     page.keyboard.type("anFraxinus arc")
     expect(row(page, POA)).to_contain_text("saving…")
@@ -86,11 +86,13 @@ def test_enter_takes_a_known_name_and_never_a_slip(page, client, folder):
     page.locator("#answer").fill("trifolium")
     page.keyboard.press("Enter")
     said(page, "Saved: Trifolium sp. added in a.")
+    client.settle()
     assert client.states("a").keys() == {POA, POPPY, GENTIAN, "Purple deadnettle", "Trifolium sp."}
 
     row(page, POA).click()
     page.keyboard.type("cPoa Annua\n")
     expect(page.locator("#items .name", has_text="Poa")).to_contain_text("Poa Annua")
+    client.settle()
     assert "Poa Annua" in counts(Index.open(folder / "index" / "default"))
 
 
@@ -211,9 +213,10 @@ def test_the_map_a_frame_a_typed_cover_and_an_unknown_plant(page, client):
     assert client.get("photo", id="d")["frame"][2] == pytest.approx([304, 144], abs=1)
 
 
-def test_an_invader_is_shown_apart_and_reviewed_in_bulk(page, client, folder):
+def test_an_invader_is_shown_apart_and_reviewed_in_bulk(page, client, folder, request):
     (folder / "list.txt").write_text(f"{POA}\n{POPPY}\n{VIOLA}")
     client.run("setup", **client.get("project")["settings"])
+    request.getfixturevalue("slow_scoring")  # or the rejection in d would teach against the finding in a
     page.reload()
     expect(page.locator("#items .heading").first).to_contain_text("Not on the checklist")
     assert [one["name"] for one in client.get("names") if one.get("unlisted")] == [GENTIAN]
