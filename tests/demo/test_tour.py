@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -19,7 +20,24 @@ def real_model():
         pytest.skip(f"dinov2-small is not in the Hugging Face cache and can't be downloaded: {error}")
 
 
-def test_the_demo_maps_cover_with_the_real_model(real_model, run, tmp_path):
+@pytest.fixture
+def one_precision(monkeypatch):
+    """The model's precision is otherwise chosen by a race, and each gives slightly different maps."""
+    if find_spec("openvino"):
+        import openvino
+
+        from retrieval.embedding import compiling
+
+        has_bfloat16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        variant, write_variants = "bfloat16" if has_bfloat16 else "float32", compiling.write_variants
+        monkeypatch.setattr(
+            compiling,
+            "write_variants",
+            lambda network, _, folder: write_variants(network, "fp32", folder) and [variant],
+        )
+
+
+def test_the_demo_maps_cover_with_the_real_model(real_model, one_precision, run, tmp_path):
     output = run("demo", "--out", "demo").stdout
     assert f"Found {MISSING} and {CLICKED}" in output
     means = re.findall(r"([\d.]+)% ± ([\d.]+) +([\d.]+)%", output)
