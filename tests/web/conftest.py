@@ -1,5 +1,6 @@
 import logging
 import os
+import re
 import shutil
 import threading
 
@@ -14,6 +15,8 @@ from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, make_refere
 from tests.web.driving import Client, Gate
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+# Each new window would load the address bar's own pages, which takes as long as loading ours.
+UNUSED_FEATURES = "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "SpareRendererForSitePerProcess"
 PHOTOS = {"a": [POA, POPPY, GENTIAN, CALTHA], "b": [CALTHA, POA], "c": [POPPY], "d": [POA, GENTIAN]}
 SHEET = "file,plot,date\na,North,2025-06-30\nb,North,2025-06-30\nc,South,2025-06-30\nd,East,2025-06-30\n"
 expect.set_options(timeout=60_000)
@@ -77,12 +80,18 @@ def slow_scoring(client, monkeypatch):
         yield gate
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if not CHROMIUM and not os.environ.get("CI"):
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        # Only the last such option counts, so Playwright's own list is looked up and repeated.
+        plain = playwright.chromium.launch(executable_path=CHROMIUM)
+        command = plain.new_browser_cdp_session().send("SystemInfo.getInfo")["commandLine"]
+        plain.close()
+        features = ",".join([*re.findall(r"--disable-features=(\S+)", command), *UNUSED_FEATURES])
+        options = ["--disable-gpu", f"--disable-features={features}"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=options)
 
 
 @pytest.fixture
