@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # else each full collection walks through all of torch
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
