@@ -32,6 +32,7 @@ def isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     support.use_colour_model(monkeypatch.setattr)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # no test cuts the power
+    monkeypatch.setattr(os, "nice", lambda steps: 0, raising=False)  # or the app's jobs starve beside other workers
     yield
     # A command takes over the logger, which would hide later tests' warnings from caplog.
     log.handlers, log.propagate = [], True

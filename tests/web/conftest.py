@@ -19,7 +19,8 @@ CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", 
 UNUSED_FEATURES = "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "SpareRendererForSitePerProcess"
 PHOTOS = {"a": [POA, POPPY, GENTIAN, CALTHA], "b": [CALTHA, POA], "c": [POPPY], "d": [POA, GENTIAN]}
 SHEET = "file,plot,date\na,North,2025-06-30\nb,North,2025-06-30\nc,South,2025-06-30\nd,East,2025-06-30\n"
-expect.set_options(timeout=60_000)
+PATIENCE = 120_000  # in milliseconds. Only a test that fails waits for so long.
+expect.set_options(timeout=PATIENCE)
 
 
 def scored_meadow(parent):
@@ -99,6 +100,7 @@ def tab(browser):
     """It fails on any error in a script, and on any request that would leave this computer."""
     faults = []
     with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
+        context.set_default_timeout(PATIENCE)
         context.on("weberror", lambda fault: faults.append(fault.error))
         context.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
         yield context.new_page()

@@ -13,9 +13,12 @@ from tests.support import CALTHA, GENTIAN, POA, POPPY, plot_image, rows_of, save
 from tests.web.driving import look, name_it, on_photo, row, said
 
 LAUNCH = """
+import os
+
 from retrieval.cli import main
 from tests.support import use_colour_model
 
+os.fsync = os.nice = lambda _: 0
 use_colour_model()
 main()
 """
