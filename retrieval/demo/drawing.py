@@ -105,6 +105,12 @@ def _star(pen: _Pen) -> None:
         pen.disc(spot, 0.015, (255, 255, 255))
 
 
+def _houseleek(pen: _Pen) -> None:
+    for length, colour in ((0.47, (120, 50, 110)), (0.36, (150, 70, 140)), (0.24, (175, 100, 165))):
+        for angle in pen.around(11):
+            pen.blade((0, 0), angle, length, length / 5, colour)
+
+
 PLANTS: dict[str, Callable[[_Pen], None]] = {
     "Drawn Daisy": _daisy,
     "Drawn Fern": _fern,
@@ -112,6 +118,7 @@ PLANTS: dict[str, Callable[[_Pen], None]] = {
     "Drawn Clover": _clover,
     "Drawn Berry": _berry,
     "Drawn Blue Star": _star,
+    "Drawn Houseleek": _houseleek,
 }
 _NUMBERS = {name: number for number, name in enumerate(PLANTS, 1)}
 

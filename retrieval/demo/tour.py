@@ -18,6 +18,7 @@ from retrieval.survey.records import ALL_PLANTS
 from retrieval.survey.survey import Survey
 
 MISSING, CLICKED = "Drawn Blue Star", "Drawn Clover"
+STRANGER = "Drawn Houseleek"  # of which it is given no photo and no click
 PLOTS = {
     "plot-1": [
         ("Drawn Daisy", 10, 20, 240),
@@ -25,20 +26,26 @@ PLOTS = {
         (MISSING, 215, 440, 240),
         ("Drawn Berry", 665, 660, 225),
     ],
-    "plot-2": [(CLICKED, 60, 80, 300), ("Drawn Grass", 520, 120, 260), (CLICKED, 480, 520, 340)],
-    "plot-3": [("Drawn Daisy", 560, 60, 250), (CLICKED, 120, 450, 320)],
+    "plot-2": [
+        (CLICKED, 60, 80, 300),
+        ("Drawn Grass", 520, 120, 260),
+        (CLICKED, 480, 520, 340),
+        (STRANGER, 130, 600, 150),
+    ],
+    "plot-3": [("Drawn Daisy", 560, 60, 250), (CLICKED, 120, 450, 320), (STRANGER, 640, 600, 160)],
 }
 _PALE = "Drawn Daisy"
 _MARKER = "made-by-retrieval-demo"
 _PHOTOS_A_SPECIES = 5
 _CLICKS = 3
+_MOST_QUESTIONS = 12
 _ROUNDS = (40, 60, 100)
 
 
 def draw_sample(folder: Path) -> dict[str, Drawing]:
     """Write the reference photos and the plots, and return the plots."""
     for number, name in enumerate([*PLANTS, "soil"]):
-        if name == CLICKED:
+        if name in (CLICKED, STRANGER):
             continue
         place = folder / {MISSING: "new", "soil": "backgrounds"}.get(name, "references") / name
         place.mkdir(parents=True)
@@ -58,7 +65,7 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> None:
     say(f"The plants are drawings that the demo makes in {folder}, not real species. The model, dinov2-small, is real.")
     plots, first = draw_sample(folder), folder / "plots" / "plot-1.jpg"
 
-    say(f"\n1. Building an index of {len(PLANTS) - 2} species, with bare soil as background.")
+    say(f"\n1. Building an index of {len(PLANTS) - 3} species, with bare soil as background.")
     index = Index.build(folder / "references", folder / "index", model="dinov2-small")
     index.add(folder / "backgrounds", background=True)
 
@@ -83,11 +90,22 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> None:
     for name, photo in ((MISSING, survey.plots[0]), (CLICKED, survey.plots[2])):
         if name not in photo.species:
             raise RetrievalError(f"{name} should have been found in {photo.quadrat_id}. See {folder / 'report.html'}.")
-    say(f"\n6. Naming {sum(_ROUNDS)} random points from the drawings, as a person would, to measure mean cover.")
-    say(_mean_beside_truth(project := Project.open(folder / "survey.json"), plots))
+
+    say(f"\n6. Letting it ask, and answering from the drawings. It has never been shown {STRANGER}.")
+    project = Project.open(folder / "survey.json")
+    say(_ask_until_the_stranger(project, plots))
+    project.rescore()
+    found_in = [photo.quadrat_id for photo in project.survey.plots if STRANGER in photo.species]
+    if not found_in:
+        raise RetrievalError(f"{_MOST_QUESTIONS} questions should have led to {STRANGER}. See {folder / 'plots'}.")
+    say(f"From that one answer, it finds {STRANGER} in {' and '.join(found_in)}.")
+
+    say(f"\n7. Naming {sum(_ROUNDS)} random points from the drawings, as a person would, to measure mean cover.")
+    say(_mean_beside_truth(project, plots))
     write_report(project.survey, folder / "report.html", force=True)
     write_maps(project.survey, folder / "maps")
-    say(f"\nFound {MISSING} and {CLICKED}. Open {folder / 'report.html'} to see the maps, or check them yourself:")
+    say(f"\nFound {MISSING}, {CLICKED} and {STRANGER}.")
+    say(f"Open {folder / 'report.html'} to see the maps, or check them yourself:")
     say(f"  retrieval review {shlex.quote(str(folder / 'survey.json'))}")
 
 
@@ -122,11 +140,26 @@ def _cover_beside_truth(survey: Survey, plots: dict[str, Drawing]) -> str:
     return text_table(rows, ("quadrat", "species", "cover", "as drawn"))
 
 
+def _drawn_at(plot: Drawing, x: int, y: int) -> str:
+    return next((name for name, seen in plot.seen.items() if seen[y, x]), "soil")
+
+
+def _ask_until_the_stranger(project: Project, plots: dict[str, Drawing]) -> str:
+    rows = []
+    for _ in range(_MOST_QUESTIONS):
+        [question] = project.questions(1)
+        name = _drawn_at(plots[question.photo], question.x, question.y)
+        project.answer(question, name)
+        rows.append((question.photo, f"{question.x}, {question.y}", question.reason, question.guess or "none", name))
+        if name == STRANGER:
+            break
+    return text_table(rows, ("quadrat", "place", "reason", "guess", "answer"))
+
+
 def _mean_beside_truth(project: Project, plots: dict[str, Drawing]) -> str:
     for seed, count in enumerate(_ROUNDS):
         for point in project.draw_points(count, seed=seed):
-            name = next((name for name, seen in plots[point.photo].seen.items() if seen[point.y, point.x]), "soil")
-            project.name_point(point.photo, point.id, name)
+            project.name_point(point.photo, point.id, _drawn_at(plots[point.photo], point.x, point.y))
     drawn = {name: np.mean([100 * np.mean(plot.seen.get(name, 0)) for plot in plots.values()]) for name in PLANTS}
     drawn[ALL_PLANTS] = np.sum(list(drawn.values()))
     rows = [

@@ -7,7 +7,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 
 from retrieval import Project, Survey
-from retrieval.demo.tour import CLICKED, MISSING, draw_sample
+from retrieval.demo.tour import CLICKED, MISSING, STRANGER, draw_sample
 from retrieval.embedding.presets import PRESETS
 from tests.support import SURE_MARGINS, rows_of
 
@@ -39,9 +39,10 @@ def one_precision(monkeypatch):
 
 def test_the_demo_maps_cover_with_the_real_model(real_model, one_precision, run, tmp_path):
     output = run("demo", "--out", "demo").stdout
-    assert f"Found {MISSING} and {CLICKED}" in output
+    assert f"Found {MISSING}, {CLICKED} and {STRANGER}" in output
+    assert re.search(rf"{STRANGER} +not found", output) and f"finds {STRANGER} in plot-2 and plot-3" in output
     means = re.findall(r"([\d.]+)% ± ([\d.]+) +([\d.]+)%", output)
-    assert len(means) == 7
+    assert len(means) == 8
     assert all(abs(float(mean) - float(true)) <= SURE_MARGINS * float(margin) for mean, margin, true in means)
 
     plots = draw_sample(tmp_path / "again")
@@ -56,15 +57,16 @@ def test_the_demo_maps_cover_with_the_real_model(real_model, one_precision, run,
             assert (mapped[seen] == values[name]).mean() > 0.75, name
 
     # Round berries pass for the clover's round leaves, unless a random point fell on them. One click settles it.
-    project, clover = Project.open("demo/survey.json"), plots["plot-2"].seen[CLICKED]
+    project = Project.open("demo/survey.json")
     project.mark("plot-1", (777, 772, 777, 772), "Drawn Berry")
     project.rescore()
     assert [set(photo.species) for photo in project.survey.plots] == [set(plot.seen) for plot in plots.values()]
 
     # Real weights through a frame and a new species.
+    in_left_half = {name: 100 * plots["plot-2"].seen[name][:, :448].mean() for name in (CLICKED, STRANGER)}
     project.set_frame("plot-2", ((0, 0), (448, 0), (448, 896), (0, 896)))
     project.rescore()
-    assert project.review("plot-2").cover.percentages() == pytest.approx({CLICKED: 100 * clover[:, :448].mean()}, abs=1)
+    assert project.review("plot-2").cover.percentages() == pytest.approx(in_left_half, abs=1)
     project.mark("plot-1", (720, 720, 830, 830), "Drawn Holly")
     project.rescore()
     assert project.review("plot-1").cover.percentages()["Drawn Holly"] > 0.5
