@@ -16,7 +16,7 @@ def unnamed_kinds(cover_map: CoverMap, settings: CoverSettings) -> list[tuple[Sq
     """A square on each kind of unnamed plant, with that kind's share of the photo, the largest first."""
     surface, lattice = cover_map.surface, cover_map.surface.lattice
     distances = PatchDistances(surface, cover_map.plant_shares, settings)
-    side = surface.windows.boxes[0, 2] - surface.windows.boxes[0, 0]
+    side = surface.windows.side
     whole = float(surface.inside_shares.sum())
 
     def blurred(values: Floats, reach: float) -> Floats:

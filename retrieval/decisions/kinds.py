@@ -149,6 +149,7 @@ class Answered(Decision):
     turn: int | None = None
     reason: Reason
     guess: str = ""
+    score: float | None = None  # of the guess, with no offset, if this was its best place in the photo
 
 
 # The blind sample, and lists

@@ -98,6 +98,7 @@ class Answer(NamedTuple):
     place: tuple[int, int]
     reason: Reason
     guess: str
+    score: float | None
     mark: PlacedMark | None  # as it stands now; None for "can't tell", and where it was removed
 
 
@@ -236,7 +237,7 @@ class Review:
             asked = said.decision
             place = self._box(asked.box, asked.turn)[:2]
             guess = asked.guess and self.taxonomy.current(Taxon(asked.guess)).name
-            answers.append(Answer(said.clock, place, asked.reason, guess, marks.get(asked.reference)))
+            answers.append(Answer(said.clock, place, asked.reason, guess, asked.score, marks.get(asked.reference)))
         return answers
 
     @cached_property

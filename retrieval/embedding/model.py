@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 
@@ -23,7 +24,7 @@ class Model:
         model = cls(**fields)
         return replace(model, mean=tuple(model.mean), std=tuple(model.std))
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Equal for two models exactly when their vectors can share an index."""
         fields = {key: value for key, value in asdict(self).items() if key not in ("name", "source")}

@@ -49,6 +49,7 @@ class Asking(ProjectCore):
             background: The name is new, and is a kind of ground. Common words such as "Soil" need no telling.
         """
         place = (question.x, question.y, question.x, question.y)
+        score = next((chooser.score_of(question) for chooser in list(self._choosers.values())), None)
 
         def decisions(review: Review) -> list[Decision]:
             if any(answer.place == place[:2] for answer in review.answers):
@@ -57,7 +58,9 @@ class Asking(ProjectCore):
                     "was not saved.",
                     code="already_answered",
                 )
-            asked = Answered(box=place, turn=review.latest.turn, reason=question.reason, guess=question.guess or "")
+            asked = Answered(
+                box=place, turn=review.latest.turn, reason=question.reason, guess=question.guess or "", score=score
+            )
             if not tidy_name(name):
                 return [asked]
             mark = new_mark(self.files, review, place, name, background or usual_meaning(name).is_ground, self.reviewer)

@@ -14,9 +14,9 @@ from retrieval.querying.evidence import Evidence, weigh
 from retrieval.querying.explaining import Explainer, rounded
 from retrieval.querying.findings import Findings, described, select, with_accepted
 from retrieval.querying.lessons import Lessons, learn
-from retrieval.querying.lists import species_lists
+from retrieval.querying.lists import answered_guesses, species_lists
 from retrieval.querying.observing import Observation, Observer
-from retrieval.recognition.offsets import Offsets
+from retrieval.recognition.offsets import Offsets, outcomes_of
 from retrieval.results.photo import Photo, Reference, Tile
 from retrieval.scoring.pooling import BayesianAverage
 from retrieval.scoring.priors import plot_of
@@ -134,9 +134,9 @@ class Analyst:
             is_fickle = recipe.visits or recipe.cluster_prior or recipe.has_own_stage
             return weighed() if is_fickle else ensemble.memory.get(key, weighed, version)
 
-        if not (lists := list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))):
-            return lessons
-        return replace(lessons, offsets=Offsets(lists, threshold))
+        lists = list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))
+        outcomes = [*outcomes_of(lists, threshold), *answered_guesses(visits, self._reviews, ensemble.column_of)]
+        return replace(lessons, offsets=Offsets(outcomes, len(ensemble.species), threshold)) if outcomes else lessons
 
 
 def _tile_weights(evidence: Evidence, recipe: Recipe) -> list[Tile]:

@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
@@ -206,10 +206,11 @@ class Gatherer:
         return {}
 
     def _kept(self, observation: Observation, what: object, make: Callable[[], Value]) -> Value:
-        model = self._ensemble.embedders[self._member].model
-        return self._ensemble.memory.get((observation.photo.hash, model.fingerprint, self._tiles_key, what), make)
+        return self._ensemble.memory.get(
+            (observation.photo.hash, self._index.model.fingerprint, self._tiles_key, what), make
+        )
 
-    @property
+    @cached_property
     def _tiles_key(self) -> tuple[object, ...]:
         return self._tiles.grids[0], self._tiles.detail, *(self._tiles.confirm.windows if self._tiles.confirm else ())
 

@@ -142,6 +142,7 @@ def _finding(ensemble: Ensemble, column: int, evidence: Evidence, tiles: list[Ti
         species_id=species.id,
         genus=species.genus,
         family=species.family,
+        offset=0 if evidence.offsets is None else rounded(evidence.offsets[column]),
         tiles=tiles,
     )
 

@@ -1,4 +1,4 @@
-"""The lists of species that teach: those of finished photos, and those that were made in the field."""
+"""What teaches how readily to report each species: the lists of finished photos and of the field, and answers."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,9 +10,11 @@ from retrieval.base.errors import PhotoError
 from retrieval.decisions.review import Reviews
 from retrieval.inputs.names import genus_of
 from retrieval.querying.ensemble import Ensemble
-from retrieval.recognition.offsets import SpeciesList
+from retrieval.recognition.offsets import Outcome, SpeciesList
 from retrieval.results.photo import Photo
 from retrieval.results.visits import Visit
+
+_MISS_RATE = 1 / 3  # how often a species that is there is not at its best place
 
 
 def species_lists(
@@ -35,3 +37,19 @@ def species_lists(
         with suppress(PhotoError):  # out of reach, and not in the cache
             pooled = np.max(list(map(scores, photos)), axis=0)
             yield SpeciesList(id, pooled, is_present, ensemble.is_plant & (is_present | ~is_open))
+
+
+def answered_guesses(
+    visits: Sequence[Visit], reviews: Reviews, column_of: Callable[[str], int | None]
+) -> list[Outcome]:
+    """A guess that is wrong at its best place in a photo is evidence that the species is absent, but no proof."""
+    outcomes = []
+    for visit in visits:
+        for review in (reviews[photo] for photo in visit.photos if photo in reviews):
+            if review.finished_list or review.field_list:
+                continue  # its list says the same
+            present = {verdict.name for verdict in review.present}
+            for answer in review.answers:
+                if answer.mark and answer.score is not None and (column := column_of(answer.guess)) is not None:
+                    outcomes.append(Outcome(visit.id, column, answer.score, answer.guess in present, _MISS_RATE))
+    return outcomes

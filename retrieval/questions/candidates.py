@@ -1,7 +1,7 @@
 """The places of one photo that could be asked about, and what each answer would be worth.
 
-This is the recogniser's own contest, without its patches. The stored findings stand in for the reference photos, so
-no photo has to be scored again between two questions.
+The scores are the recogniser's own. The stored findings stand in for the reference photos, so no photo has to be
+scored again between two questions.
 """
 
 from collections import Counter
@@ -15,12 +15,13 @@ from retrieval.base.arrays import Floats, Ints, Mask, unit
 from retrieval.decisions.review import Review
 from retrieval.querying.findings import USUAL_THRESHOLD
 from retrieval.recognition.labelled import Texts
-from retrieval.recognition.recogniser import Recogniser
+from retrieval.recognition.offsets import Offsets, shifted
+from retrieval.recognition.recogniser import PlaceScores, Recogniser
 from retrieval.recognition.whitening import Whitening
 from retrieval.scoring.recipe import Recipe
 from retrieval.tiling.confirming import windows_inside
 from retrieval.tiling.layouts import Square
-from retrieval.tiling.surface import Windows
+from retrieval.tiling.surface import Surface, Windows
 
 _NEAR = 0.75  # in windows' sides: a place this near to one that was answered is not asked about
 _REPEAT_DISCOUNT = 0.6  # of a record's doubt, for each time that it was asked about
@@ -39,6 +40,7 @@ class Labels(NamedTuple):
     mark_names: Texts
     is_species: Mask  # of each mark; or else it is a background, or "Another plant"
     threshold: float
+    offsets: Offsets | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Appearance:
 
 class Candidate(NamedTuple):
     worth: float  # comparable only among candidates of one reason
-    box: Square
+    box: Square  # of no size where it is one patch
     guess: str | None
     direction: Floats | None = None  # where it is needed to tell which candidates are alike
 
@@ -86,6 +88,7 @@ class Prospect(NamedTuple):
     """A species that nobody has decided on in a photo, at the best place that has not been asked about."""
 
     score: float  # of the species in the whole photo
+    offset: float  # which the score includes
     box: Square
     times_asked: int
 
@@ -127,26 +130,31 @@ def uncertainty(score: float, threshold: float) -> float:
     return min(odds_ratio, 1 / odds_ratio)
 
 
-def candidates_of(review: Review, visit: str, windows: Windows, appearance: Appearance, labels: Labels) -> Candidates:
+def candidates_of(review: Review, visit: str, surface: Surface, appearance: Appearance, labels: Labels) -> Candidates:
     """`visit` is the id of the photo's visit."""
-    recogniser = labels.recogniser
+    recogniser, windows = labels.recogniser, surface.windows
     tile_boxes, stored_scores = _stored_tiles(review, labels)
     tile_directions = recogniser.directions(windows.contexts(tile_boxes))
-    window_directions = recogniser.directions(windows.own_contexts)
+    places = recogniser.score_places(surface, visit, appearance.rival_scores)
+    window_directions = places.directions
     window_scores = np.zeros((len(windows.boxes), len(labels.names)), np.float32)
-    window_scores[:, recogniser.species], _ = recogniser.score_windows(
-        window_directions, visit, appearance.rival_scores
-    )
+    window_scores[:, places.species] = places.windows
+    side = windows.side
+    answered = answered_places(review)
+    patch_boxes, patch_scores = _best_patches(places, answered, labels)
 
     inside = windows_inside(windows.boxes, review.frame)
-    boxes = np.vstack([windows.boxes[inside], tile_boxes])
-    directions = np.vstack([window_directions[inside], tile_directions])
-    scores = np.vstack([window_scores[inside], recogniser.score_tiles(tile_directions, visit, stored_scores)])
-    side = windows.boxes[0, 2] - windows.boxes[0, 0]
-    is_open = ~are_near(boxes, answered_places(review), side)
+    boxes = np.vstack([windows.boxes[inside], tile_boxes, patch_boxes])
+    patch_directions = recogniser.directions(windows.contexts(patch_boxes))
+    directions = np.vstack([window_directions[inside], tile_directions, patch_directions])
+    tile_scores = recogniser.score_tiles(tile_directions, visit, stored_scores)
+    scores = np.vstack([window_scores[inside], tile_scores, patch_scores])
+    offsets = labels.offsets.of(visit) if labels.offsets else np.zeros(len(labels.names), np.float32)
+    scores = shifted(scores, offsets)
+    is_open = ~are_near(boxes, answered, side)
 
     pooled = scores.max(axis=0)
-    prospects, best_rows = _prospects(review, boxes, scores, is_open, labels)
+    prospects, best_rows = _prospects(review, boxes, scores, offsets, is_open, labels)
     worths = {name: prospect.doubt(labels.threshold) for name, prospect in prospects.items()}
     doubts = [
         Candidate(worths[name], prospects[name].box, name, directions[best_rows[name]].copy())
@@ -180,19 +188,31 @@ def candidates_of(review: Review, visit: str, windows: Windows, appearance: Appe
 
 
 def _stored_tiles(review: Review, labels: Labels) -> tuple[Ints, Floats]:
-    """The best tiles of the findings and suggestions, and their scores as tiles by species."""
+    """The best tiles of the findings and suggestions, and their scores with no offsets, as tiles by species."""
     by_box: dict[Square, Floats] = {}
     for item in review.offered.items:
         if item.finding and item.name in labels.columns:
             for tile in item.finding.tiles[:_TILES_A_FINDING]:
                 scores = by_box.setdefault(tile.box, np.zeros(len(labels.names), np.float32))
-                scores[labels.columns[item.name]] = min(tile.score, item.finding.score)
+                score = min(tile.score, item.finding.score)
+                scores[labels.columns[item.name]] = shifted(np.array(score), -np.array(item.finding.offset))
     scores = np.array(list(by_box.values()), np.float32).reshape(len(by_box), len(labels.names))
     return np.array(list(by_box), int).reshape(-1, 4), scores
 
 
+def _best_patches(places: PlaceScores, answered: Ints, labels: Labels) -> tuple[Ints, Floats]:
+    """Each species' best patch away from the `answered` places, as boxes of no size, with patches by species."""
+    lattice, side = places.surface.lattice, places.surface.windows.side
+    boxes = np.tile(np.stack(np.meshgrid(lattice.x, lattice.y), axis=-1).reshape(-1, 2), 2).astype(int)
+    open_scores = places.patches * ~are_near(boxes, answered, side)[:, None]
+    rows = np.unique(open_scores.argmax(axis=0))
+    scores = np.zeros((len(rows), len(labels.names)), np.float32)
+    scores[:, places.species] = open_scores[rows]
+    return boxes[rows], scores
+
+
 def _prospects(
-    review: Review, boxes: Ints, scores: Floats, is_open: Mask, labels: Labels
+    review: Review, boxes: Ints, scores: Floats, offsets: Floats, is_open: Mask, labels: Labels
 ) -> tuple[dict[str, Prospect], dict[str, int]]:
     """By species, and with them the rows of their places."""
     open_scores = scores * is_open[:, None]
@@ -206,7 +226,9 @@ def _prospects(
             # Where the places that gave its score have been asked about, only the weaker ones are left to doubt.
             is_founded = open_scores[row, column] >= min(pooled[column], labels.threshold) / 2
             score = pooled[column] if is_founded else open_scores[row, column]
-            prospects[name] = Prospect(float(score), tuple(boxes[row].tolist()), times_asked[name])
+            prospects[name] = Prospect(
+                float(score), float(offsets[column]), tuple(boxes[row].tolist()), times_asked[name]
+            )
             rows[name] = row
     return prospects, rows
 

@@ -8,7 +8,7 @@ import heapq
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import get_args
@@ -24,6 +24,7 @@ from retrieval.decisions.review import Review, Reviews
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.evidence import rough_scores
 from retrieval.querying.examples import Gatherer
+from retrieval.querying.lists import answered_guesses
 from retrieval.querying.observing import Observation, Observer
 from retrieval.questions.candidates import (
     LEAST_DOUBT,
@@ -40,6 +41,8 @@ from retrieval.questions.changes import Changes
 from retrieval.questions.pointing import point_in
 from retrieval.questions.question import Question
 from retrieval.recognition.labelled import UNNAMED
+from retrieval.recognition.offsets import Offsets, shifted
+from retrieval.recognition.patch_model import PatchModel
 from retrieval.recognition.recogniser import Recogniser
 from retrieval.scoring.scorers import nothing_weight
 from retrieval.survey.survey import Survey
@@ -48,7 +51,8 @@ from retrieval.tiling.surface import Windows
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 # These bound the time between two questions. They are numbers of photos.
 _LIKEST, _STALEST, _CHECKED_AT_ONCE, _MOST_CHECKS = 6, 2, 3, 3
-_FEW = 30  # photos, which need no threads and no progress bar
+_FEW = 30  # photos, which need no progress bar
+_GROWTH = 1.1  # of the marks, after which the patch model is fitted again
 _ALIKE = 0.6  # the cosine from which two places would probably get the same answer
 
 
@@ -77,6 +81,8 @@ class Chooser:
         self._reviews: dict[str, Review] = {}  # of the photos that may be asked about
         self._changes = Changes()
         self._known_marks: set[bytes] = set()
+        self._patch_model: PatchModel | None = None
+        self._patch_marks: set[bytes] = set()  # those that it was fitted to
         self._version, self._species = 0, ""
         self._labels: Labels
 
@@ -91,13 +97,21 @@ class Chooser:
             last_reason = max(answers, key=lambda answer: answer.clock).reason if answers else _REASONS[-1]
             return [self._question(*chosen) for chosen in islice(self._in_turn(last_reason), wanted)]
 
+    def score_of(self, question: Question) -> float | None:
+        """That of its guess, with no offset, if this is the first question about that species in its photo."""
+        looked = self._looked.get(question.photo)
+        prospect = looked.candidates.prospects.get(question.guess or "") if looked else None
+        if prospect is None or prospect.times_asked or question.reason not in ("doubt", "change"):
+            return None
+        return float(shifted(np.array(prospect.score), -np.array(prospect.offset)))
+
     # Keeping up with what people decide
 
     def _catch_up(self, survey: Survey, reviews: Reviews, species: str) -> bool:
         """Returns whether any photo can be read."""
         if not self._fit(survey, reviews):
             return False
-        marks = {direction.tobytes(): direction for direction in self._labels.directions}
+        marks = dict(zip(self._mark_keys, self._labels.directions, strict=True))
         new_marks = [direction for key, direction in marks.items() if key not in self._known_marks]
         has_changed = marks.keys() != self._known_marks
         self._known_marks, self._version = set(marks), self._version + has_changed
@@ -118,18 +132,28 @@ class Chooser:
         if not len(sample := self._gatherer.unlabelled(scored, reviews, self._recipe.learn)):
             return False
         marks = self._gatherer.marks(scored, reviews)
-        verdicts = self._gatherer.verdicts(survey.visits, reviews)
+        visits = survey.visits
+        verdicts = self._gatherer.verdicts(visits, reviews)
         is_species = marks.is_plant & (marks.names != UNNAMED)
         found = (item.name for review in self._reviews.values() for item in review.offered.items)
         names = sorted({*marks.names[is_species].tolist(), *found})
         columns = {name: column for column, name in enumerate(names)}
         nothing = nothing_weight(self._recipe.score)
-        recogniser = Recogniser(
-            marks, verdicts, sample, columns.get, self._ensemble.has_photos_of, nothing, self._recipe.learn
-        )
+        self._mark_keys = [
+            name.encode() + context.tobytes()
+            for name, context in zip(marks.names, marks.features.contexts, strict=True)
+        ]
+        is_lasting = self._patch_marks.issubset(self._mark_keys) and len(marks) <= _GROWTH * len(self._patch_marks)
+        if not is_lasting:
+            self._patch_model = PatchModel(marks, sample, self._recipe.learn) if len(marks) else None
+            self._patch_marks = set(self._mark_keys)
+        has_photos, settings = self._ensemble.has_photos_of, self._recipe.learn
+        recogniser = Recogniser(marks, verdicts, sample, columns.get, has_photos, nothing, settings, self._patch_model)
         threshold = threshold_of(self._recipe)
         directions = recogniser.directions(marks.features.contexts)
-        self._labels = Labels(recogniser, names, columns, directions, marks.names, is_species, threshold)
+        outcomes = answered_guesses(visits, reviews, columns.get)
+        offsets = Offsets(outcomes, len(names), threshold) if outcomes else None
+        self._labels = Labels(recogniser, names, columns, directions, marks.names, is_species, threshold, offsets)
         self._whitening = sample.context_whitening
         return True
 
@@ -147,14 +171,11 @@ class Chooser:
         return list(islice(dict.fromkeys(owners[row] for row in np.argsort(-likeness, kind="stable")), _LIKEST))
 
     def _look_at(self, ids: Sequence[str]) -> None:
-        if len(ids) <= _FEW:
-            for id in ids:
-                self._keep(id, self._look(id))
-            return
-        with progress_bar(len(ids), "Looking for questions", "photos") as bar:
+        with progress_bar(len(ids), "Looking for questions", "photos") if len(ids) > _FEW else nullcontext() as bar:
             for id, looked in zip(ids, map_ahead(self._look, ids, cores()), strict=True):
                 self._keep(id, looked)
-                bar.update(1)
+                if bar:
+                    bar.update(1)
 
     def _keep(self, id: str, looked: _Looked | None) -> None:
         if looked:
@@ -168,11 +189,12 @@ class Chooser:
         review = self._reviews[id]
         try:
             observation = self._observer.recall(review.latest)
-            windows = observation.windows(self._recipe.tiling, 0)
-            appearance = self._looked[id].appearance if id in self._looked else self._appearance(observation, windows)
+            surface = observation.surface(self._recipe.tiling, 0, review.frame)
+            looked = self._looked.get(id)
+            appearance = looked.appearance if looked else self._appearance(observation, surface.windows)
         except PhotoError:
             return None
-        candidates = candidates_of(review, self._visit_ids[id], windows, appearance, self._labels)
+        candidates = candidates_of(review, self._visit_ids[id], surface, appearance, self._labels)
         return _Looked(appearance, candidates, review, self._version)
 
     def _appearance(self, observation: Observation, windows: Windows) -> Appearance:
@@ -228,7 +250,7 @@ class Chooser:
         review = self._reviews[id]
         surface = self._observer.recall(review.latest).surface(self._recipe.tiling, 0, review.frame)
         x, y = point_in(surface, candidate.box, answered_places(review), self._recipe.cover)
-        box = surface.lattice.square_around(x, y, candidate.box[2] - candidate.box[0])
+        box = surface.lattice.square_around(x, y, surface.windows.side)
         return Question(id, x, y, box, candidate.guess, reason)
 
 
@@ -241,7 +263,7 @@ def _is_settled_by(asked: tuple[str, Candidate], other: tuple[str, Candidate]) -
     """Whether the answer to the other would probably settle it too. Each is a photo and a candidate."""
     (photo, candidate), (other_photo, other_candidate) = asked, other
     if photo == other_photo:
-        side = candidate.box[2] - candidate.box[0]
+        side = max(box[2] - box[0] for box in (candidate.box, other_candidate.box))
         is_near = are_near(np.array([candidate.box]), np.array([other_candidate.box]), side)[0]
         if is_near or (candidate.guess and candidate.guess == other_candidate.guess):
             return True

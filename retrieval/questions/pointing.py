@@ -16,6 +16,8 @@ def point_in(surface: Surface, box: Square, taken: Ints, settings: CoverSettings
     """
     lattice = surface.lattice
     left, top, right, bottom = box
+    if left == right:
+        return left, top
     inset_x, inset_y = (right - left) / 4, (bottom - top) / 4
     is_central = lattice.under((left + inset_x, top + inset_y, right - inset_x, bottom - inset_y)) > 0.5
     is_plant = colour_logits(surface.colours[0], settings) > 0

@@ -6,7 +6,6 @@ A score is a share of the sum, so it has one scale whatever taught the species.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +29,7 @@ class PlaceScores:
 
     surface: Surface
     species: Ints  # the columns that have labelled places
+    directions: Floats  # windows by dimensions, as the contest compared them
     windows: Floats  # windows by those species
     patches: Floats  # patches by those species
 
@@ -42,7 +42,7 @@ class PlaceScores:
         """Squares that lie apart, with their scores, the best first."""
         [[number]] = np.nonzero(self.species == column)
         lattice, window_boxes = self.surface.lattice, self.surface.windows.boxes
-        side = window_boxes[0, 2] - window_boxes[0, 0]
+        side = self.surface.windows.side
         patch_centres = np.stack(np.meshgrid(lattice.x, lattice.y), axis=-1).reshape(-1, 2)
         centres = np.vstack([window_boxes[:, :2] + side / 2, patch_centres])
         scores = np.append(self.windows[:, number], self.patches[:, number])
@@ -67,8 +67,12 @@ class Recogniser:
         has_photos: Callable[[str], bool],
         nothing_weight: float,
         settings: Learning,
+        patch_model: PatchModel | None = None,
     ) -> None:
-        """A name with no column is a rival, and is never reported."""
+        """A name with no column is a rival, and is never reported.
+
+        Most of the fitting is the `patch_model`, so one that was fitted to most of these marks may be given.
+        """
         marks = marks.take(first_of_each(marks.names, MOST_OF_A_NAME))
         names, labels = np.unique(np.append(marks.names, verdicts.names), return_inverse=True)
         columns = [column_of(name) for name in names.tolist()]
@@ -79,7 +83,7 @@ class Recogniser:
         self._reference_factors = np.where(is_known, settings.reference_weight, 1).astype(np.float32)
         self._label_count, self._nothing_weight, self._settings = len(names), nothing_weight, settings
 
-        self._marks, self._mark_labels, self._survey = marks, labels[: len(marks)], survey
+        self._survey = survey
         contexts = survey.context_whitening.transform(np.vstack([marks.features.contexts, verdicts.contexts]))
         # The rejected tiles of each name are a label of their own, after those of all names.
         exemplar_labels = labels + len(names) * np.append(np.zeros(len(marks), bool), verdicts.is_rejected)
@@ -87,11 +91,9 @@ class Recogniser:
         self._exemplars = Exemplars(contexts[kept], exemplar_labels[kept], 2 * len(names), survey.radius, settings)
         self._visits = np.append(np.full(len(marks), None), verdicts.visits)[kept]
 
-    @cached_property
-    def _patch_model(self) -> PatchModel:
-        """Most of the fitting is this, and choosing a question does without it."""
-        patches = self._marks.features.patches
-        return PatchModel(patches, self._mark_labels, self._label_count, self._survey, self._settings)
+        self._patch_model = patch_model or (PatchModel(marks, survey, settings) if len(marks) else None)
+        if self._patch_model:
+            self._patch_labels = np.searchsorted(names, self._patch_model.names)
 
     def directions(self, contexts: Floats) -> Floats:
         """Places by dimensions, as the contest compares them: whitened, and of unit length."""
@@ -108,31 +110,26 @@ class Recogniser:
         shares[:, self.species] *= retained[:, self._species_labels]
         return shares.astype(np.float32)
 
-    def score_windows(self, directions: Floats, visit: str, rival_scores: Floats) -> tuple[Floats, Floats]:
-        """Windows by `species`: their scores, and the share of a score that rejected tiles leave.
-
-        `rival_scores` are each window's best by reference photos. They only compete, since a window is an estimate.
-        """
+    def score_places(self, surface: Surface, visit: str, rival_scores: Floats) -> PlaceScores:
+        """`rival_scores` are the windows' best by reference photos, which only compete: a window is an estimate."""
+        windows, lattice = surface.windows, surface.lattice
+        directions = self.directions(windows.own_contexts)
         weights, retained = self._weights(directions, visit)
         totals = self._reference_weights(rival_scores, self._reference_factors) + weights.sum(axis=1, keepdims=True)
         retained = retained[:, self._species_labels]
-        return weights[:, self._species_labels] / totals * retained, retained
-
-    def score_places(self, surface: Surface, visit: str, rival_scores: Floats) -> PlaceScores:
-        """At a photo's windows and patches. `rival_scores` are as for `score_windows`."""
-        windows, lattice = surface.windows, surface.lattice
-        scores, retained = self.score_windows(self.directions(windows.own_contexts), visit, rival_scores)
+        scores = weights[:, self._species_labels] / totals * retained
         window_scores = np.zeros(scores.shape, np.float32)
         inside = windows_inside(windows.boxes, surface.frame)
         window_scores[inside] = scores[inside]
 
         patch_scores = np.zeros((surface.inside_shares.size, len(self.species)), np.float32)
-        if len(self._marks):
-            odds = self._patch_model.odds(surface) * (surface.inside_shares.reshape(-1, 1) > 0.5)
+        if self._patch_model:
+            odds = np.zeros((len(patch_scores), self._label_count), np.float32)
+            odds[:, self._patch_labels] = self._patch_model.odds(surface) * (surface.inside_shares.reshape(-1, 1) > 0.5)
             nearest = windows.nearest(lattice.x, lattice.y).ravel()
             totals = self._reference_weights(rival_scores, 1)[nearest] + odds.sum(axis=1, keepdims=True)
             patch_scores = odds[:, self._species_labels] / totals * retained[nearest]
-        return PlaceScores(surface, self.species, window_scores, patch_scores)
+        return PlaceScores(surface, self.species, directions, window_scores, patch_scores)
 
     def _reference_weights(self, best_scores: Floats, factor: Floats | float) -> Floats:
         """For each place, what the reference photos and "nothing" weigh together. It rises with their best's odds."""

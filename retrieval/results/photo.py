@@ -90,6 +90,7 @@ class Finding(BaseModel):
     species_id: str = ""
     genus: str = ""
     family: str = ""
+    offset: float = 0  # what lists and answers have added to the log-odds of its scores
     tiles: list[Tile] = Field(default_factory=list)  # best first
 
     @property

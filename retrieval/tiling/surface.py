@@ -46,11 +46,12 @@ class Windows:
 
     def __init__(self, boxes: Sequence[Square], vectors: Floats) -> None:
         self.boxes = np.array(boxes)
+        self.side = int(self.boxes[0, 2] - self.boxes[0, 0])
         self.vectors, self._centres = unit(narrowed(vectors)), _centres(self.boxes)
 
     def contexts(self, boxes: ArrayLike) -> Floats:
         """For each box or point, the mean of the windows around its middle, which is less noisy than any one."""
-        spread = _CONTEXT_SPREAD * (self.boxes[0, 2] - self.boxes[0, 0])
+        spread = _CONTEXT_SPREAD * self.side
         logits = -self._squared_distances(_centres(boxes)) / (2 * spread**2)
         # Cut off, since numbers too small for float32 make the product slow.
         return unit(softmax(logits).round(6).astype(np.float32) @ self.vectors)
@@ -89,11 +90,16 @@ class Surface:
         if frame:
             self.area = self.area * ground_area(frame, self.lattice.pixel_x, self.lattice.pixel_y[:, None])
         self.is_inside = self.area > 0
+        self._bands = bands
+
+    @cached_property
+    def colours(self) -> Floats:
+        """Greenness, warmth and light, by rows by columns of the map's pixels."""
         rows, columns = self.sample_pixels(1024)
-        black = max(_BLACK_SHARE * float(np.quantile(bands[:, rows, columns], 0.95)), _LEAST_BLACK)
-        red, green, blue = np.log(bands + np.float32(black))
+        black = max(_BLACK_SHARE * float(np.quantile(self._bands[:, rows, columns], 0.95)), _LEAST_BLACK)
+        red, green, blue = np.log(self._bands + np.float32(black))
         magenta, warmth = red + blue, red - blue
-        self.colours = np.stack([green - magenta / 2, warmth - warmth[rows, columns].mean(), (magenta + green) / 3])
+        return np.stack([green - magenta / 2, warmth - warmth[rows, columns].mean(), (magenta + green) / 3])
 
     @classmethod
     def of(cls, source: TileSource, frame: Corners | None = None) -> "Surface":
