@@ -39,7 +39,7 @@ from retrieval.photos.in_memory import ImageInput, ImageLike, Images, as_file, a
 from retrieval.querying.arrays import PhotoArrays, photo_arrays
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.handover import fit_recipe, survey_to_move
-from retrieval.querying.healing import heal_marks
+from retrieval.querying.healing import heal_marks, heal_species
 from retrieval.querying.identify import identify
 from retrieval.querying.query import new_survey, score_survey
 from retrieval.querying.search import as_vectors, check_count, search
@@ -509,7 +509,10 @@ class Index:
 
         `also` and `reviews` default to the survey's own.
         """
-        heal_marks(self._embedder, self.path, survey, reviews or survey.reviews())
+        reviews = reviews or survey.reviews()
+        if heal_species(self.path, reviews.log):
+            reviews = survey.reviews()  # under the names that the index has now
+        heal_marks(self._embedder, self.path, survey, reviews)
         return self.ensemble(also or survey.also_indexes)
 
     def _others(self, also: Iterable["Index | PathLike"]) -> list["Index"]:
@@ -714,7 +717,7 @@ class Index:
         """
         sources = _paths(photos)
         if len(sources) == 1 and sources[0].suffix.lower() == ".json":
-            survey = Survey.load(sources[0], leave_as_is=True)
+            survey = Survey.load(sources[0])
             truth = truth or sources[0]
             if checklist:
                 raise RetrievalError("A survey brings its own checklist. Leave out --checklist.")

@@ -15,6 +15,7 @@ from retrieval.questions.question import Question
 
 PARTS = ("herbs", "herbs_alone", "paddy", "clover", "unmet")
 SIDES = ("left", "top", "right", "bottom")
+ANSWERS = {True: "Clover", False: "Another plant", None: ""}
 WRONG_SHARE = 1 / 20
 
 
@@ -142,8 +143,7 @@ class Questions(Benchmark):
             for stage in ("box", "answers"):
                 for _ in range(10 if stage == "answers" else 0):
                     [question] = project.questions(1, species="Clover")
-                    has_clover = float(self.quadrats[question.photo]["clover_g"]) > 0
-                    project.answer(question, "Clover" if has_clover else "Another plant")
+                    project.answer(question, ANSWERS[self.holds(question.photo, "Clover")])
                     asked.add(question.photo)
                 project.rescore()
                 for id in set(others) - asked:

@@ -9,6 +9,7 @@ ErrorCode = Literal[
     "already_answered",
     "model_unavailable",
     "name_taken",
+    "others_work",
     "unknown_action",
     "would_replace",  # `force` goes ahead all the same
 ]

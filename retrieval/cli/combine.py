@@ -11,7 +11,8 @@ from retrieval.cli.common import PATH
 @click.command(short_help="Take in the review work that was done on other copies.")
 @click.argument("survey", type=PATH, metavar="SURVEY.json")
 @click.argument("others", nargs=-1, type=PATH, metavar="[OTHER]...")
-def combine(survey: Path, others: tuple[Path, ...]) -> None:
+@click.option("--force", is_flag=True, help="Go on even if a merge or a removal there takes work that was done here.")
+def combine(survey: Path, others: tuple[Path, ...], force: bool) -> None:
     """Add the decisions and marks of other copies of a project to this one.
 
     OTHER is a copy's survey, its folder or its decisions file, and is left as it is. Copies of the decisions file
@@ -24,4 +25,4 @@ def combine(survey: Path, others: tuple[Path, ...]) -> None:
     """
     from retrieval.project.project import Project
 
-    common.say(Project.open(survey, heal=False).combine(others).summary())
+    common.say(Project.open(survey, heal=False).combine(others, force=force).summary())

@@ -42,7 +42,7 @@ def evaluate(
     from retrieval.survey.survey import Survey
 
     if methods:
-        survey = Survey.load(predictions, leave_as_is=True)
+        survey = Survey.load(predictions)
         reviews = survey.reviews()
         has_lists = truth or any(reviews[photo].blind_list is not None for photo in survey.plots)
         common.say(methods_paragraph(survey, measure(survey, truth, **options) if has_lists else None))

@@ -7,6 +7,15 @@ import click
 from retrieval.cli import common
 from retrieval.cli.common import PATH
 
+_survey_option = click.option(
+    "--survey",
+    type=PATH,
+    metavar="SURVEY.json",
+    help="Decide it in this project, so that it can be undone and combined.",
+)
+_force_option = click.option("--force", is_flag=True, help="With --survey: go on even if it takes a colleague's work.")
+_reviewer_option = click.option("--reviewer", default="", metavar="NAME", help="With --survey: your name.")
+
 
 @click.command(short_help="Remove species or single photos.")
 @click.argument("species", nargs=-1)
@@ -15,7 +24,18 @@ from retrieval.cli.common import PATH
 )
 @click.option("--with-marks", is_flag=True, help="Also remove every mark on those photos.")
 @common.index_option
-def remove(species: tuple[str, ...], photos: tuple[Path, ...], with_marks: bool, index: Path) -> None:
+@_survey_option
+@_reviewer_option
+@_force_option
+def remove(
+    species: tuple[str, ...],
+    photos: tuple[Path, ...],
+    with_marks: bool,
+    index: Path,
+    survey: Path | None,
+    reviewer: str,
+    force: bool,
+) -> None:
     """Remove species, by name or id, or photos. Running the build again does not bring them back.
 
     \b
@@ -25,6 +45,15 @@ def remove(species: tuple[str, ...], photos: tuple[Path, ...], with_marks: bool,
     """
     if not (species or photos):
         raise click.UsageError("Give a SPECIES, or --photo.")
+    if survey and photos:
+        raise click.UsageError("Photos are removed from an index. Leave out --survey.")
+    if survey:
+        from retrieval.project.project import Project
+
+        project = Project.open(survey, reviewer, heal=False)
+        for name in species:
+            common.say(project.remove_species(name, force=force).message)
+        return
     from retrieval.api import Index
 
     count = Index.open(index).remove(species, photos=photos, with_marks=with_marks)
@@ -42,13 +71,21 @@ def remove(species: tuple[str, ...], photos: tuple[Path, ...], with_marks: bool,
 @click.argument("new")
 @click.option("--merge", is_flag=True, help="If NEW is already a species, make the two one.")
 @common.index_option
-def rename(old: str, new: str, merge: bool, index: Path) -> None:
+@_survey_option
+@_reviewer_option
+@_force_option
+def rename(old: str, new: str, merge: bool, index: Path, survey: Path | None, reviewer: str, force: bool) -> None:
     """Rename a species. The old name stays as a synonym.
 
     \b
     Example:
       retrieval rename "Aster alpinus" "Aster alpinus subsp. cebennensis"
     """
+    if survey:
+        from retrieval.project.project import Project
+
+        common.say(Project.open(survey, reviewer, heal=False).rename(old, new, merge=merge, force=force).message)
+        return
     from retrieval.api import Index
 
     Index.open(index).rename(old, new, merge=merge)

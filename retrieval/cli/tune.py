@@ -48,7 +48,7 @@ def tune(
     common.checked_output(out, (".toml",), TUNED_RECIPE, force)
     is_named = click.get_current_context().get_parameter_source("index") == ParameterSource.COMMANDLINE
     if photos[0].suffix.lower() == ".json" and not is_named:
-        index = Path(Survey.load(photos[0], leave_as_is=True).index)
+        index = Path(Survey.load(photos[0]).index)
     tuning = Index.open(index, device=device, precision=precision).tune(photos, **options)
     tuning.save(out, force=force)
     left_out = f" ({tuning.left_out} more gave references, and were left out)" if tuning.left_out else ""

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from threading import get_ident
 from typing import Any, NamedTuple
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
-from retrieval.decisions.kinds import CodeMapped, Decision, PointNamed
+from retrieval.decisions.kinds import AboutSpecies, Decision, PointNamed, Redone, SpeciesRenamed, Undone
 from retrieval.decisions.rows import as_stored, decision_of, row_of, value_of
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
@@ -64,6 +64,12 @@ class Entry(NamedTuple):
     decision: Decision
 
 
+def undone_steps(entries: Iterable[Entry]) -> set[str]:
+    turns = (entry.decision for entry in entries if isinstance(entry.decision, Undone | Redone))
+    latest = {decision.reference: decision for decision in turns}
+    return {step for step, decision in latest.items() if isinstance(decision, Undone)}
+
+
 class Rename(NamedTuple):
     clock: int  # of the last step before it
     old: str
@@ -76,12 +82,28 @@ class Log:
     """What the file held at one moment."""
 
     by_photo: Mapping[str, tuple[Entry, ...]] = field(default_factory=dict)
-    renames: tuple[Rename, ...] = ()
+    noted_renames: tuple[Rename, ...] = ()  # those that were made in the index itself
     identities: Mapping[str, str] = field(default_factory=dict)  # the picture that each file hash stands for
     seen: frozenset[str] = frozenset()  # the photos whose findings have been on someone's screen
     clock: int = 0
-    code_entries: tuple[Entry, ...] = ()  # those of the kind "code", and their undoing
+    project_entries: tuple[Entry, ...] = ()  # those that hold for all photos, and their undoing
     point_names: frozenset[str] = frozenset()  # every spelling that an answer has had
+
+    @cached_property
+    def species_changes(self) -> list[Entry]:
+        """The renames, merges, removals and restorings that stand, oldest first."""
+        undone = undone_steps(self.project_entries)
+        changes = (entry for entry in self.project_entries if isinstance(entry.decision, AboutSpecies))
+        return [entry for entry in changes if entry.step not in undone]
+
+    @cached_property
+    def renames(self) -> tuple[Rename, ...]:
+        decided = (
+            Rename(entry.clock, entry.decision.instead_of, entry.decision.name, 0)
+            for entry in self.species_changes
+            if isinstance(entry.decision, SpeciesRenamed)
+        )
+        return tuple(sorted((*self.noted_renames, *decided)))
 
     def of(self, photo: Photo) -> tuple[Entry, ...]:
         return self.by_photo.get(self.key_of(photo), ())
@@ -91,29 +113,30 @@ class Log:
 
     def plus(self, entries: Iterable[Entry]) -> "Log":
         added: dict[str, list[Entry]] = {}
-        code_entries, point_names = list(self.code_entries), set(self.point_names)
-        code_steps = {entry.step for entry in code_entries}
+        project_entries, point_names = list(self.project_entries), set(self.point_names)
+        project_steps = {entry.step for entry in project_entries}
         for entry in entries:
             if isinstance(entry.decision, PointNamed):
                 point_names.add(entry.decision.name)
-            elif isinstance(entry.decision, CodeMapped) or entry.decision.reference in code_steps:
-                code_entries.append(entry)
-                code_steps.add(entry.step)
+            elif entry.decision.is_project_wide or entry.decision.reference in project_steps:
+                project_entries.append(entry)
+                project_steps.add(entry.step)
             added.setdefault(self.identities.get(entry.photo, entry.photo), []).append(entry)
         grown = {key: (*self.by_photo.get(key, ()), *own) for key, own in added.items()}
         clock = max((own[-1].clock for own in added.values()), default=self.clock)
-        labels = replace(self, code_entries=tuple(code_entries), point_names=frozenset(point_names))
+        labels = replace(self, project_entries=tuple(project_entries), point_names=frozenset(point_names))
         return replace(labels, by_photo={**self.by_photo, **grown}, clock=clock)
 
     def with_renames_in(self, species: SpeciesTable) -> tuple[Rename, ...]:
         """Its own, and after its last step those that only the index knows of."""
-        known, new = {(name_key(one.old), one.times) for one in self.renames}, []
-        for one in species:
+        known = {(name_key(rename.old), rename.times) for rename in self.noted_renames}
+        new = []
+        for entry in species:
             times = Counter[str]()
-            for earlier in one.synonyms:
+            for earlier in entry.undecided_synonyms:
                 times[key := name_key(earlier)] += 1
                 if (key, times[key]) not in known:
-                    new.append(Rename(self.clock, earlier, one.name, times[key]))
+                    new.append(Rename(self.clock, earlier, entry.name, times[key]))
         return (*self.renames, *sorted(new))
 
 
@@ -182,7 +205,7 @@ class Decisions:
         if new := set(renames) - set(self.log.renames):
             with self.writing() as database:
                 database.executemany("INSERT OR IGNORE INTO renames VALUES (?, ?, ?, ?)", new)
-                self.log = replace(self.log, renames=tuple(sorted({*self.log.renames, *new})))
+                self.log = replace(self.log, noted_renames=tuple(sorted({*self.log.noted_renames, *new})))
 
     def note_identities(self, identities: Mapping[str, str]) -> None:
         """For decisions and ids that are filed under a file's hash, which the next geotag changes."""

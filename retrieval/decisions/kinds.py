@@ -20,6 +20,7 @@ class Decision:
     teaches: ClassVar[bool] = False  # whether photos must be scored again
     shows_findings: ClassVar[bool] = True  # whether its author has seen them, so that the visit can't be drawn blind
     is_final: ClassVar[bool] = False  # whoever undid it would see, or would have seen, the answers of a blind sample
+    is_project_wide: ClassVar[bool] = False  # it holds for all photos, whichever it is filed under
     whole_value: ClassVar[str] = ""  # the field that is the JSON by itself, if one is
 
     name: str = ""
@@ -226,11 +227,40 @@ class CodeMapped(Decision):
     """What a label of points means, on every photo."""
 
     kind = "code"
+    is_project_wide = True
     teaches = True
     shows_findings = False
 
     code: str
     background: bool = False
+
+
+# Species
+
+
+class AboutSpecies(Decision):
+    """The index follows these."""
+
+    teaches = True
+    shows_findings = False
+    is_project_wide = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeciesRenamed(AboutSpecies):
+    """From `instead_of` to `name`."""
+
+    kind = "renamed"
+
+    is_merge: bool = False
+
+
+class SpeciesRemoved(AboutSpecies):
+    kind = "species removed"
+
+
+class SpeciesRestored(AboutSpecies):
+    kind = "species restored"
 
 
 # Undoing
@@ -251,5 +281,6 @@ AnyDecision = (
     | Marked | Unmarked | MarkWithdrawn | MarkRemoved | Answered
     | Sampled | Noted | Unnoted | ListedBlind | SampleGivenUp | ListedInField
     | PointsDrawn | PointNamed | CodeMapped
+    | SpeciesRenamed | SpeciesRemoved | SpeciesRestored
     | Undone | Redone
 )  # fmt: skip

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from retrieval.decisions.file import Entry
+from retrieval.decisions.file import Entry, undone_steps
 from retrieval.decisions.kinds import CodeMapped
-from retrieval.decisions.replay import undone_steps
 from retrieval.inputs.labels import Meaning, label_key
 from retrieval.inputs.names import best_spelling, name_key
 
 
 def code_meanings(entries: Sequence[Entry]) -> dict[str, Meaning]:
-    """By `label_key`, from a log's `code_entries`. The latest word on a code stands, whichever copy it came from."""
+    """By `label_key`, from a log's `project_entries`. The latest word on a code stands, whichever copy it came from."""
     undone = undone_steps(entries)
     standing = (entry.decision for entry in entries if entry.step not in undone)
     mappings = (decision for decision in standing if isinstance(decision, CodeMapped))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar, assert_never, cast
 
-from retrieval.decisions.file import Entry, Rename
+from retrieval.decisions.file import Entry, Rename, undone_steps
 from retrieval.decisions.kinds import (
     AboutMark,
     Accepted,
@@ -35,6 +35,9 @@ from retrieval.decisions.kinds import (
     Rejected,
     Sampled,
     SampleGivenUp,
+    SpeciesRemoved,
+    SpeciesRenamed,
+    SpeciesRestored,
     Undone,
     Unmarked,
     Unnoted,
@@ -71,12 +74,6 @@ class Said(Generic[Kind]):
 
     def changed(self, **changes: Any) -> "Said[Kind]":
         return replace(self, decision=replace(self.decision, **changes))
-
-
-def undone_steps(entries: Iterable[Entry]) -> set[str]:
-    turns = (entry.decision for entry in entries if isinstance(entry.decision, Undone | Redone))
-    latest = {decision.reference: decision for decision in turns}
-    return {step for step, decision in latest.items() if isinstance(decision, Undone)}
 
 
 class Replay:
@@ -168,8 +165,8 @@ class Replay:
                 self.blind_list = self.blind_list or decision
             case SampleGivenUp():
                 self.has_given_up_sample = True
-            case CodeMapped() | Undone() | Redone():
-                pass  # these act before the replay: through the taxonomy, and in `_live`
+            case CodeMapped() | SpeciesRenamed() | SpeciesRemoved() | SpeciesRestored() | Undone() | Redone():
+                pass  # these act before the replay: through the taxonomy, the renames or the index, and in `_live`
             case _:
                 assert_never(decision)
 

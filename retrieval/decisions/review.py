@@ -476,7 +476,7 @@ class Reviews:
 
     def after(self, log: Log) -> "Reviews":
         """Under a later log. The two share what either works out, for photos whose entries are the same."""
-        has_new_labels = (log.code_entries, log.point_names) != (self.log.code_entries, self.log.point_names)
+        has_new_labels = (log.project_entries, log.point_names) != (self.log.project_entries, self.log.point_names)
         if log.renames != self.log.renames or (
             has_new_labels and _under_labels(self.taxonomy, log) is not self.taxonomy
         ):
@@ -507,6 +507,7 @@ class Reviews:
         """By photo. Only the marks that are `indexed` count, since no others teach."""
         reviews, indexed = [self[photo] for photo in photos], set(indexed)
         steps = [one.mark_history[mark.hash].step for one in reviews for mark in one.marks if mark.hash in indexed]
+        steps += [entry.step for entry in self.log.species_changes]
         marks = _digest([*set(steps), *(point.hash + point.name for one in reviews for point in one.points)])
         whole_lists = [str(said) for one in reviews if (said := one.field_list or one.finished_list)]
         lists = _digest([*whole_lists, *(str(tile) for review in reviews for tile in review.judged_tiles)])
@@ -514,7 +515,7 @@ class Reviews:
 
 
 def _under_labels(taxonomy: Taxonomy, log: Log) -> Taxonomy:
-    return taxonomy.with_point_labels(code_meanings(log.code_entries), shared_spellings(log.point_names))
+    return taxonomy.with_point_labels(code_meanings(log.project_entries), shared_spellings(log.point_names))
 
 
 def _digest(parts: Sequence[str]) -> str:

@@ -57,7 +57,7 @@ def _scored(
     source = predictions if isinstance(predictions, Survey | Identifications) else Path(predictions)
     if truth is None:
         is_survey_file = isinstance(source, Path) and source.suffix.lower() == ".json"
-        survey = Survey.load(str(source), leave_as_is=True) if is_survey_file else source
+        survey = Survey.load(str(source)) if is_survey_file else source
         if not isinstance(survey, Survey):
             raise RetrievalError("Give the truth too. Only a survey can bring its own, from lists made blind.")
         found, true, path = read_predictions(survey), read_blind_lists(survey), survey.saved_as

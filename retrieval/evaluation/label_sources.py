@@ -39,7 +39,7 @@ def read_predictions(source: Path | Survey | Identifications) -> Labels:
         try:
             source = Identifications.model_validate_json(path.read_bytes())
         except ValidationError:
-            source = Survey.load(path, leave_as_is=True)
+            source = Survey.load(path)
     if isinstance(source, Survey):
         return _findings(source)
     if isinstance(source, Identifications):
@@ -71,7 +71,7 @@ def read_truth(truth: Truth, predictions: Labels) -> Labels:
         items = {str(photo): [Label(species_folder(str(root), photo.parent.as_posix())[0])] for photo in photos}
         return Labels(items, source="folders")
     if path.suffix.lower() == ".json":
-        return _finished_reviews(Survey.load(path, leave_as_is=True))
+        return _finished_reviews(Survey.load(path))
     if not predictions.ranked and (counted := _counted_points(path, predictions)):
         return counted
     keys = ("observation", "photo") if predictions.by_observation else ("photo", "observation")

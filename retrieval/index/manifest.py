@@ -50,6 +50,21 @@ class SegmentEntry:
 
 
 @dataclass
+class AppliedChange:
+    """A project's rename, merge, removal or restoring of a species, and what was there before it."""
+
+    id: str  # of the step that decided it
+    is_removal: bool
+    species: list[dict[str, Any]]  # the fields of those that it affected
+    segments: list[SegmentEntry]  # copies of their rows, which take no part in any search
+    learned_rows: dict[str, list[tuple[int, int]]]  # for each head, their rows and codes
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "AppliedChange":
+        return replace(cls(**fields), segments=[SegmentEntry(**entry) for entry in fields["segments"]])
+
+
+@dataclass
 class Manifest:
     model: Model
     format: int = FORMAT
@@ -65,9 +80,15 @@ class Manifest:
     files: dict[str, StoredFile] = field(default_factory=dict)
     # The marks that were taken out: when a person did it here, in microseconds, or 0 where a review asked for it.
     withdrawn: dict[str, int] = field(default_factory=dict)
+    changes: list[AppliedChange] = field(default_factory=list)  # in the order in which they were applied
+
+    @property
+    def set_aside(self) -> list[SegmentEntry]:
+        return [entry for change in self.changes for entry in change.segments]
 
     def named_files(self) -> list[str]:
-        segments = [name for entry in self.segments for name in (entry.vectors_file, entry.catalogue_file)]
+        entries = (*self.segments, *self.set_aside)
+        segments = [name for entry in entries for name in (entry.vectors_file, entry.catalogue_file)]
         return [*filter(None, [self.species_file]), *segments, *self.passed, *self.learned.values()]
 
     def write(self, root: Path) -> None:
@@ -110,6 +131,7 @@ def read_manifest(root: Path) -> Manifest:
         fields["model"] = _followed(Model.from_json(fields["model"]), root)
         fields["segments"] = [SegmentEntry(**entry) for entry in fields["segments"]]
         fields["files"] = {name: StoredFile(**file) for name, file in fields["files"].items()}
+        fields["changes"] = list(map(AppliedChange.from_json, fields.get("changes", ())))
         manifest = Manifest(**fields)
         names = manifest.named_files()
         if not all(map(OWN_FILE.fullmatch, names)) or set(names) != set(manifest.files) or not manifest.fit.isalnum():

@@ -1,5 +1,6 @@
 """The species table: which names and ids mean which species."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +15,7 @@ _SCHEMA = pa.schema(
     [
         ("code", pa.int32()),
         *((name, pa.string()) for name in ("name", "id", "genus", "family")),
-        ("synonyms", pa.list_(pa.string())),
+        *((name, pa.list_(pa.string())) for name in ("synonyms", "decided_synonyms")),
         *((name, pa.bool_()) for name in ("background", "in_head", "renamed", "removed")),
         ("photos", pa.int64()),
     ]
@@ -34,6 +35,12 @@ class Species:
     renamed: bool = False  # a person chose its name, so no input changes it
     removed: bool = False  # remembered, so that running a build again does not bring it back
     photos: int = 0  # its references, marks included
+    decided_synonyms: list[str] = field(default_factory=list)  # those that come from a project's decisions
+
+    @property
+    def undecided_synonyms(self) -> list[str]:
+        """Those that were made in the index itself."""
+        return list((Counter(self.synonyms) - Counter(self.decided_synonyms)).elements()) if self.synonyms else []
 
     @property
     def present(self) -> bool:
@@ -132,8 +139,18 @@ class SpeciesTable:
         species.id = species.id or other.id
         species.in_head |= other.in_head
         species.synonyms += [label for label in other.labels if label not in species.labels]
+        species.decided_synonyms += other.decided_synonyms
         del self._by_code[other.code]
         vars(self).pop("_labels", None)
+
+    def put_back(self, earlier: Iterable[Species]) -> None:
+        """These take the places of the species that have their codes now."""
+        self._by_code |= {species.code: species for species in earlier}
+        vars(self).pop("_labels", None)
+
+    def reserve(self, codes: Iterable[int]) -> None:
+        """No new species gets one of these codes."""
+        self._next_code = max([self._next_code, *(code + 1 for code in codes)])
 
     def add_synonyms(self, species: Species, labels: Iterable[str]) -> None:
         """Labels that already mean a species keep their meaning."""

@@ -109,6 +109,7 @@ class Writer:
         before = Snapshot(root, manifest)
         before.check_sizes()
         self.species = before.species
+        self.species.reserve(fields["code"] for change in manifest.changes for fields in change.species)
         self.segments = before.all_segments
 
     @property
@@ -170,7 +171,8 @@ class Writer:
     def remove_unused_pictures(self) -> None:
         """Call it after a commit. Until then, a removed reference can be added again from its picture."""
         if not any(self.root.glob(_CONFLICTED_MANIFESTS)):
-            sources = (segment.catalogue(["source"])["source"] for segment in self.segments)
+            segments = [*self.segments, *(Segment(self.root, entry) for entry in self.manifest.set_aside)]
+            sources = (segment.catalogue(["source"])["source"] for segment in segments)
             pictures.remove_unused(self.root, pictures.held_pictures(self.root, sources))
 
     def commit(self, refit: bool = False) -> None:

@@ -10,10 +10,13 @@ from retrieval.base.progress import log
 from retrieval.base.words import counted
 from retrieval.building.build import changing
 from retrieval.building.renaming import rename
-from retrieval.decisions.file import FILE_NAME, Decisions, Entry, Rename
+from retrieval.decisions.file import FILE_NAME, Decisions, Entry, Log, Rename
 from retrieval.decisions.kinds import PointNamed
+from retrieval.decisions.taxonomy import Taxonomy
 from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
+from retrieval.project.others_work import refuse_to_take
+from retrieval.project.wording import species_change
 from retrieval.survey.copies import read_copy
 from retrieval.survey.survey import Survey
 
@@ -26,6 +29,7 @@ class Combined:
     points: int  # the new answers to points
     disputed_points: int
     renames: list[tuple[str, str]]  # each old name and its new one, merges among them
+    species_changes: list[str]  # in words: those, and the removals and what was undone
 
     @classmethod
     def of(
@@ -35,6 +39,7 @@ class Combined:
         conflicts: list[str],
         disputed_points: int,
         renames: list[tuple[str, str]],
+        species_changes: list[str],
     ) -> "Combined":
         own = {entry.step for entry in here}
         steps = Counter(entry.decision.reviewer for entry in new)
@@ -42,16 +47,15 @@ class Combined:
             sum(entry.step not in own for entry in new),
             sum(isinstance(entry.decision, PointNamed) for entry in new),
         )
-        return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points, renames)
+        return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points, renames, species_changes)
 
     def summary(self) -> str:
         by = " and ".join(
             f"{counted(count, 'decision')} by {name or 'an unnamed reviewer'}" for name, count in self.steps.items()
         )
         sentences = [f"Took in {by}."] if by else []
-        if self.renames:
-            changes = "; ".join(f"{old} is now {new}" for old, new in self.renames)
-            sentences.append(f"Species that were renamed or merged there, and now here too: {changes}.")
+        if self.species_changes:
+            sentences.append(f"Species that were changed there, and now here too: {'; '.join(self.species_changes)}.")
         if self.elsewhere:
             sentences.append(f"Of these, {self.elsewhere:,} will count once this survey has their photos.")
         if self.conflicts:
@@ -75,7 +79,7 @@ def other_copy(path: Path, ours: Survey) -> Decisions:
     survey_path = path / Path(ours.saved_as).name if path.is_dir() else path
     theirs = None
     if survey_path.suffix.lower() == ".json" and survey_path.exists():
-        theirs = Survey.load(survey_path, leave_as_is=True)
+        theirs = Survey.load(survey_path)
         if theirs.picture_keys().isdisjoint(ours.picture_keys()):
             raise RetrievalError(f"{path} has none of this survey's photos, so it is no copy of it.")
         file = theirs.decisions_path
@@ -87,6 +91,26 @@ def other_copy(path: Path, ours: Survey) -> Decisions:
     if theirs:
         decisions.note_renames(decisions.log.with_renames_in(theirs.taxonomy().species))
     return decisions
+
+
+def refuse_unseen_changes(ours: Log, theirs: Log, taxonomy: Taxonomy) -> None:
+    """Raise if a merge or a removal in the other copy would take work that its author could not see."""
+    their_steps = {entry.step for entries in theirs.by_photo.values() for entry in entries}
+    known = {entry.step for entry in ours.project_entries}
+    changes = [entry.decision for entry in theirs.species_changes if entry.step not in known]
+    unseen = [entry for entries in ours.by_photo.values() for entry in entries if entry.step not in their_steps]
+    refuse_to_take(changes, unseen, taxonomy)
+
+
+def species_changes_between(before: Log, after: Log) -> tuple[list[tuple[str, str]], list[str]]:
+    """The new renames, each with its old name and its new one, and all that has changed in words."""
+    known = {rename[1:] for rename in before.renames}
+    renames = [rename for rename in after.renames if rename[1:] not in known]
+    words = [f"{rename.old} is now {rename.new}" for rename in renames if rename in after.noted_renames]
+    words += [species_change(entry.decision) for entry in after.species_changes if entry not in before.species_changes]
+    undone = (entry for entry in before.species_changes if entry not in after.species_changes)
+    words += [f"no longer {species_change(entry.decision)}" for entry in undone]
+    return [(rename.old, rename.new) for rename in renames], words
 
 
 def rename_in_index(root: Path, species: SpeciesTable, renames: Sequence[Rename]) -> None:

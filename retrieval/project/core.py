@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
+from pathlib import Path
 from typing import Self
 
 from retrieval.api import Index
@@ -11,6 +12,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
 from retrieval.decisions.file import Entry
 from retrieval.decisions.kinds import (
+    AboutSpecies,
     Decision,
     Marked,
     Redone,
@@ -21,7 +23,7 @@ from retrieval.inputs.names import tidy_name
 from retrieval.project import steps
 from retrieval.project.files import ProjectFiles
 from retrieval.project.wording import Step, describe, turned_back, with_outcome
-from retrieval.querying.healing import differences
+from retrieval.querying.healing import are_species_in_line, differences, heal_species
 from retrieval.querying.query import score_survey
 from retrieval.questions.chooser import Chooser
 from retrieval.results.photo import Photo
@@ -120,7 +122,17 @@ class ProjectCore:
     def _is_index_behind(self) -> bool:
         with self.files.lock:
             snapshot = self.files.contents.snapshot
-            return bool(snapshot and differences(self.files.survey, self.files.reviews, snapshot))
+            if snapshot is None:
+                return False
+            if not are_species_in_line(snapshot.manifest, self.files.reviews.log):
+                return True
+            return bool(differences(self.files.survey, self.files.reviews, snapshot))
+
+    def _follow_species_changes(self) -> None:
+        """It needs no model, so it is done at once. The photos follow when they are next scored."""
+        files = self.files
+        if files.contents.snapshot and heal_species(Path(files.survey.index), files.reviews_now().log):
+            files.catch_up()
 
     def score(
         self,
@@ -219,7 +231,12 @@ class ProjectCore:
             rows = [(self.files.photo(id), turned) for id in step.photos]
             self.files.decisions.add(rows, self.reviewer, self.files.contents.species)
             after = self._as_stored(stored)
-            return turned_back(step if is_undo else with_outcome(step, stored, after), is_undo, before, after)
+        is_about_species = isinstance(stack[-1][0].decision, AboutSpecies)
+        if is_about_species:
+            self._follow_species_changes()
+        return turned_back(
+            step if is_undo else with_outcome(step, stored, after), is_undo, before, after, is_about_species
+        )
 
     def _entries(self) -> list[Entry]:
         """Other surveys in the folder share the file."""

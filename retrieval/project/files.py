@@ -28,7 +28,7 @@ class ProjectFiles:
         self._load()
 
     def _load(self) -> None:
-        version, survey = _version_of(self.path), Survey.load(self.path)
+        version, survey = _version_of(self.path), Survey.load_to_change(self.path)
         if self._index:
             survey.relink([], self._index)
         index_version, contents = _version_of(Path(survey.index) / MANIFEST), IndexContents(Path(survey.index))

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from retrieval.decisions.file import undone_steps
 from retrieval.decisions.kinds import Added, Noted, Rejected, Unnoted
-from retrieval.decisions.replay import undone_steps
 from retrieval.decisions.review import Reviews
 from retrieval.inputs.names import genus_of, is_another_plant
 from retrieval.project.files import ProjectFiles

@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from retrieval.decisions.file import Entry, Rename
+from retrieval.decisions.file import Entry, Rename, undone_steps
 from retrieval.decisions.kinds import CodeMapped, Marked, PointNamed, PointsDrawn
-from retrieval.decisions.replay import undone_steps
 from retrieval.decisions.review import Reviews
 from retrieval.decisions.taxonomy import Taxon
 from retrieval.inputs.labels import label_key

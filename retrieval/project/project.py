@@ -11,19 +11,25 @@ from retrieval.estimation.summary import Summary
 from retrieval.project import seasons
 from retrieval.project.asking import Asking
 from retrieval.project.blind_sample import BlindSample
-from retrieval.project.combining import Combined, other_copy, rename_in_index
+from retrieval.project.combining import (
+    Combined,
+    other_copy,
+    refuse_unseen_changes,
+    rename_in_index,
+    species_changes_between,
+)
 from retrieval.project.core import as_list
 from retrieval.project.files import ProjectFiles
 from retrieval.project.framing import Framing
 from retrieval.project.point_sample import PointSample
-from retrieval.project.restoring import restore_species
 from retrieval.project.reviewing import Reviewing
 from retrieval.project.searching import Searching
+from retrieval.project.species_editing import SpeciesEditing
 from retrieval.project.summarising import summarise_survey
 from retrieval.survey.copies import copies_beside, take_in
 
 
-class Project(Reviewing, Asking, Framing, BlindSample, PointSample, Searching):
+class Project(Reviewing, Asking, Searching, SpeciesEditing, Framing, BlindSample, PointSample):
     """A saved survey, with its decisions and its index. A photo is given by its `quadrat_id`.
 
     Each decision is on disk when its call returns, and threads may share one project.
@@ -100,27 +106,30 @@ class Project(Reviewing, Asking, Framing, BlindSample, PointSample, Searching):
         with self._scoring:
             return seasons.take_out(self.files, paths, missing)
 
-    def restore_species(self, name: str, photos: PathLike | None = None) -> str:
-        """Bring back a species that was removed from the index, with its marks and any folder of `photos`."""
-        self.files.catch_up()
-        message = restore_species(self.index(), name, self.files, Path(photos) if photos else None)
-        self.files.catch_up()
-        self.score(self.behind)
-        return message
+    def combine(
+        self, others: PathLike | Iterable[PathLike] = (), *, heal: bool = True, force: bool = False
+    ) -> Combined:
+        """Take in the work on other copies, given as surveys, folders or decisions files, or lying beside it.
 
-    def combine(self, others: PathLike | Iterable[PathLike] = (), *, heal: bool = True) -> Combined:
-        """Take in the work on other copies, given as surveys, folders or decisions files, or lying beside it."""
+        Args:
+            others: The copies, none of which is changed.
+            heal: Score the photos again afterwards, if need be.
+            force: Go on even if a merge or a removal there takes work that was done here without their knowing.
+        """
         files = self.files
         files.catch_up()
         paths = [Path(others)] if isinstance(others, str | os.PathLike) else list(map(Path, others))
         copies = [other_copy(path, files.survey) for path in (*paths, *copies_beside(files.path))]
         with files.deciding():
+            for other in () if force else copies:
+                refuse_unseen_changes(files.decisions.log, other.log, files.reviews.taxonomy)
             files.decisions.note_renames(files.decisions.log.with_renames_in(files.contents.species))
-            known = {rename[1:] for rename in files.decisions.log.renames}
+            before = files.decisions.log
             new = [entry for other in copies for entry in take_in(files.survey, files.decisions, other)]
-            renames = [(rename.old, rename.new) for rename in files.decisions.log.renames if rename[1:] not in known]
+            changes = species_changes_between(before, files.decisions.log)
         files.doubtful_copies = []
-        if files.contents.snapshot:
+        self._follow_species_changes()
+        if files.contents.snapshot and files.decisions.log.noted_renames:
             rename_in_index(Path(files.survey.index), files.contents.species, files.decisions.log.renames)
         files.catch_up()
         self._unmark_explained_codes()
@@ -129,4 +138,4 @@ class Project(Reviewing, Asking, Framing, BlindSample, PointSample, Searching):
         with files.lock:
             conflicts = [photo.quadrat_id for photo in files.survey.plots if files.reviews[photo].conflicts]
             disputed = sum(files.reviews[photo].disputed_points for photo in files.survey.plots)
-            return Combined.of(new, self._entries(), conflicts, disputed, renames)
+            return Combined.of(new, self._entries(), conflicts, disputed, *changes)

@@ -10,38 +10,50 @@ from retrieval.building import removal
 from retrieval.building.build import changing
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.species import Species, SpeciesTable
+from retrieval.inputs.names import name_key
 from retrieval.photos.find import walk_photos
 from retrieval.project.files import ProjectFiles
+from retrieval.project.index_contents import IndexContents
 from retrieval.references.sources import species_folder
 
 
-def restore_species(
+def folders_to_restore(
     index: Index, name: str, files: ProjectFiles | None, folder: Path | None = None, roots: Sequence[Path] = ()
-) -> str:
-    """Returns what was done. Its photos are in `folder`, or else in its own folders under `roots`.
+) -> tuple[Species, list[Path]]:
+    """A removed species, and the folders of its photos: `folder`, or else its own under `roots`.
 
-    The marks that the project's decisions hold of it go back into the index at the next scoring.
+    Raises if there would be nothing to know it by.
     """
-    table = Snapshot.open(index.path).species
-    species = _removed(table, name)
-    folders = [folder] if folder else _folders_of(species, table, roots)
-    reviews = [files.reviews_now()[photo] for photo in files.snapshot().plots] if files else []
-    mark_count = sum(table.find(mark.name) is species for review in reviews for mark in review.marks)
-    if not (folders or mark_count or species.in_head):
+    snapshot = Snapshot.open(index.path)
+    species = _removed(snapshot.species, name)
+    folders = [folder] if folder else _folders_of(species, snapshot.species, roots)
+    removals = (change for change in snapshot.manifest.changes if change.is_removal and change.segments)
+    is_set_aside = any(fields["code"] == species.code for change in removals for fields in change.species)
+    if not (folders or is_set_aside or species.in_head or _mark_count(species, files)):
         raise RetrievalError(
             f"The project's references have no folder of {species.name}. Choose the folder of its photos, "
             "or mark it on a quadrat photo."
         )
-    parts = []
+    return species, folders
+
+
+def add_photos_again(index: Index, species: Species, folders: Sequence[Path], files: ProjectFiles | None) -> str:
+    """Returns what the species has once it is back. A project's marks go back in at its next scoring."""
     if folders:
-        parts.append(
-            counted(index.add(folders, species=species.name, background=species.background).added, "reference")
-        )
-    if mark_count:
-        parts.append(counted(mark_count, "mark"))
+        index.add(folders, species=species.name, background=species.background)
     with changing(index.path) as update:
         removal.restore_species(update.writer, species.name)
+    contents = IndexContents(index.path)
+    stored_marks = sum(mark.species == species.code for mark in contents.marks.values())
+    counts = {"reference": contents.species[species.code].photos - stored_marks, "mark": _mark_count(species, files)}
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
     return f"{species.name} is back in the index{', with ' if parts else ''}{' and '.join(parts)}."
+
+
+def _mark_count(species: Species, files: ProjectFiles | None) -> int:
+    reviews = [files.reviews_now()[photo] for photo in files.snapshot().plots] if files else []
+    keys = set(map(name_key, species.labels))
+    return sum(name_key(mark.name) in keys for review in reviews for mark in review.marks)
 
 
 def allow_again(index: Index, name: str) -> str:

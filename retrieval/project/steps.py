@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from retrieval.base.errors import RetrievalError
 from retrieval.decisions.cover_scale import TypedCover
-from retrieval.decisions.file import Entry
+from retrieval.decisions.file import Entry, undone_steps
 from retrieval.decisions.kinds import (
     AboutMark,
     Accepted,
@@ -23,7 +23,6 @@ from retrieval.decisions.kinds import (
     Undone,
     Verdict,
 )
-from retrieval.decisions.replay import undone_steps
 from retrieval.decisions.review import Item, PlacedMark, Review
 from retrieval.decisions.taxonomy import Taxon
 from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name

@@ -8,6 +8,7 @@ from typing import TypeVar
 from retrieval.base.words import counted
 from retrieval.decisions.cover_scale import SCALES, TypedCover
 from retrieval.decisions.kinds import (
+    AboutSpecies,
     Accepted,
     Added,
     Answered,
@@ -26,6 +27,8 @@ from retrieval.decisions.kinds import (
     Rejected,
     Sampled,
     SampleGivenUp,
+    SpeciesRemoved,
+    SpeciesRenamed,
     Unmarked,
     Unnoted,
     Verdict,
@@ -91,9 +94,11 @@ def with_outcome(step: Step, by_photo: Mapping[str, Sequence[Decision]], reviews
     return replace(step, caveat=caveats[0] + more) if caveats else step
 
 
-def turned_back(step: Step, is_undo: bool, before: Mapping[str, Review], after: Mapping[str, Review]) -> Step:
+def turned_back(
+    step: Step, is_undo: bool, before: Mapping[str, Review], after: Mapping[str, Review], is_about_species: bool
+) -> Step:
     """An undo or a redo, which is said to have happened only if something that people see has changed."""
-    if all(_standing(before[photo]) == _standing(after[photo]) for photo in step.photos):
+    if not is_about_species and all(_standing(before[photo]) == _standing(after[photo]) for photo in step.photos):
         return replace(step, verb=_NOTHING_CHANGED)
     return replace(step, verb="Undone" if is_undo else "Redone")
 
@@ -146,6 +151,12 @@ def conflict_text(conflict: Conflict) -> str:
     return f"Working apart, {told}. {advice} to settle this."
 
 
+def species_change(change: Decision) -> str:
+    if isinstance(change, SpeciesRenamed):
+        return f"{change.instead_of} {'merged into' if change.is_merge else 'renamed to'} {change.name}"
+    return f"{change.name} {'removed' if isinstance(change, SpeciesRemoved) else 'brought back'}"
+
+
 def _figure(cover: TypedCover) -> str:
     return f"{SCALES[cover.scale].title} class {cover.cover_class}" if cover.cover_class else f"{cover.percent:g}%"
 
@@ -167,6 +178,8 @@ def _description(decisions: Sequence[Decision], photos: Sequence[str]) -> str:
         )
     if answered := last(Answered):
         return f"the answer {answered.name or CANT_TELL} for {where}"
+    if change := last(AboutSpecies):
+        return species_change(change)
     if codes := each(CodeMapped):
         return f"the meaning of {counted(len(codes), 'code')}"
     if rounds := each(PointsDrawn):

@@ -135,7 +135,10 @@ class Analyst:
             return weighed() if is_fickle else ensemble.memory.get(key, weighed, version)
 
         lists = list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))
-        outcomes = [*outcomes_of(lists, threshold), *answered_guesses(visits, self._reviews, ensemble.column_of)]
+        outcomes = [
+            *outcomes_of(lists, threshold),
+            *answered_guesses(visits, self._reviews, ensemble, ensemble.column_of),
+        ]
         return replace(lessons, offsets=Offsets(outcomes, len(ensemble.species), threshold)) if outcomes else lessons
 
 

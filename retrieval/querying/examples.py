@@ -18,6 +18,7 @@ from retrieval.decisions.review import Review, Reviews
 from retrieval.index.marks import StoredMark
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.observing import Observation, Observer
+from retrieval.querying.upgrading import earlier_features
 from retrieval.recognition.labelled import Marks, Verdicts
 from retrieval.recognition.survey_sample import SurveySample
 from retrieval.results.photo import Photo
@@ -27,7 +28,7 @@ from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.patches import narrowed
 from retrieval.tiling.settings import Tiles
-from retrieval.tiling.surface import GREEN, Features
+from retrieval.tiling.surface import Features
 
 _PLACES_A_PHOTO = 128
 _CROP_SHARE = 0.25
@@ -63,7 +64,7 @@ class Gatherer:
         decided = set()
         for review in [] if self._member else [reviews[photo] for photo in photos]:
             found |= dict(self._decided(review, (undecided or {}).get(review.latest.quadrat_id, ())))
-            # A decision of format 1 does not say where its mark is, and then the index does.
+            # Where a decision does not say where its mark is, the index does.
             history = review.mark_history.items()
             decided |= {hash for hash, said in history if hash in found or not isinstance(said.decision, Marked)}
         found |= dict(self._stored(decided))
@@ -180,16 +181,15 @@ class Gatherer:
         return self._ensemble.is_plant_on_map(species.name, species.background)
 
     def _is_current(self, hash: str) -> bool:
-        """Whether the index holds all of the mark's features. Earlier releases stored fewer."""
+        """Whether the index holds all of the mark's features."""
         return hash in self._index.contexts
 
     def _stored_features(self, hash: str) -> Features | None:
-        if hash not in self._index.looks:
+        index = self._index
+        stored = (index.contexts[hash], *index.looks[hash]) if self._is_current(hash) else earlier_features(index, hash)
+        if stored is None:
             return None
-        patch, colour = self._index.looks[hash]
-        if colour is None:  # in format 2, its length was 1 and the share of it that was green
-            colour, patch = np.array([2 * GREEN * (np.linalg.norm(patch) - 1), np.nan, np.nan]), unit(patch)
-        context = self._index.contexts.get(hash, self._index.crops[hash])
+        context, patch, colour = stored
         return Features(unit(narrowed(context))[None], narrowed(patch)[None], np.array([colour]))
 
     def _observed(

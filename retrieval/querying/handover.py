@@ -11,7 +11,7 @@ from retrieval.survey.survey import Survey
 
 def survey_to_move(path: Path, old: Path, new: Path) -> Survey:
     """Its marks and names are those of its own index, so no other will do."""
-    survey = Survey.load(path)
+    survey = Survey.load_to_change(path)
     if Path(survey.index).resolve() not in (old.resolve(), new.resolve()):
         raise RetrievalError(f"{path} uses the index {survey.index}, not {old}.")
     survey.reviews()  # refuses a survey that has lost its decisions

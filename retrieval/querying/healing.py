@@ -1,4 +1,4 @@
-"""Bringing an index's marks into line with the decisions, which are the only truth about them."""
+"""Bringing an index's marks and species into line with the decisions, which are the only truth about them."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -10,9 +10,12 @@ from retrieval.base.progress import log
 from retrieval.building.build import changing
 from retrieval.building.marks import add_drawn
 from retrieval.building.removal import drop_marks
-from retrieval.decisions.kinds import Decision, Marked, MarkRemoved
+from retrieval.building.species_changes import SpeciesChange, follow, is_in_line
+from retrieval.decisions.file import Log
+from retrieval.decisions.kinds import Decision, Marked, MarkRemoved, SpeciesRemoved, SpeciesRenamed
 from retrieval.decisions.review import Reviews
 from retrieval.embedding.embedder import Embedder
+from retrieval.index.manifest import Manifest, read_manifest
 from retrieval.index.marks import MarksByPhoto, stored_marks
 from retrieval.index.snapshot import Snapshot
 from retrieval.references.marks import Mark
@@ -59,6 +62,30 @@ def differences(survey: Survey, reviews: Reviews, snapshot: Snapshot) -> Differe
                     Mark(mark.box, mark.name, mark.background, mark.reviewer or None, hash=hash, turn=mark.turn)
                 )
     return found
+
+
+def are_species_in_line(manifest: Manifest, decisions: Log) -> bool:
+    return is_in_line(manifest, *_species_changes(decisions))
+
+
+def heal_species(root: Path, decisions: Log) -> bool:
+    """Apply the renames, merges and removals that stand, and take back the others. Returns whether any were."""
+    if are_species_in_line(read_manifest(root), decisions):
+        return False
+    with changing(root, wait=_WAIT_SECONDS) as update:
+        follow(update.writer, *_species_changes(decisions))
+    return True
+
+
+def _species_changes(decisions: Log) -> tuple[list[SpeciesChange], set[str]]:
+    """Those that stand, and the ids of all."""
+    wanted = [
+        SpeciesChange(entry.step, change.instead_of, new_name=change.name)
+        if isinstance(change := entry.decision, SpeciesRenamed)
+        else SpeciesChange(entry.step, change.name, is_removal=isinstance(change, SpeciesRemoved))
+        for entry in decisions.species_changes
+    ]
+    return wanted, {entry.step for entry in decisions.project_entries}
 
 
 def heal_marks(embedder: Embedder, root: Path, survey: Survey, reviews: Reviews) -> None:

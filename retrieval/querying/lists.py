@@ -40,9 +40,13 @@ def species_lists(
 
 
 def answered_guesses(
-    visits: Sequence[Visit], reviews: Reviews, column_of: Callable[[str], int | None]
+    visits: Sequence[Visit], reviews: Reviews, ensemble: Ensemble, column_of: Callable[[str], int | None]
 ) -> list[Outcome]:
-    """A guess that is wrong at its best place in a photo is evidence that the species is absent, but no proof."""
+    """A guess that is wrong at its best place in a photo is evidence that the species is absent, but no proof.
+
+    Only species with reference photos count. The scores of the others move so much with each mark that an earlier
+    score says little about today's.
+    """
     outcomes = []
     for visit in visits:
         for review in (reviews[photo] for photo in visit.photos if photo in reviews):
@@ -50,6 +54,7 @@ def answered_guesses(
                 continue  # its list says the same
             present = {verdict.name for verdict in review.present}
             for answer in review.answers:
-                if answer.mark and answer.score is not None and (column := column_of(answer.guess)) is not None:
+                column = column_of(answer.guess) if ensemble.has_photos_of(answer.guess) else None
+                if answer.mark and answer.score is not None and column is not None:
                     outcomes.append(Outcome(visit.id, column, answer.score, answer.guess in present, _MISS_RATE))
     return outcomes

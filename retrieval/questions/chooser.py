@@ -151,7 +151,7 @@ class Chooser:
         recogniser = Recogniser(marks, verdicts, sample, columns.get, has_photos, nothing, settings, self._patch_model)
         threshold = threshold_of(self._recipe)
         directions = recogniser.directions(marks.features.contexts)
-        outcomes = answered_guesses(visits, reviews, columns.get)
+        outcomes = answered_guesses(visits, reviews, self._ensemble, columns.get)
         offsets = Offsets(outcomes, len(names), threshold) if outcomes else None
         self._labels = Labels(recogniser, names, columns, directions, marks.names, is_species, threshold, offsets)
         self._whitening = sample.context_whitening

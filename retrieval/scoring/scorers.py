@@ -11,6 +11,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.stage import Stage
 from retrieval.index.manifest import HEAD, MLP, TRIPLET
 from retrieval.scoring.own_stages import OwnScorer
+from retrieval.scoring.upgrading import upgraded_scorer
 
 if TYPE_CHECKING:
     from retrieval.index.reference_vectors import ReferenceVectors
@@ -74,10 +75,7 @@ class Combined(Stage):
     @model_validator(mode="before")
     @classmethod
     def _upgraded(cls, fields: object) -> object:
-        """Recipes of version 0.3 may hold the settings of two rules that the learner has replaced."""
-        if isinstance(fields, dict):
-            return {key: value for key, value in fields.items() if key not in ("agreement", "marks")}
-        return fields
+        return upgraded_scorer(fields)
 
     def __call__(self, index: "SearchIndex", vectors: Floats) -> Floats:
         """By single-plant photos alone. Marks join in later, through the recogniser."""

@@ -14,3 +14,10 @@ def upgraded_recipe(fields: dict[str, Any]) -> dict[str, Any]:
     moved = {key: value for key, value in learn.items() if key in _MOVED_TO_COVER}
     kept = {key: value for key, value in learn.items() if key not in (*_MOVED_TO_COVER, *_GONE_FROM_LEARN)}
     return fields | {"learn": kept, "cover": moved | cover}
+
+
+def upgraded_scorer(fields: object) -> object:
+    """The combined scorer of version 0.3 had the settings of two rules that the recogniser has replaced."""
+    if isinstance(fields, dict):
+        return {key: value for key, value in fields.items() if key not in ("agreement", "marks")}
+    return fields

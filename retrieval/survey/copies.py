@@ -39,9 +39,8 @@ def take_in_conflicted_copies(survey: SurveyContents, decisions: Decisions) -> l
                 continue
             if "conflict" in path.name.casefold():
                 steps = len(take_in(survey, decisions, other))
-                log.warning(
-                    "Decisions taken in from the conflicted copy %s: %d. It can now be deleted.", path.name, steps
-                )
+                advice = " It can now be deleted." if decisions.path.parent == path.parent else ""
+                log.warning("Decisions taken in from the conflicted copy %s: %d.%s", path.name, steps, advice)
             else:
                 doubtful.append(path)
                 cause = f"{path.name} holds decisions that this copy lacks."

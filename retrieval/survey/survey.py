@@ -18,7 +18,7 @@ from retrieval.inputs.names import name_key
 from retrieval.results.photo import Photo
 from retrieval.survey import upgrading
 from retrieval.survey.contents import SURVEY_FORMAT, SurveyContents
-from retrieval.survey.copies import take_in_conflicted_copies
+from retrieval.survey.copies import copies_beside, read_copy, take_in_conflicted_copies
 from retrieval.survey.relinking import find_again, fingerprints
 
 _BEGINNING = b'{"format":'
@@ -55,7 +55,10 @@ class Survey(SurveyContents):
         """The decisions beside the saved survey, under the names that its index has now."""
         if not self.saved_as:
             return Reviews(self.taxonomy())
-        take_in_conflicted_copies(self, decisions := self.decisions)
+        decisions = self.decisions
+        if copies_beside(Path(self.saved_as)):
+            decisions = read_copy(decisions.path)  # only a project takes them in for good
+            take_in_conflicted_copies(self, decisions)
         return self.reviews_under(decisions)
 
     def without_hidden(self, reviews: Reviews | None = None) -> "Survey":
@@ -66,12 +69,17 @@ class Survey(SurveyContents):
         return shown
 
     @classmethod
-    def load(cls, path: str | Path, *, leave_as_is: bool = False) -> "Survey":
-        """Paths follow the survey if its folder was moved or copied.
+    def load(cls, path: str | Path) -> "Survey":
+        """Read a survey, and write nothing. Paths follow it if its folder was moved or copied."""
+        return cls._read(path, may_upgrade=False)
 
-        One of an earlier release is upgraded, with its decisions. With `leave_as_is`, or in a folder that can't be
-        written to, copies are upgraded instead.
-        """
+    @classmethod
+    def load_to_change(cls, path: str | Path) -> "Survey":
+        """As `load`, but one of an earlier release is upgraded on disk, with its decisions, if it can be written."""
+        return cls._read(path, may_upgrade=True)
+
+    @classmethod
+    def _read(cls, path: str | Path, may_upgrade: bool) -> "Survey":
         content, path = Path(path).read_bytes(), Path(path).resolve()
         try:
             if (found := _Header.model_validate_json(content).format) > SURVEY_FORMAT and b'"plots"' in content:
@@ -89,7 +97,7 @@ class Survey(SurveyContents):
         survey._follow(stored_path(survey.saved_as) if survey.saved_as else upgrading.former_path(survey, path), path)
         survey.saved_as = str(path)
         if upgrading.needs_upgrade(survey):
-            if leave_as_is or not os.access(path.parent, os.W_OK):
+            if not (may_upgrade and os.access(path.parent, os.W_OK)):
                 survey._copied_decisions = upgrading.scratch_copy(path.with_name(FILE_NAME))
             upgrading.upgrade(survey, survey.decisions)
             survey.format = SURVEY_FORMAT
@@ -155,6 +163,8 @@ class Survey(SurveyContents):
         """Write it back to its own file, with the same photos. This is the quick way for whoever has it open."""
         if any(photo.status == "blind" for photo in self.plots):
             raise RetrievalError("This copy of the survey lacks the results of its blind sample, so it can't be saved.")
+        if self._copied_decisions:  # it was read from an earlier format, and its decisions have to follow
+            self._copied_decisions = Survey.load_to_change(self.saved_as)._copied_decisions
         write_whole(Path(self.saved_as), self.model_dump_json().encode())
 
     def meant_for(self, path: Path, force: bool = False) -> None:
@@ -202,7 +212,7 @@ class Survey(SurveyContents):
         check_writable(path)
         if path.exists() and path.stat().st_size:
             try:
-                return Survey.load(path)
+                return Survey.load_to_change(path)
             except DamagedSurveyError:
                 log.warning("%s was cut short or damaged, and is made anew.", path)
             except NotASurveyError:

@@ -8,13 +8,15 @@ from pydantic import BaseModel, Field
 
 from retrieval.api import Index
 from retrieval.base.words import counted
-from retrieval.project.restoring import restore_species
+from retrieval.project.project import Project
+from retrieval.project.restoring import add_photos_again, folders_to_restore
 from retrieval.project.set_up import can_have_built_in_species, unserved_names
 from retrieval.project.settings import path_in
 from retrieval.results.photo import Reference
 from retrieval.web.actions import Name
 from retrieval.web.app import App
 from retrieval.web.jobs import Job
+from retrieval.web.review_routes import reviewer_of_tab
 from retrieval.web.views import Json, reference_view
 
 _MOST_AT_ONCE = 200
@@ -24,6 +26,7 @@ _AUDIT_PAIRS = ("doubtful", "duplicates", "confused")
 class _Removal(BaseModel):
     references: list[str] = Field(default_factory=list)
     species: Name = ""
+    force: bool = False
 
 
 class _Restoring(BaseModel):
@@ -35,6 +38,7 @@ class _Renaming(BaseModel):
     name: Name
     to: Name
     merge: bool = False
+    force: bool = False
 
 
 def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
@@ -44,6 +48,10 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     def show(reference: Reference) -> Json:
         shown[reference.hash] = reference
         return reference_view(reference)
+
+    def own_project() -> Project | None:
+        """Until there is a survey, only the index can be changed."""
+        return app.open.project.under_name(reviewer_of_tab(app)) if app.has_survey else None
 
     def change(kind: str, title: str, edit: Callable[[Index], str]) -> Json:
         def work(_: Job) -> str:
@@ -103,7 +111,11 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
         # Only hashes that the page was shown, since `remove` would also take a path and read it.
         hashes = [hash for hash in asked.references if hash in shown]
 
+        project = own_project()
+
         def edit(index: Index) -> str:
+            if asked.species and project:
+                return f"{project.remove_species(asked.species, force=asked.force).message} No file was deleted."
             count = index.remove(asked.species or (), photos=hashes)
             return f"Removed {asked.species or counted(count, 'reference')} from the index. No file was deleted."
 
@@ -113,9 +125,13 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     def restore() -> Json:
         asked = _Restoring.model_validate(request.get_json())
 
+        project = own_project()
+
         def edit(index: Index) -> str:
             given, roots = path_in(app.folder, asked.folder), app.settings().reference_folders(app.folder)
-            return restore_species(index, asked.species, app.files if app.has_survey else None, given, roots)
+            if project:
+                return project.restore_species(asked.species, given, roots=roots, score=False)
+            return add_photos_again(index, *folders_to_restore(index, asked.species, None, given, roots), None)
 
         return change("restore", "Bringing a species back", edit)
 
@@ -123,7 +139,11 @@ def reference_routes(app: App, shown: dict[str, Reference]) -> Blueprint:
     def rename() -> Json:
         asked = _Renaming.model_validate(request.get_json())
 
+        project = own_project()
+
         def edit(index: Index) -> str:
+            if project:
+                return project.rename(asked.name, asked.to, merge=asked.merge, force=asked.force).message
             index.rename(asked.name, asked.to, merge=asked.merge)
             stored = index.search_index.snapshot.species.require(asked.to).name
             return f"{asked.name} is now {stored}, in the index and in every photo."

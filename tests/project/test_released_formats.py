@@ -46,7 +46,7 @@ def test_every_decision_is_exported_as_before():
 
 
 def test_it_can_be_read_and_left_as_it_is():
-    export(Survey.load("survey.json", leave_as_is=True), "long.csv", by="photo")
+    export(Survey.load("survey.json"), "long.csv", by="photo")
     assert as_released("long.csv") == as_released("exported/long.csv")
     for name in ("survey.json", "review-decisions.sqlite", "index/manifest.json"):
         assert Path(name).read_bytes() == (RELEASED / name).read_bytes()

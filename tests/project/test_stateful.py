@@ -1,11 +1,14 @@
-"""Two reviewers on two copies do anything in any order, and are killed at any write."""
+"""Two reviewers on two copies do anything in any order, and are killed at any write, and have clocks that differ."""
 
 import os
 import shutil
+import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from hypothesis import HealthCheck, settings
@@ -17,10 +20,11 @@ from retrieval.base import files
 from retrieval.decisions import file as decisions
 from retrieval.survey.records import photo_cover
 from tests.project.meadow import LEFT_HALF, PHOTOS, QUARTERS, make_meadow
-from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA
+from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, plot_image, save
 
 sides, photos = st.sampled_from("AB"), st.sampled_from(list(PHOTOS))
 names = st.sampled_from([POA, POPPY, GENTIAN, CALTHA, VIOLA])
+new_names = st.sampled_from([POA, GENTIAN, "Nova prima", "Nova secunda"])
 actions = st.one_of(
     st.tuples(st.sampled_from(["accept", "reject"]), photos, names),
     st.tuples(st.just("correct"), photos, names, names),
@@ -28,6 +32,8 @@ actions = st.one_of(
     st.tuples(st.just("set_frame"), photos, st.sampled_from([LEFT_HALF, None])),
     st.tuples(st.just("mark"), photos, st.sampled_from(QUARTERS), names),
     st.tuples(st.just("finish"), photos),
+    st.tuples(st.just("merge"), names, new_names),
+    st.tuples(st.sampled_from(["remove", "restore_species"]), names),
     st.tuples(st.sampled_from(["undo", "redo", "rescore"])),
 )
 
@@ -49,7 +55,7 @@ class Season(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.root = Path(mkdtemp(dir=".")).resolve()
-        self.projects, self.checked = {}, {}
+        self.projects, self.checked, self.skew = {}, {}, {"A": 0, "B": 0}
         for side in "AB":
             shutil.copytree("meadow", self.root / side)
             self.reopen(side)
@@ -67,8 +73,14 @@ class Season(RuleBasedStateMachine):
 
     def attempt(self, side, action, *arguments):
         before = self.steps(side)
+        project = self.projects[side]
+        methods = {
+            "merge": partial(project.rename, merge=True, force=True),
+            "remove": partial(project.remove_species, force=True),
+        }
         try:
-            getattr(self.projects[side], action)(*arguments)
+            with patch.object(decisions, "time", SimpleNamespace(time_ns=lambda: time.time_ns() + self.skew[side])):
+                (methods.get(action) or getattr(project, action))(*arguments)
         except RetrievalError:
             assert self.steps(side) == before
             return False
@@ -117,8 +129,8 @@ class Season(RuleBasedStateMachine):
             self.projects[side].rescore()
         self.reopen(side)
 
-    @rule(side=sides, old=names, new=st.sampled_from([POA, GENTIAN, "Nova prima", "Nova secunda"]))
-    def rename(self, side, old, new):
+    @rule(side=sides, old=names, new=new_names)
+    def rename_in_the_index_itself(self, side, old, new):
         with suppress(RetrievalError):
             Index.open(self.root / side / "index").rename(old, new, merge=True)
 
@@ -134,11 +146,42 @@ class Season(RuleBasedStateMachine):
         project.rescore()
         assert results(project.survey) == before
 
+    @rule(side=sides, days=st.sampled_from([-400, 400]))
+    def set_the_clock_wrong(self, side, days):
+        self.skew[side] = days * 86_400 * 10**9
+
+    @rule(side=sides, old=names, new=new_names, is_undone=st.booleans())
+    def merge(self, side, old, new, is_undone):
+        if self.attempt(side, "merge", old, new) and is_undone:
+            assert self.attempt(side, "undo")
+
+    @rule(side=sides, name=names)
+    def remove(self, side, name):
+        self.attempt(side, "remove", name)
+
+    @rule(side=sides)
+    def add_a_season(self, side):
+        folder = Path(mkdtemp(dir=self.root / side / "photos"))
+        seed = len(self.projects[side].survey.plots)
+        save(plot_image(GENTIAN, POPPY, seed=seed, size=(160, 128)), folder / f"later-{seed}.jpg")
+        assert self.projects[side].add_season(folder) == [f"later-{seed}"]
+
+    @rule(side=sides, share=st.floats(0.05, 0.99))
+    def sync_half_a_file(self, side, share):
+        theirs = self.root / ("B" if side == "A" else "A") / decisions.FILE_NAME
+        if theirs.exists():
+            before, content = self.steps(side), theirs.read_bytes()
+            half = self.root / side / "review-decisions (conflicted copy).sqlite"
+            half.write_bytes(content[: int(share * len(content))])
+            self.reopen(side)
+            half.unlink()
+            assert self.steps(side) == before
+
     @rule(first=sides)
     def combine(self, first):
         second = "B" if first == "A" else "A"
         for side, other in ((first, second), (second, first), (first, second)):
-            taken = self.projects[side].combine(self.root / other)
+            taken = self.projects[side].combine(self.root / other, force=True)
             self.acknowledged[side] |= self.acknowledged[other]
         assert not taken.steps
         said = [
@@ -163,7 +206,8 @@ class Season(RuleBasedStateMachine):
                 continue
             fresh = Project.open(shutil.copytree(folder, Path(mkdtemp(dir=self.root), "copy")) / "survey.json")
             index, key = fresh.index(), fresh.review("a").taxonomy.key
-            wanted = {(mark.hash, key(mark.name)) for id in PHOTOS for mark in fresh.review(id).marks}
+            marks, snapshot = [mark for id in PHOTOS for mark in fresh.review(id).marks], index.search_index.snapshot
+            wanted = {(mark.hash, key(mark.name)) for mark in marks if not snapshot.is_shelved(mark.hash, mark.name)}
             codes = {one.code: one.name for one in index.species()}
             assert {(one.hash, key(codes[one.species])) for one in index.search_index.marks} == wanted
             assert [fresh.review(id).verdicts for id in PHOTOS] == [project.review(id).verdicts for id in PHOTOS]
