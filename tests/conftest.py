@@ -19,6 +19,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests are the browser's. If they came last, one worker would end up waiting for the other."""
+    items.sort(key=lambda item: item.path.parent.name != "web")
+
+
 def pytest_collection_finish():
     gc.freeze()  # else each full collection walks through all of torch
     gc.set_threshold(20_000)
