@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Mask, total_variance
+from retrieval.base.arrays import Floats, Ints, Mask, total_variance
 from retrieval.base.logistic_regression import LogisticRegression
 from retrieval.frames.geometry import side_lines
 from retrieval.tiling.surface import Surface
@@ -16,14 +16,14 @@ _WIDEST_BAR = 8
 _PROFILE_STEP = 0.25
 _ROUNDS = 2
 _NEGATIVES_A_PHOTO = 1000
-_PENALTY = 0.01
+_PENALTY = 0.003
 
 
 class PlacedPatches(NamedTuple):
     """The patches of a framed photo, as rows."""
 
     vectors: Floats
-    sides: Floats  # the number of the side that each is nearest to
+    sides: Ints  # the number of the side that each is nearest to
     distances: Floats  # outward from that side
 
     @classmethod
@@ -68,7 +68,7 @@ class BarClassifier:
         is_bar = np.arange(len(features)) < len(features) - len(others)
         weights = np.where(is_bar, 1 / is_bar.sum(), 1 / len(others))
         # Scaled by the variance, the penalty means the same for any model.
-        penalty = _PENALTY * total_variance(features) / 10 + 1e-9
+        penalty = _PENALTY * total_variance(features) + 1e-9
         self._regression = LogisticRegression(penalty).fit(features, is_bar, weights)
 
     def _bar_patches(self, photo: PlacedPatches) -> Floats:

@@ -14,7 +14,9 @@ _COLOUR_BINS = 8
 class Edge(NamedTuple):
     normal: Floats
     offset: float
-    sharpness: float  # 1 where all that is just outside has the bar's colours, and nothing just inside has
+    # 1 where all that is just outside has the bar's colours, and nothing just inside has. It is that of the fainter
+    # half of the side, since a line that is seen at one end only may be anywhere at the other.
+    sharpness: float
 
 
 def inner_edge(colours: Floats, probabilities: Floats, corners: Floats, side: int, patch_side: float) -> Edge:
@@ -43,12 +45,13 @@ def inner_edge(colours: Floats, probabilities: Floats, corners: Floats, side: in
     moves = np.arange(-reach, reach + 1)
     at_start, at_stop = (grid.ravel() for grid in np.meshgrid(moves, moves))
     lines = np.rint(np.outer(at_start, 1 - shares) + np.outer(at_stop, shares)).astype(int)
-    scores = rises[np.arange(_STEPS_ALONG), lines + 2 * reach - depth].mean(axis=1)
-    best = scores.argmax()
+    along_lines = rises[np.arange(_STEPS_ALONG), lines + 2 * reach - depth]
+    best = along_lines.mean(axis=1).argmax()
 
     ends = np.array([start + at_start[best] * normal, stop + at_stop[best] * normal])
     normals, offsets = side_lines(ends)
-    return Edge(normals[0], offsets[0], float(scores[best]))
+    halves = along_lines[best].reshape(2, -1).mean(axis=1)
+    return Edge(normals[0], offsets[0], float(halves.min()))
 
 
 def _bar_by_colour(colours: Floats, probabilities: Floats) -> Floats:

@@ -10,7 +10,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.frames.bars import BarClassifier, PlacedPatches, is_just_outside
 from retrieval.frames.edges import inner_edge
 from retrieval.frames.geometry import box_corners, corners_between, side_lines
-from retrieval.frames.outline import Outline, best_outline
+from retrieval.frames.outline import best_outline
 from retrieval.tiling.frame import Corners, checked_corners
 from retrieval.tiling.surface import Surface
 
@@ -18,12 +18,21 @@ _CELLS_A_PATCH = 2  # of the grid on which the outline is sought
 _BACKGROUND_A_PHOTO = 200
 # These two are shares of what the placed frames have.
 _LEAST_AREA = 0.3
-_LEAST_SUPPORT = 0.3
+_LEAST_SHARPNESS = 0.25
+_FAINTEST = 0.1  # placed frames that are less sharp have no bars to speak of, and must not make noise look like one
 
 
 class FoundFrame(NamedTuple):
     corners: Corners | None  # None where no frame was found
     confidence: float  # from 0 to 1; it orders photos, and is no probability
+
+
+_NO_FRAME = FoundFrame(None, 0.0)
+
+
+class _Sides(NamedTuple):
+    corners: Floats  # (4, 2), in the photo's pixels
+    sharpness: Floats  # of each side's edge, which is 0 where the photo's own edge stands in for it
 
 
 class FrameFinder:
@@ -40,56 +49,46 @@ class FrameFinder:
         background = [patches[0].vectors[:0], *map(_middle_patches, others)]
         self._bars = BarClassifier().fit(patches, np.concatenate(background))
         self._least_area = _LEAST_AREA * min(_area_share(surface, corners) for surface, corners in placed)
-        outlines = [self._outline(surface, self._bars.predict_proba(surface.patches)) for surface, _ in placed]
-        supports = [outline.supports.mean() for outline in outlines if outline]
-        self._usual_support = max(float(np.median(supports or 1)), 1e-6)
+        refound = [self._fitted_sides(surface) for surface, _ in placed]
+        sharpness = [np.median(sides.sharpness) for sides in refound if sides]
+        self._usual_sharpness = max(float(np.median(sharpness or [1])), _FAINTEST)
         return self
 
     def predict(self, surface: Surface) -> FoundFrame:
         """The corners are in the photo's pixels."""
-        probabilities = self._bars.predict_proba(surface.patches)
-        outline = self._outline(surface, probabilities)
-        if outline is None:
-            return FoundFrame(None, 0.0)
-        supports = outline.supports / self._usual_support
-        if np.median(supports) < _LEAST_SUPPORT:
-            return FoundFrame(None, 0.0)
-        corners, _ = _sharpened(surface, probabilities, outline)
+        if (sides := self._fitted_sides(surface)) is None:
+            return _NO_FRAME
+        sharpness = (sides.sharpness / self._usual_sharpness).clip(0, 1)
+        if np.median(sharpness) < _LEAST_SHARPNESS:
+            return _NO_FRAME
         try:
-            checked = checked_corners(corners.round(1).tolist())
+            corners = checked_corners(sides.corners.round(1).tolist())
         except RetrievalError:
-            return FoundFrame(None, 0.0)
-        return FoundFrame(checked, float((supports.min() + supports.mean()).clip(0, 2) / 2))
+            return _NO_FRAME
+        # One wrong side makes a wrong frame. The others only order the frames that have one beyond the photo.
+        return FoundFrame(corners, float(0.9 * sharpness.min() + 0.1 * sharpness.mean()))
 
-    def _outline(self, surface: Surface, probabilities: Floats) -> Outline | None:
-        """In the photo's pixels."""
+    def _fitted_sides(self, surface: Surface) -> _Sides | None:
         lattice = surface.lattice
-        step = max(round(_patch_pixels(surface) / _CELLS_A_PATCH), 1)
-        cells = lattice.to_pixels(probabilities)[step // 2 :: step, step // 2 :: step]
-        outline = best_outline(cells, _CELLS_A_PATCH + 1, self._least_area)
-        return outline and outline._replace(corners=outline.corners * step * _pixel_size(surface))
-
-
-def _sharpened(surface: Surface, probabilities: Floats, outline: Outline) -> tuple[Floats, Floats]:
-    """The corners, and the sharpness of each side."""
-    corners = outline.corners / _pixel_size(surface)
-    pixels = surface.lattice.to_pixels(probabilities)
-    normals, offsets = side_lines(corners)
-    sharpness = np.zeros(4)
-    for side in np.flatnonzero(outline.supports > 0).tolist():
-        edge = inner_edge(surface.colours, pixels, corners, side, _patch_pixels(surface))
-        normals[side], offsets[side], sharpness[side] = edge
-    return corners_between(normals, offsets) * _pixel_size(surface), sharpness
+        probabilities = lattice.to_pixels(self._bars.predict_proba(surface.patches))
+        patch_side = len(lattice.pixel_x) / len(lattice.x)
+        cell_side = max(round(patch_side / _CELLS_A_PATCH), 1)
+        cells = probabilities[cell_side // 2 :: cell_side, cell_side // 2 :: cell_side]
+        if (outline := best_outline(cells, _CELLS_A_PATCH + 1, self._least_area)) is None:
+            return None
+        corners = outline.corners * cell_side
+        normals, offsets = side_lines(corners)
+        sharpness = np.zeros(4)
+        for side in np.flatnonzero(outline.has_bar).tolist():
+            edge = inner_edge(surface.colours, probabilities, corners, side, patch_side)
+            normals[side], offsets[side], sharpness[side] = edge
+        return _Sides(corners_between(normals, offsets) * _pixel_size(surface), sharpness)
 
 
 def _pixel_size(surface: Surface) -> Floats:
     """The width and height of one of the surface's pixels, in the photo's."""
     lattice = surface.lattice
     return np.array([lattice.width / len(lattice.pixel_x), lattice.height / len(lattice.pixel_y)])
-
-
-def _patch_pixels(surface: Surface) -> float:
-    return len(surface.lattice.pixel_x) / len(surface.lattice.x)
 
 
 def _area_share(surface: Surface, corners: Corners) -> float:

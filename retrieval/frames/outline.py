@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retrieval.base.arrays import Floats, Ints
+from retrieval.base.arrays import Floats, Ints, Mask
 from retrieval.frames.geometry import box_corners, crossings, side_lines, values_at
 
 _ANGLES = np.radians(np.arange(0, 360, 1.5))
@@ -17,7 +17,7 @@ _LEAST_VOTE = 0.1
 
 class Outline(NamedTuple):
     corners: Floats  # (4, 2)
-    supports: Floats  # for each side, the mean probability just outside it less that just inside; 0 on the image's edge
+    has_bar: Mask  # for each side; one that has none is the image's edge
 
 
 def best_outline(probabilities: Floats, depth: int, least_area: float) -> Outline | None:
@@ -55,7 +55,7 @@ def best_outline(probabilities: Floats, depth: int, least_area: float) -> Outlin
     first, last = (ends.clip(-reach, reach).astype(int) + reach for ends in (starts, stops))
     totals = running[sides, last] - running[sides, first]
     best = np.where(is_possible, totals.sum(axis=1), -np.inf).argmax()
-    return Outline(corners[best], totals[best] / (stops - starts)[best])
+    return Outline(corners[best], ~is_edge[sides[best]])
 
 
 def _contrasts(probabilities: Floats, points: Floats, normals: Floats, depth: int) -> Floats:

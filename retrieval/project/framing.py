@@ -17,7 +17,7 @@ from retrieval.tiling.frame import Corners, checked_corners, misses
 from retrieval.tiling.surface import Surface
 
 _SHAPE_TOLERANCE = 0.02
-_MOST_EXAMPLES = 24
+_MOST_EXAMPLES = 16
 
 
 class Framing(ProjectCore):

@@ -96,7 +96,7 @@ export function card(photo, { isEnlarged, toggleSize, onPicture }) {
       "figcaption",
       h("span.name", { title: id }, id),
       status(photo),
-      button(".small.toggle", corners ? "Has no frame" : "Has a frame", () => toggleFrame(photo)),
+      button(".small.toggle", corners ? "Has no frame" : "Add a frame", () => toggleFrame(photo)),
       button(".small.size", isEnlarged ? "Back" : "Enlarge", toggleSize),
     ),
   );
