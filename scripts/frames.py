@@ -32,6 +32,7 @@ GOOD = 0.95
 ARCHIVE, PAGE = 600, 12
 # The seconds that are assumed for each action. A page's are for the key and for the next pictures to come.
 SECONDS = {"look": 1.0, "page": 1.0, "decide": 1.35, "click": 1.2, "drag": 2.4, "key": 0.3}
+BY_HAND = {"decide": 1, "key": 2, "drag": 4, "click": 1}  # K, the corners, Save, and the arrow to the next photo
 
 
 class Outcome(NamedTuple):
@@ -158,6 +159,7 @@ def figures(outcomes):
         ),
         f"{sum(not outcome.is_suggested for outcome in framed)} of {len(framed)}",
         f"{sum(outcome.is_suggested for outcome in unframed)} of {len(unframed)}",
+        f"{minutes(count_actions(outcomes)):.0f}",
     ]
 
 
@@ -166,7 +168,6 @@ def count_actions(outcomes):
     framed = [outcome for outcome in outcomes if outcome.overlap is not None]
     missed = [outcome for outcome in framed if outcome.overlap < GOOD]
     scale = (ARCHIVE - 2) / len(framed)
-    by_hand = {"decide": 1, "key": 2, "drag": 4, "click": 1}  # K, the corners, Save, and the arrow to the next photo
     counts = {
         "look": ARCHIVE - 2,
         "page": math.ceil((ARCHIVE - 2) / PAGE),
@@ -175,12 +176,20 @@ def count_actions(outcomes):
         "drag": scale * sum(outcome.wrong_corners for outcome in missed),
         "key": 0,
     }
-    counts = {action: round(count + 2 * by_hand.get(action, 0)) for action, count in counts.items()}
-    minutes = sum(SECONDS[action] * count for action, count in counts.items()) / 60
-    hand_minutes = ARCHIVE * sum(SECONDS[action] * count for action, count in by_hand.items()) / 60
-    early = sum(outcome.place < 0.2 for outcome in missed)
-    print(f"{early} of {len(missed)} misses are in the first fifth of their sheet's framed photos.")
-    print(f"{ARCHIVE} frames take {minutes:.1f} minutes, and {hand_minutes:.0f} by hand. The actions are {counts}.")
+    return {action: round(count + 2 * BY_HAND.get(action, 0)) for action, count in counts.items()}
+
+
+def minutes(counts):
+    return sum(SECONDS[action] * count for action, count in counts.items()) / 60
+
+
+def show_effort(outcomes):
+    places = [outcome.place for outcome in outcomes if outcome.overlap is not None and outcome.overlap < GOOD]
+    counts = count_actions(outcomes)
+    print(f"{sum(place < 0.2 for place in places)} of {len(places)} misses are in the first fifth of their sheet.")
+    print(
+        f"{ARCHIVE} frames take {minutes(counts):.1f} minutes, and {ARCHIVE * minutes(BY_HAND):.0f} by hand: {counts}"
+    )
 
 
 def main():
@@ -197,8 +206,8 @@ def main():
     everything = [outcome for outcomes in sets.values() for outcome in outcomes]
     rows = [[*names, *figures(outcomes)] for names, outcomes in {**sets, ("all", "both"): everything}.items()]
     headings = ["Bar", "Ground", "Good", "Median", "Copied: good", "Copied: median", "None found", "Found in unframed"]
-    show(rows, headings)
-    count_actions(everything)
+    show(rows, [*headings, f"Minutes for {ARCHIVE}"])
+    show_effort(everything)
     benchmark.real_quadrats()
     benchmark.time_archive(bars[0])
 

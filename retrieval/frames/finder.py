@@ -50,7 +50,7 @@ class FrameFinder:
         self._bars = BarClassifier().fit(patches, np.concatenate(background))
         self._least_area = _LEAST_AREA * min(_area_share(surface, corners) for surface, corners in placed)
         refound = [self._fitted_sides(surface) for surface, _ in placed]
-        sharpness = [np.median(sides.sharpness) for sides in refound if sides]
+        sharpness = [float(np.median(sides.sharpness)) for sides in refound if sides]
         self._usual_sharpness = max(float(np.median(sharpness or [1])), _FAINTEST)
         return self
 

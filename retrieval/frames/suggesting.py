@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from retrieval.base.arrays import one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import log, progress_bar
 from retrieval.frames.finder import FrameFinder
@@ -31,7 +32,7 @@ def suggest_frames(
                 yield surface_of(photo)
 
     suggestions = []
-    with progress_bar(len(unframed), "Finding frames") as bar:
+    with one_blas_thread(), progress_bar(len(unframed), "Finding frames") as bar:
         examples = [(surface, corners) for photo, corners in placed for surface in surfaces([photo])]
         spacing = len(unframed) // _MOST_OTHERS + 1
         finder = FrameFinder().fit(examples, surfaces(unframed[::spacing]))

@@ -1,9 +1,11 @@
 import shutil
 
 import pytest
+from PIL import Image
 
 from retrieval import Project
 from retrieval.base.errors import RetrievalError
+from retrieval.project import framing
 from tests.frames.drawn import FRAMES, SIZE, framed_image, framed_survey, overlap
 from tests.support import COLOURS, GENTIAN, save
 
@@ -30,7 +32,7 @@ def test_one_rough_frame_finds_the_rest_and_stores_nothing(folder, project, embe
     assert {path: path.read_bytes() for path in folder.glob("*.*")} == before
 
 
-def test_another_kind_of_bar_is_found_once_it_has_been_placed(folder, project):
+def test_another_kind_of_bar_is_found_once_it_has_been_placed(folder, project, monkeypatch):
     for name in ("placed", "turned"):
         save(framed_image(FRAMES[name], 9, COLOURS[GENTIAN]), folder / "more" / f"blue-{name}.png")
     project.add_season(folder / "more")
@@ -39,6 +41,19 @@ def test_another_kind_of_bar_is_found_once_it_has_been_placed(folder, project):
     frames = project.suggested_frames()
     assert overlap(frames["blue-turned"], FRAMES["turned"]) > 0.95
     assert overlap(frames["turned"], FRAMES["turned"]) > 0.95
+
+    # Frames that are accepted in bulk later don't crowd out the one that was placed singly.
+    monkeypatch.setattr(framing, "_MOST_EXAMPLES", 2)
+    project.accept_frames({photo: frames[photo] for photo in ("slanted", "turned")})
+    assert "blue-turned" in project.suggested_frames()
+
+
+def test_blank_tiny_and_narrow_photos_get_no_frame(folder, project):
+    for name, size in {"blank": SIZE, "tiny": (80, 64), "narrow": (400, 64)}.items():
+        save(Image.new("RGB", size, COLOURS["snow"]), folder / "more" / f"{name}.png")
+    project.add_season(folder / "more")
+    none_found = {photo for photo, corners, _ in project.frame_suggestions() if corners is None}
+    assert none_found == {"bare", "blank", "tiny", "narrow"}
 
 
 def test_many_frames_are_one_step(project):

@@ -12,7 +12,7 @@ import { card, cornersOf, previewUrl } from "../frames/card.js";
 const GLANCE = 400;
 const narrow = matchMedia("(max-width: 600px), (max-height: 520px)");
 const suggestions = new Latest();
-const unframed = new Resource(() => "unframed", { version: () => state.revision });
+const unframed = new Resource(() => "unframed");
 const sheet = { page: 0, enlarged: null, isAsked: false };
 let onScreen = { name: "", photos: [], shownAt: new Map() }; // a picture that failed is shown at Infinity
 
