@@ -3,21 +3,20 @@
 import hashlib
 from collections.abc import Iterable
 
-from retrieval.base.files import cache_folder
 from retrieval.tiling.cache import TileCache
 
 _FORMAT = "1"  # raise it when an entry's layout or meaning changes
-_TILE_BYTES_A_BYTE = 5
 
 
 class SearchCache(TileCache):
     """It may grow to a fifth of the tile cache's limit. A photo takes a twentieth of the room that its tiles do."""
 
+    _folder_name = "search"
+    _share = 1 / 5
+
     def __init__(self) -> None:
         self.keys_in_use: set[str] = set()  # never pushed out
         super().__init__(lambda: self.keys_in_use)
-        self.folder = cache_folder("search")
-        self._limit //= _TILE_BYTES_A_BYTE
 
 
 def cache_key(inputs: Iterable[str]) -> str:

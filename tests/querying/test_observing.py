@@ -103,6 +103,17 @@ def test_a_survey_larger_than_the_cache_resumes(index, tmp_path, monkeypatch, em
     assert whole / 8 <= embedded() <= whole * 5 / 8
 
 
+def test_with_no_limit_a_survey_larger_than_the_usual_cache_is_embedded_once(index, tmp_path, monkeypatch, embedded):
+    monkeypatch.setattr("retrieval.tiling.cache.USUAL_MEGABYTES", 0)
+    monkeypatch.setattr("retrieval.tiling.cache._MOST_UNMEASURED_BYTES", 0)
+    small, *archive = [save(plot_image(POA, seed=n), tmp_path / "plots" / f"{n}.jpg") for n in range(4)]
+    survey = index.query(archive)
+    index.query(small)
+    assert embedded()
+    index.rescore(survey)
+    assert not embedded()
+
+
 def test_a_long_run_says_how_long(index, plot, run, monkeypatch):
     monkeypatch.setattr(observing, "_LONG_RUN_SECONDS", 0)
     for number in range(3):
