@@ -4,9 +4,12 @@ import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from retrieval.decisions.taxonomy import Taxon, Taxonomy
 from retrieval.inputs.names import name_key
 from retrieval.results.cover import OUTSIDE, UNNAMED_GROUND, UNNAMED_PLANT, Cover
+from retrieval.results.packed import skimmed
 
 if TYPE_CHECKING:
     from retrieval.survey.survey import Survey
@@ -25,6 +28,11 @@ _SPECIES_COLOURS = (
     *("#e12d69", "#e100a5", "#005a78", "#a5e1ff", "#4b2d96", "#4b3cc3", "#0078c3", "#b487e1"),
 )
 _BACKGROUND_COLOURS = ("#c9a66b", "#8d99a6", "#7a4a2b", "#e8e0d0", "#a8763e", "#5c6670", "#b8b0a0", "#7d7248")
+
+
+class _RegionNames(Struct):
+    is_plant: bool
+    names: tuple[str, ...] = ()
 
 
 class Palette:
@@ -61,7 +69,8 @@ class Palette:
             indexed = [*filter(None, map(table.find, survey.checklist.species)), *indexed]
         yield from ((species.name, species.background, species.code) for species in indexed)
         # The index may be out of reach, or may not have heard yet of a mark that is on a map already.
-        regions = (region for photo in survey.plots if photo.cover for region in photo.cover.regions)
+        covers = (photo.cover for photo in survey.plots if photo.cover)
+        regions = (region for cover in covers for region in skimmed(cover.regions, _RegionNames))
         on_maps = {(name, not region.is_plant) for region in regions for name in region.names[:1]}
         next_code = max((species.code + 1 for species in indexed), default=0)
         for name, background in sorted(on_maps):

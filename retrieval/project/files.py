@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.garbage import collector_paused
 from retrieval.decisions.review import UNTAUGHT, Reviews, Stamp
 from retrieval.index.manifest import MANIFEST
 from retrieval.project.index_contents import IndexContents
@@ -114,6 +115,7 @@ class ProjectFiles:
             raise RetrievalError(f"The survey has no photo {id}.")
         return self.survey.plots[self._places[id]]
 
+    @collector_paused()
     def stamps(self) -> dict[str, Stamp]:
         """Those that the photos would get if they were scored now."""
         return self.reviews.stamps(self.survey.plots, self.contents.marks)
@@ -123,6 +125,7 @@ class ProjectFiles:
 
     def put(self, photo: Photo, scored: Survey) -> None:
         """A result from a copy of the survey counts only if no new query has changed its inputs since."""
+        photo.pack()
         with self.lock:
             id, stamp = photo.quadrat_id, scored.scored_with.get(photo.quadrat_id, UNTAUGHT)
             if self._is_same_query(scored):

@@ -5,7 +5,7 @@ import io
 import zlib
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from retrieval.base.arrays import Pixels
 from retrieval.base.errors import RetrievalError
+from retrieval.results.packed import Packable
 
 Basis = Literal["marks", "tiles"]
 Kind = Literal["species", "background", "unnamed plant", "unnamed ground"]
@@ -44,7 +45,7 @@ class Share(NamedTuple):
 class Cover(BaseModel):
     """Percentages are of the ground inside the frame."""
 
-    regions: list[Region]
+    regions: Annotated[list[Region], Packable]
     basis: dict[str, Basis]  # what the look of each name on the map was learned from
     off_list: list[str] = Field(default_factory=list)  # names that count only once they are accepted
     map: str  # a PNG of the whole photo in base64, where a pixel of value n belongs to `regions[n - 1]`

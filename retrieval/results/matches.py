@@ -1,6 +1,7 @@
 """What a search and `identify` return."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import overload
 
 import pyarrow as pa
@@ -100,7 +101,7 @@ class Identifications(BaseModel, Tabular):
     def to_arrow(self) -> pa.Table:
         """A row for each photo and guess."""
         rows = [
-            {"photo": photo, "rank": rank, "observation": result.observation, **vars(guess)}
+            {"photo": photo, "rank": rank, "observation": result.observation, **asdict(guess)}
             for result in self.results
             for photo in result.photos
             for rank, guess in enumerate(result.guesses, 1)

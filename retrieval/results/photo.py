@@ -1,9 +1,11 @@
 """What the machine reports for a photo. `--out x.json` holds these classes, field for field."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
+import msgspec
 from pydantic import BaseModel, Field
 
 from retrieval.base.results import first_few
@@ -11,7 +13,8 @@ from retrieval.photos.decode import content_hash, opened
 from retrieval.photos.exif import Capture, read_capture
 from retrieval.photos.identity import picture_identity
 from retrieval.photos.turning import Upright
-from retrieval.results.cover import Cover
+from retrieval.results.cover import Cover, Region
+from retrieval.results.packed import Packable, PackedList, skimmed
 from retrieval.tiling.frame import Corners
 
 _OF_THE_FILE = ("hash", "identity", "width", "height", "turn")
@@ -66,12 +69,14 @@ class Reference(BaseModel):
         return self.hash if self.box else f"{self.source}/{self.member}" if self.member else self.source
 
 
-class Neighbour(BaseModel):
+@dataclass(slots=True)  # a fifth of a model's size, and a survey has these two by the hundred thousand
+class Neighbour:
     reference: str  # a key of `Survey.references`
     similarity: float
 
 
-class Guess(BaseModel):
+@dataclass(slots=True)
+class Guess:
     species: str
     score: float
     species_id: str = ""
@@ -84,6 +89,14 @@ class Tile(BaseModel):
     runners_up: list[Guess] = Field(default_factory=list)
 
 
+class _NeighbourKey(msgspec.Struct):
+    reference: str
+
+
+class _TileKeys(msgspec.Struct):
+    neighbours: list[_NeighbourKey] = []
+
+
 class Finding(BaseModel):
     species: str  # empty for a result at genus level
     score: float
@@ -91,7 +104,7 @@ class Finding(BaseModel):
     genus: str = ""
     family: str = ""
     offset: float = 0  # what lists and answers have added to the log-odds of its scores
-    tiles: list[Tile] = Field(default_factory=list)  # best first
+    tiles: Annotated[list[Tile], Packable] = Field(default_factory=list)  # best first
 
     @property
     def name(self) -> str:
@@ -175,8 +188,9 @@ class Photo(BaseModel):
     @property
     def reference_keys(self) -> set[str]:
         """The references that its findings point to."""
-        tiles = [tile for found in (*self.findings, *self.off_list, *self.unsure) for tile in found.tiles]
-        return {neighbour.reference for tile in (*tiles, *self.unknown) for neighbour in tile.neighbours}
+        findings = (*self.findings, *self.off_list, *self.unsure)
+        tiles = [*self.unknown, *(tile for found in findings for tile in skimmed(found.tiles, _TileKeys))]
+        return {neighbour.reference for tile in tiles for neighbour in tile.neighbours}
 
     @property
     def has_sheet_row(self) -> bool:
@@ -188,6 +202,13 @@ class Photo(BaseModel):
 
     def with_results_of(self, other: "Photo") -> "Photo":
         return self.model_copy(update={name: getattr(other, name) for name in _RESULTS})
+
+    def pack(self) -> None:
+        """Make it small, and quick to save. It stays equal to what it was."""
+        for found in (*self.findings, *self.off_list, *self.unsure):
+            found.tiles = PackedList.of(Tile, found.tiles)  # type: ignore[assignment]
+        if self.cover:
+            self.cover.regions = PackedList.of(Region, self.cover.regions)  # type: ignore[assignment]
 
     def hidden(self) -> "Photo":
         """With nothing that the machine found."""

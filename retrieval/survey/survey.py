@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from pydantic import BaseModel, PrivateAttr, ValidationError
 
 from retrieval.base.errors import RetrievalError
-from retrieval.base.files import remove_abandoned, write_whole
+from retrieval.base.files import remove_abandoned
 from retrieval.base.overwriting import check_writable
 from retrieval.base.progress import log
 from retrieval.base.relocation import carried_along, locate, stored_path
@@ -19,6 +19,7 @@ from retrieval.results.photo import Photo
 from retrieval.survey import upgrading
 from retrieval.survey.contents import SURVEY_FORMAT, SurveyContents
 from retrieval.survey.copies import copies_beside, read_copy, take_in_conflicted_copies
+from retrieval.survey.lines import read_lines, write_lines
 from retrieval.survey.relinking import find_again, fingerprints
 
 _BEGINNING = b'{"format":'
@@ -79,12 +80,12 @@ class Survey(SurveyContents):
         return cls._read(path, may_upgrade=True)
 
     @classmethod
-    def _read(cls, path: str | Path, may_upgrade: bool) -> "Survey":
-        content, path = Path(path).read_bytes(), Path(path).resolve()
+    def _read_whole(cls, path: Path) -> "Survey":
+        content, path = path.read_bytes(), path.resolve()
         try:
             if (found := _Header.model_validate_json(content).format) > SURVEY_FORMAT and b'"plots"' in content:
                 raise RetrievalError(f"{path} has format {found}; this release reads up to {SURVEY_FORMAT}.")
-            survey = cls.model_validate_json(content)
+            return cls.model_validate_json(content)
         except ValidationError as error:
             if _BEGINNING.startswith(content[: len(_BEGINNING)]):
                 raise DamagedSurveyError(
@@ -94,6 +95,13 @@ class Survey(SurveyContents):
             raise NotASurveyError(
                 f"{path} is not a survey.", terminal_advice="`retrieval query --out survey.json` writes one."
             ) from error
+
+    @classmethod
+    def _read(cls, path: str | Path, may_upgrade: bool) -> "Survey":
+        survey = read_lines(cls, Path(path))
+        if survey is None:
+            survey = cls._read_whole(Path(path))
+        path = Path(path).resolve()
         survey._follow(stored_path(survey.saved_as) if survey.saved_as else upgrading.former_path(survey, path), path)
         survey.saved_as = str(path)
         if upgrading.needs_upgrade(survey):
@@ -165,7 +173,7 @@ class Survey(SurveyContents):
             raise RetrievalError("This copy of the survey lacks the results of its blind sample, so it can't be saved.")
         if self._copied_decisions:  # it was read from an earlier format, and its decisions have to follow
             self._copied_decisions = Survey.load_to_change(self.saved_as)._copied_decisions
-        write_whole(Path(self.saved_as), self.model_dump_json().encode())
+        write_lines(self, Path(self.saved_as))
 
     def meant_for(self, path: Path, force: bool = False) -> None:
         """Before scoring: refuse now what `save` would refuse later, and take up the decisions in that folder.

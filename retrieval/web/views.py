@@ -8,10 +8,12 @@ from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from retrieval.base.errors import RetrievalError
+from retrieval.base.garbage import collector_paused
 from retrieval.decisions.cover_scale import SCALES, TypedCover
 from retrieval.decisions.review import Item, Review
 from retrieval.outputs.colours import Palette
@@ -43,14 +45,18 @@ class _Digest:
     review: Review
     summary: Json  # counts, and no names
     species: list[str]
-    cards: dict[str, Json]  # its tile in each species' gallery
     offer: list[Change]
 
     @classmethod
     def of(cls, review: Review) -> "_Digest":
         offer = offered_changes(review)
         species = [item.name for item in review.items if item.is_present or item.state == "off-list"]
-        return cls(review, _summary(review) | {"hasOffer": bool(offer)}, species, _cards(review), offer)
+        return cls(review, _summary(review) | {"hasOffer": bool(offer)}, species, offer)
+
+    @cached_property
+    def cards(self) -> dict[str, Json]:
+        """Its tile in each species' gallery."""
+        return _cards(self.review)
 
 
 class Views:
@@ -59,6 +65,7 @@ class Views:
         self._digests: dict[str, _Digest] = {}
         self._sent: OrderedDict[tuple[str, int], Review] = OrderedDict()
 
+    @collector_paused()
     def overview(self) -> Json:
         with self._files.lock:
             visits = [
@@ -111,6 +118,7 @@ class Views:
         with suppress(RetrievalError):
             self._project.note_means_seen(filter(None, columns))
 
+    @collector_paused()
     def species(self) -> list[Json]:
         """How many tiles each species has in each tab of its gallery."""
         counts: dict[str, Counter[str]] = defaultdict(Counter)
