@@ -27,6 +27,7 @@ BEYOND_THE_PAGE = (
     "embedding/networks.py:_load",
     "outputs/positions.py",
     "outputs/submissions.py",
+    "outputs/summaries.py:_first_rows",
     "references/fetching/fetch.py:fetch",
     "references/options.py",
     "scoring/geography.py",
@@ -71,7 +72,7 @@ def test_an_error_from_a_worker_keeps_its_cause_apart():
 
 def test_errors_and_notes_reach_the_page_without_their_options(client, folder):
     job = client.run("rename", name=POA, to=POPPY)
-    assert (job["error"], job["code"]) == (f"{POPPY} is already in the index.", "name_taken")
+    assert (job["error"], job["code"]) == (f"{POPPY} is already a species here.", "name_taken")
     client.run("remove", species=POA)
     geotag(folder / "photos" / "c.jpg")
     settings = client.get("project")["settings"] | {"references": "folder"}
@@ -85,24 +86,25 @@ def test_errors_and_notes_reach_the_page_without_their_options(client, folder):
 def test_renaming_to_an_earlier_name_of_another_species_offers_to_merge(page, client, folder):
     client.run("rename", name=POPPY, to="Red poppy")
     page.locator("#tab-references").click()
-    page.get_by_role("link", name=POA).click()
+    page.locator("#species").get_by_role("link", name=POA).click()
     page.locator("#rename").click()
     page.keyboard.type(f"{POPPY}\n")
-    expect(page.locator("dialog")).to_contain_text("Red poppy is already in the index. The two become one")
+    expect(page.locator("dialog")).to_contain_text("Red poppy is already a species here. The two become one")
     page.locator("#confirm").click()
     said(page, f"{POA} is now {POPPY}")
     assert counts(Index.open(folder / "index" / "default")) == {POPPY: 6, GENTIAN: 3}
 
 
 def test_a_removed_species_is_brought_back(page, client, folder):
-    for name in (POA, POPPY):
-        client.run("remove", species=name)
+    client.run("remove", species=POA)
+    Index.open(folder / "index" / "default").remove(POPPY)  # which, unlike the page, sets nothing aside
+    client.settle()
     (folder / "references" / POPPY).rename(folder / "elsewhere")
     page.locator("#tab-references").click()
-    page.get_by_role("link", name=POA).click()
+    page.locator("#species").get_by_role("link", name=POA).click()
     page.locator("#restore").click()
     said(page, f"{POA} is back in the index, with 3 references.")
-    page.get_by_role("link", name=POPPY).click()
+    page.locator("#species").get_by_role("link", name=POPPY).click()
     expect(page.locator(".gallery h2")).to_have_text(POPPY)
     page.locator("#restore").click()
     page.locator("#restore-from").click()

@@ -144,10 +144,11 @@ def test_a_request_that_is_no_longer_wanted_is_aborted(page):
 
 
 def test_a_complaint_and_its_remedy_outlast_a_change_elsewhere(page, client, folder):
-    client.run("remove", species=POPPY)
+    Index.open(folder / "index" / "default").remove(POPPY)  # which, unlike the page, sets nothing aside
+    client.settle()
     (folder / "references" / POPPY).rename(folder / "elsewhere")
     page.locator("#tab-references").click()
-    page.get_by_role("link", name=POPPY).click()
+    page.locator("#species").get_by_role("link", name=POPPY).click()
     page.locator("#restore").click()
     expect(page.locator("#restore-from")).to_be_visible()
     client.run("rename", name=POA, to="Meadow grass")
