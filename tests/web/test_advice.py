@@ -91,8 +91,9 @@ def test_renaming_to_an_earlier_name_of_another_species_offers_to_merge(page, cl
     page.keyboard.type(f"{POPPY}\n")
     expect(page.locator("dialog")).to_contain_text("Red poppy is already a species here. The two become one")
     page.locator("#confirm").click()
-    said(page, f"{POA} is now {POPPY}")
-    assert counts(Index.open(folder / "index" / "default")) == {POPPY: 6, GENTIAN: 3}
+    said(page, f"{POA} merged into Red poppy")
+    client.settle()
+    assert counts(Index.open(folder / "index" / "default")) == {"Red poppy": 6, GENTIAN: 3}
 
 
 def test_a_removed_species_is_brought_back(page, client, folder):
