@@ -51,11 +51,13 @@ def project_routes(app: App) -> Blueprint:
         """The page's stream of changes, by long polling. `after` is the `event` of the last status that it has."""
         if (after := request.args.get("after", type=int)) is not None:
             app.bell.wait(after, _BUSY_SECONDS if app.jobs.is_busy else _IDLE_SECONDS)
+        problem = {}
         try:
             app.catch_up()
         except (RetrievalError, OSError) as error:  # the page goes on with the survey as it was
-            return app.status(reviewer_of_tab(app)) | {"problem": explained(error)}
-        return app.status(reviewer_of_tab(app))
+            problem = {"problem": explained(error)}
+        decisions = _decision_count(app)  # first, so that the status's revision holds them all
+        return app.status(reviewer_of_tab(app)) | {"decisions": decisions} | problem
 
     @routes.get("/project")
     def details() -> Json:
@@ -159,6 +161,14 @@ def project_routes(app: App) -> Blueprint:
         return {}
 
     return routes
+
+
+def _decision_count(app: App) -> int:
+    """It rises with every decision and every undo, and not with a scoring, as the revision does."""
+    if not app.has_survey:
+        return 0
+    with app.files.lock:
+        return sum(map(len, app.files.reviews.log.by_photo.values()))
 
 
 def _match_now(checklist: ChecklistMatch, species: SpeciesTable) -> Json:

@@ -1,5 +1,6 @@
 // Which question is on screen, and which come next. A few are fetched at once, so that no answer waits for the next.
 import { about, decide, isUndoOrRedo } from "../core/decide.js";
+import { settledRevision } from "../core/jobs.js";
 import { Resource } from "../core/requests.js";
 import { postOnce, withQuery } from "../core/server.js";
 import { redraw, say, state } from "../core/state.js";
@@ -35,8 +36,11 @@ function takeReply({ questions, answered }) {
   latest = { questions: questions.map(withId), answered: new Set(answered.map((place) => idOf(...place))) };
 }
 
+/** Choosing again for every photo that is scored would slow the scoring, unless there is nothing to ask yet. */
+const version = () => `${state.status.decisions} ${latest?.questions.length ? settledRevision() : state.listRevision}`;
+
 /** The screen shows a refusal in place of the question. */
-export const offered = new Resource(path, { onReply: takeReply, onError() {} });
+export const offered = new Resource(path, { version, onReply: takeReply, onError() {} });
 
 const overlap = (first, second) =>
   first.photo === second.photo &&

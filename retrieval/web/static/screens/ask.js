@@ -11,7 +11,8 @@ import { address, go, state } from "../core/state.js";
 import { askName } from "../dialogs/name.js";
 import { jobProgress } from "../shell.js";
 
-const isWaiting = () => !questionsToAsk().length && !offered.error && !offered.isCurrent;
+const isUpToDate = () => offered.isCurrent && !offered.unshownDecisions.length;
+const isWaiting = () => !questionsToAsk().length && !offered.error && !isUpToDate();
 // It is asked for with each word of the stream, but only while there is no question to show.
 const looking = new Resource(() => isWaiting() && "questions/progress", { version: () => state.status });
 
@@ -56,8 +57,8 @@ function withNoQuestion() {
   if (offered.error) return h("#no-question.box", problem(offered.error.message));
   const progress = looking.value?.progress;
   if (progress) return h("#spots.waiting", h("#looking", jobProgress({ progress })));
-  const isSettled = offered.value && !offered.unshownDecisions.length && !offered.value.questions.length;
-  if (isWaiting() && !isSettled) return h("#spots.waiting", "Choosing a question…");
+  const isKnownToBeNone = offered.value?.questions.length === 0 && !offered.unshownDecisions.length;
+  if (isWaiting() && !isKnownToBeNone) return h("#spots.waiting", "Choosing a question…");
   return h("#no-question.box", h("p", whyNoQuestion()));
 }
 
