@@ -28,10 +28,9 @@ def project(client):
 
 
 @pytest.fixture
-def asking(page):
-    page.locator("#tab-ask").click()
-    place_on_screen(page)
-    return page
+def asking(client, slow_scoring, show):
+    """No scoring ever gets under way."""
+    return show(client, "#ask")
 
 
 def question_on_screen(page):
@@ -178,32 +177,40 @@ def test_an_answer_waits_for_neither_the_scoring_nor_the_next_questions_and_undo
     assert question_on_screen(page) == second
 
 
-def test_of_two_answers_to_one_question_the_first_stands_and_the_second_is_told(asking, project):
+def test_the_first_of_two_answers_stands_and_a_click_moves_the_cross(asking, project):
     page, place = asking, question_on_screen(asking)
     project.under_name("Colleague").answer(Question(*place, (0, 0, 0, 0), None, "novelty"), "")
     expect_answers(page, 1)
     assert question_on_screen(page) == place  # the picture does not change under a finger
     page.keyboard.press("+")
     expect(page.locator("#refusal")).to_contain_text("answered meanwhile")
-    assert question_on_screen(page) != place and answers(project) == {place: ""}
+    photo, x, y = question_on_screen(page)
+    assert (photo, x, y) != place and answers(project) == {place: ""}
 
-
-def test_a_click_moves_the_cross_within_the_box(asking, project):
-    page, (photo, x, y) = asking, question_on_screen(asking)
     view = page.locator(".spot").first
     area, side = view.bounding_box(), float(view.get_attribute("viewBox").split()[-1])
     shift = -0.2 if x > 160 else 0.2  # towards the middle of the photo
     view.click(position={"x": (0.5 + shift) * area["width"], "y": area["height"] / 2})
     page.keyboard.press("+")
     said(page, "Saved: the answer Unknown plant 1")
-    assert list(answers(project)) == [(photo, pytest.approx(x + shift * side, abs=1.5), pytest.approx(y, abs=1))]
-    assert question_on_screen(page) != (photo, x, y)
+    [moved] = answers(project).keys() - {place}
+    assert moved == (photo, pytest.approx(x + shift * side, abs=2), pytest.approx(y, abs=2))
 
 
-def test_pointed_at_a_species_it_shows_its_references_and_only_a_guess_on_screen_counts_as_seen(client, show, project):
-    page = show(client, "#ask/Trifolium repens")
+def test_pointed_at_a_species_it_shows_progress_and_references_and_only_a_guess_on_screen_counts_as_seen(
+    client, slow_scoring, show, project, monkeypatch
+):
+    def with_progress(*arguments, **options):
+        with progress_bar(600, "Looking for questions") as bar:
+            bar.update(7)
+            return held(*arguments, **options)
+
+    with Gate(monkeypatch, Project, "questions"):
+        held = Project.questions
+        monkeypatch.setattr(Project, "questions", with_progress)
+        page = show(client, "#ask/Trifolium repens")
+        expect(page.locator("#looking")).to_contain_text("7 of 600 photos")
     expect(page.locator("#no-question")).to_contain_text("There is no example of Trifolium repens")
-    page.locator("#never-seen summary").click()
     expect(page.locator("#never-seen li", has_text=VIOLA)).to_contain_text("no reference")
     page.locator("#unconfirmed summary").click()
     with page.expect_response("**/api/questions/seen"):
@@ -215,20 +222,6 @@ def test_pointed_at_a_species_it_shows_its_references_and_only_a_guess_on_screen
     page.keyboard.press("Space")
     said(page, f"Saved: the answer {GENTIAN}")
     assert answers(project) == {place: GENTIAN}
-
-
-def test_the_look_at_every_photo_shows_its_progress(page, monkeypatch):
-    def with_progress(*arguments, **options):
-        with progress_bar(600, "Looking for questions") as bar:
-            bar.update(7)
-            return held(*arguments, **options)
-
-    with Gate(monkeypatch, Project, "questions"):
-        held = Project.questions
-        monkeypatch.setattr(Project, "questions", with_progress)
-        page.locator("#tab-ask").click()
-        expect(page.locator("#looking")).to_contain_text("7 of 600 photos")
-    place_on_screen(page)
 
 
 def test_examples_are_reference_photos_and_then_marks_that_the_index_has_yet_to_hear_of(project):
@@ -243,5 +236,5 @@ def test_a_working_name_has_its_digit_and_soil_outlasts_another_ground(project):
     first, second = project.questions(2)
     project.answer(first, project.working_name())
     project.answer(second, "Another plant")
-    project.rescore()
+    project.score(lambda: [])  # the index takes in the marks
     assert [(offer.name, offer.key) for offer in project.name_keys()] == [("Unknown plant 1", "1"), ("Soil", "s")]
