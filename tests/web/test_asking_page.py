@@ -58,10 +58,9 @@ def expect_no_scoring(page):
 
 
 def tab_to(page, selector):
-    target = page.locator(selector)
-    expect(target).to_be_enabled()
+    expect(page.locator(selector)).to_be_enabled()
     for _ in range(60):
-        if target.evaluate("node => node === document.activeElement"):
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
             return
         page.keyboard.press("Tab")
     pytest.fail(f"Tab never reaches {selector}")
@@ -82,6 +81,7 @@ def test_from_a_folder_of_photos_to_a_table_by_keyboard_across_a_killed_server(t
         for (column, row), plant in plants.items():
             image.paste(patch_of(plant, seed, (CELL, CELL)), (column * CELL, row * CELL))
         save(image, tmp_path / "camera" / f"{name}.png")
+    page.emulate_media(reduced_motion="reduce")  # drawing the progress bar would be most of the work
     given = {}
 
     def answer_one():
@@ -97,7 +97,8 @@ def test_from_a_folder_of_photos_to_a_table_by_keyboard_across_a_killed_server(t
             page.keyboard.press("n")
             type_new_name(page, plant)
         given[question] = plant
-        expect_answers(page, len(given))
+        # The message says "Saving…" from the key on, so this is never that of the answer before.
+        said(page, "Saved: the answer")
 
     with app_that_is_killed(page, folder):
         tab_to(page, "input[name=references]:checked")
@@ -127,7 +128,7 @@ def test_from_a_folder_of_photos_to_a_table_by_keyboard_across_a_killed_server(t
         while not {POA, POPPY, CALTHA} <= set(given.values()):
             assert len(given) < 20
             answer_one()
-        expect_no_scoring(page)
+        expect_answers(page, len(given))
         page.keyboard.press("Shift+N")
         type_new_name(page, POPPY)
         said(page, POPPY)

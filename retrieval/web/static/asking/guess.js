@@ -22,6 +22,12 @@ export function takeGuess() {
   else if (question) say("There is no guess for this place. Press N to type its name, or + for a working name.");
 }
 
+function examplesCaption(examples) {
+  if (!examples.length) return "There is no picture of it to compare with.";
+  if (examples.every(({ isMark }) => isMark)) return "Its marks:";
+  return examples.some(({ isMark }) => isMark) ? "Its reference photos and marks:" : "Its reference photos:";
+}
+
 export function guessPanel({ id, guess, examples }) {
   if (!guess) {
     const advice = "Press N to type its name. If you can't name it yet, press + to give it a working name.";
@@ -34,10 +40,10 @@ export function guessPanel({ id, guess, examples }) {
     "#guess",
     { key: id },
     button("#take-guess.primary", label, takeGuess, { disabled: Boolean(state.offline) }),
+    h("p.hint", examplesCaption(examples)),
     h(
       ".examples",
       examples.map((reference) => referenceButton(reference)),
     ),
-    !examples.length && h("p.hint", "There is no picture of it to compare with."),
   );
 }

@@ -1,6 +1,6 @@
 // When to stop: how near the species list is to being complete.
 import { h } from "../core/dom.js";
-import { isRunning } from "../core/jobs.js";
+import { isRunning, settledRevision } from "../core/jobs.js";
 import { counted, number } from "../core/parts.js";
 import { Resource } from "../core/requests.js";
 import { address, state } from "../core/state.js";
@@ -8,15 +8,15 @@ import { speciesCurve } from "./curve.js";
 import { offered } from "./queue.js";
 
 const MOST_LISTED = 300;
-let revision = 0;
+let version = "";
 
 /** It moves on only once the questions have come, so that the server is never busy with this when they are wanted. */
-function revisionAfterQuestions() {
-  if (offered.isCurrent || offered.error) revision = state.listRevision;
-  return revision;
+function versionAfterQuestions() {
+  if (offered.isCurrent || offered.error) version = `${state.status.decisions} ${settledRevision()}`;
+  return version;
 }
 
-export const completeness = new Resource(() => "completeness", { version: revisionAfterQuestions, rest: 1000 });
+export const completeness = new Resource(() => "completeness", { version: versionAfterQuestions });
 
 function unmetText(unmet) {
   if (unmet === null) return "There are too few answers yet to estimate how many species are still unmet.";

@@ -5,6 +5,7 @@ import { keyLabel, pressedAt } from "../core/input.js";
 import { button, kbd, swatch } from "../core/parts.js";
 import { Resource } from "../core/requests.js";
 import { address, redraw, say, state } from "../core/state.js";
+import { indexVersion } from "../core/survey.js";
 import { ANOTHER_PLANT, askName } from "../dialogs/name.js";
 import { WIDTHS, loadAhead, placeViews, picturesOf } from "./place_views.js";
 
@@ -22,7 +23,7 @@ function isInSight(image) {
 
 export class Naming {
   /** The names, with the keys and colours that the project gives them. List it among the screen's resources. */
-  names = new Resource(() => "name-keys");
+  names = new Resource(() => "name-keys", { version: () => `${state.status.decisions} ${indexVersion()}` });
   #options;
   #picture = null; // the one on screen: its image, its place's id, when it was first painted, and whether it failed
   #width;
@@ -198,6 +199,7 @@ export class Naming {
       placeViews(place, this.#width, (image) => this.#watch(place, image), this.#options.onClick),
       h(
         ".widths",
+        { class: place.y > place.height / 2 && "above" }, // out of the way of the cross
         button("#closer.small.repeats", ["Closer ", kbd("↓")], () => this.#widen(-1), { disabled: !this.#width }),
         button("#wider.small.repeats", ["Wider ", kbd("↑")], () => this.#widen(1), {
           disabled: this.#width === WIDTHS.length - 1,
