@@ -144,12 +144,14 @@ def summary(
 @click.option(
     "--lists", type=PATH, metavar="TABLE", help="The species that were listed in the field, by plot or photo."
 )
+@click.option("--keep", is_flag=True, help="Put what the project has learned into its index, for new projects.")
 @_reviewer
-def teach(survey: Path, lists: Path | None, reviewer: str) -> None:
+def teach(survey: Path, lists: Path | None, keep: bool, reviewer: str) -> None:
     """Show how well the marks and points teach each name.
 
-    With --lists, the survey first learns from field lists how readily to report each species. A visit's own list
-    never changes its findings, so the same lists can still measure the error.
+    With --lists, the survey first learns from field lists how readily to report each species. Their cover
+    figures teach the map too. A visit's own list never changes its results, so the same lists can still measure the
+    error.
 
     \b
     Examples:
@@ -166,10 +168,15 @@ def teach(survey: Path, lists: Path | None, reviewer: str) -> None:
         project.rescore()
         after = {(photo.quadrat_id, name) for photo in project.survey.plots for name in photo.species}
         common.say(f"Findings that are new: {len(after - before):,}. That are gone: {len(before - after):,}.")
+    if errors := project.sheet_errors():
+        by_species = [(name, f"{error:.1f}", f"{errors.constant[name]:.1f}") for name, error in errors.learned.items()]
+        common.say(f"{errors.summary()}\n\n{text_table(by_species, ('species', 'error', 'of a constant guess'))}")
+    if keep:
+        common.say(project.keep_lessons())
     rows = [
         (advice.name, advice.marks, advice.photos, "" if advice.right is None else f"{advice.right:.0%}", advice.text)
         for advice in project.advice()
     ]
     headings = ("name", "marks and points", "photos", "named rightly", "advice")
-    if rows or not lists:
+    if rows or not (lists or keep or errors):
         common.say(text_table(rows, headings) if rows else "Nothing has been marked yet.")

@@ -22,8 +22,8 @@ def regions_of(cover_map: CoverMap) -> tuple[list[Region], Pixels]:
     plant_key_count = variants * (len(plants) + 1)
     plant_keys = first_plant + _plant_keys(plants, surface.lattice)
     keys = np.where(cover_map.is_plant, plant_keys, 1 + _likeliest(grounds, surface.lattice))
-    keys *= surface.is_inside
-    areas = np.bincount(keys.ravel(), surface.area.ravel(), first_plant + plant_key_count)
+    keys *= cover_map.area > 0
+    areas = np.bincount(keys.ravel(), cover_map.area.ravel(), first_plant + plant_key_count)
 
     # A byte has too few values for every variant in a rich plot, so the smallest become plain.
     variant_keys = first_plant + np.flatnonzero(np.arange(plant_key_count) % variants)

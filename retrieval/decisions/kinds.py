@@ -195,6 +195,7 @@ class ListedInField(Decision):
     teaches = True
 
     names: tuple[str, ...]
+    covers: tuple[tuple[str, float], ...] | None = None  # in percent, if the sheet has a figure for every plant
 
 
 # Points

@@ -281,6 +281,16 @@ class Review:
         return WholeList([self.taxonomy.typed(name).name for name in lists[-1].decision.names], lists[-1].clock)
 
     @cached_property
+    def field_covers(self) -> dict[str, float] | None:
+        """The field sheet's percent for each plant of the photo's visit. They count hidden leaves."""
+        if self.field_list is None or (covers := self._replay.field_lists[-1].decision.covers) is None:
+            return None
+        summed: dict[str, float] = defaultdict(float)
+        for name, percent in covers:
+            summed[self.taxonomy.typed(name).name] += percent
+        return dict(summed)
+
+    @cached_property
     def typed_cover(self) -> dict[str, TypedCover]:
         """Species that were merged have the sum of their figures."""
         typed: dict[str, TypedCover] = {}
@@ -510,6 +520,7 @@ class Reviews:
         steps += [entry.step for entry in self.log.species_changes]
         marks = _digest([*set(steps), *(point.hash + point.name for one in reviews for point in one.points)])
         whole_lists = [str(said) for one in reviews if (said := one.field_list or one.finished_list)]
+        whole_lists += [str(review.field_covers) for review in reviews if review.field_covers]
         lists = _digest([*whole_lists, *(str(tile) for review in reviews for tile in review.judged_tiles)])
         return {review.latest.quadrat_id: Stamp(marks, review.frame_step, lists) for review in reviews}
 

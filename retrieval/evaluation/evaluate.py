@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
+from retrieval.cover.sheet_model import FEWEST_SHEETS
+from retrieval.decisions.kinds import ListedInField
 from retrieval.evaluation.label_sources import Truth, read_blind_lists, read_predictions, read_truth, truth_name
 from retrieval.evaluation.label_tables import read_transects
 from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import cover_metrics, f1, paired_difference, plot_metrics, ranking_metrics
 from retrieval.evaluation.pairing import Comparison, Pair
+from retrieval.inputs.labels import usual_meaning
+from retrieval.inputs.names import is_another_plant
 from retrieval.results.matches import Identifications
 from retrieval.results.visits import Grain
 from retrieval.scoring.priors import plot_of
@@ -102,7 +106,7 @@ def _plot(pair: Pair, found: Labels) -> str:
     return f"{place.region} {place.plot}" if place and place.plot else plot_of(pair.name)
 
 
-def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, list[str]]:
+def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
     """For each photo that has a list, all the species of its visit, under the names that the survey has for them."""
     found = read_predictions(survey)
     true = read_truth(lists, found)
@@ -115,7 +119,13 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, list[str]]:
         for pair in comparison.pairs
     }
     listed = set[str]().union(*names.values()) - comparison.no_species
-    unknown = sorted(listed - spellings.keys())
+    covers = {pair.name: _plant_covers(comparison, true, pair.truths) for pair in comparison.pairs}
+    # Figures teach a species by themselves, and a bare name does not.
+    with_figures = [cover for cover in covers.values() if cover is not None]
+    learnable = {name for cover in with_figures for name in cover} if len(with_figures) >= FEWEST_SHEETS else set()
+    if new := sorted(learnable - spellings.keys()):
+        log.info("Species that only these sheets teach: %d, such as %s.", len(new), ", ".join(new[:_EXAMPLES]))
+    unknown = sorted(listed - spellings.keys() - learnable)
     if photoless := [pair.truths[0] for pair in comparison.pairs if not pair.predictions]:
         log.warning("Lists that have no photo: %d, such as %s.", len(photoless), ", ".join(photoless[:_EXAMPLES]))
     if unknown and len(unknown) == len(listed):
@@ -131,11 +141,26 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, list[str]]:
             len(unknown),
             ", ".join(unknown[:_EXAMPLES]),
         )
-    return {
-        id: sorted(spellings.get(name, name) for name in names[pair.name])
-        for pair in comparison.pairs
-        for id in pair.predictions
-    }
+    decisions: dict[str, ListedInField] = {}
+    for pair in comparison.pairs:
+        cover = covers[pair.name]
+        figures = None if cover is None else tuple(sorted((spellings.get(name, name), cover[name]) for name in cover))
+        spelt = tuple(sorted(spellings.get(name, name) for name in names[pair.name]))
+        decisions |= dict.fromkeys(pair.predictions, ListedInField(names=spelt, covers=figures))
+    return decisions
+
+
+def _plant_covers(comparison: Comparison, true: Labels, items: Sequence[str]) -> dict[str, float] | None:
+    """The percent of each plant on a visit's sheet, groups such as grasses among them. None if one has no figure."""
+
+    def is_plant(name: str) -> bool:
+        return not (name in comparison.backgrounds or usual_meaning(name).is_ground or is_another_plant(name))
+
+    cover = comparison.cover(true, items)
+    listed = {comparison.name(label) for item in items for label in true.items[item]}
+    if not true.cover or not set(filter(is_plant, listed)) <= cover.keys():
+        return None
+    return {name: percent for name, percent in cover.items() if percent and is_plant(name)}
 
 
 def _as_sets(names: Mapping[str, list[str]]) -> dict[str, set[str]]:

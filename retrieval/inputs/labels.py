@@ -14,7 +14,7 @@ _CANT_TELL = re.compile(r"can(no)?ttell|noanswer|unknown|unclear|unsure|shad(ow|
 _GROUND = re.compile(
     r"(bare|open|leaf|plant|dead|woody|bed|mineral)?"
     r"(ground|soil|earth|bare|rock|stone|gravel|cobble|boulder|sand|mud|peat|litter|thatch|water|dung|wood|snow)s?"
-    r"|(standing)?dead(standing|plants?|matter|material|vegetation)?|(quadrat)?frame|quadrat"
+    r"|(standing)?dead(standing|plants?|matter|material|vegetation)?|(quadrat)?frame|quadrat|notpartoftheplot"
 )
 _SIGNS_OF_DOUBT = re.compile(r"[?\-\u2013\u2014]+")
 _SHORT_CODE = re.compile(r"[^\W\d_]{1,2}|[A-Z]{3}|[A-Za-z]{0,2}\d+")

@@ -10,6 +10,7 @@ from retrieval.inputs.name_parser import parse_name as parse_name
 from retrieval.inputs.name_parser import tidy_name as tidy_name
 
 ANOTHER_PLANT = "Another plant"
+NOT_THE_PLOT = "Not part of the plot"  # a background, such as a tape, that counts as neither plant nor ground
 _RANKS = {"subsp": "subspecies", "var": "variety", "subvar": "subvariety", "f": "form", "subf": "subform"}
 _RANKS |= {"subg": "subgenus", "sect": "section", "subsect": "subsection", "ser": "series"}
 _ABOVE_SPECIES = ("subgenus", "section", "subsection", "series")

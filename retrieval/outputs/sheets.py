@@ -54,16 +54,20 @@ def _record_cells(record: Record) -> list[object]:
 
 def long_table(releves: Sequence[Releve], positions: Positions) -> Rows:
     """A visit with no species keeps one row, so that it is not taken for one never made."""
-    rows: Rows = [["quadrat_id", *_RECORD_HEADINGS, *_VISIT_HEADINGS, "cover_class", "cover_source", "photos"]]
+    headings = ["quadrat_id", *_RECORD_HEADINGS, *_VISIT_HEADINGS, "cover_class", "cover_source", "photos"]
+    rows: Rows = [[*headings, "field_estimate"]]
     for releve in releves:
         visit = _visit_cells(releve, positions)
         photos = _photo_ids(releve)
         for record in releve.records:
             cover = [record.cover.cover_class, record.cover.source] if record.cover else [None, None]
-            rows.append([releve.visit.id, *_record_cells(record), *visit, *cover, photos])
+            rows.append(
+                [releve.visit.id, *_record_cells(record), *visit, *cover, photos, releve.field_estimate(record)]
+            )
         if not releve.records:
-            rows.append([releve.visit.id, *[None] * len(_RECORD_HEADINGS), *visit, None, None, photos])
-    return rows
+            rows.append([releve.visit.id, *[None] * len(_RECORD_HEADINGS), *visit, None, None, photos, None])
+    has_estimates = any(row[-1] is not None for row in rows[1:])
+    return rows if has_estimates else [row[:-1] for row in rows]
 
 
 def plot_table(releves: Sequence[Releve], positions: Positions) -> Rows:

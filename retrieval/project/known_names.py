@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from retrieval.decisions.file import undone_steps
 from retrieval.decisions.kinds import Added, Noted, Rejected, Unnoted
 from retrieval.decisions.review import Reviews
-from retrieval.inputs.names import genus_of, is_another_plant
+from retrieval.inputs.names import NOT_THE_PLOT, genus_of, is_another_plant
 from retrieval.project.files import ProjectFiles
 
 
@@ -22,6 +22,7 @@ def known_names(files: ProjectFiles) -> list[KnownName]:
     contents, checklist = files.contents, files.survey.checklist
     indexed = [species for species in contents.species.present() if not is_another_plant(species.name)]
     names = [KnownName(name, "used") for name in _typed_names(files.reviews)]
+    names.append(KnownName(NOT_THE_PLOT, "background"))
     allowed = {species.code for species in indexed}
     if checklist:
         names += [KnownName(alias, "synonym", means=name) for alias, name in checklist.aliases.items()]

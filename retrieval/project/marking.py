@@ -9,7 +9,7 @@ from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.decisions.kinds import Decision, Unmarked
 from retrieval.decisions.points import Point
 from retrieval.decisions.review import PlacedMark, Review
-from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
+from retrieval.inputs.names import ANOTHER_PLANT, NOT_THE_PLOT, is_another_plant, name_key, tidy_name
 from retrieval.photos.decode import Box
 from retrieval.photos.identity import picture_identity
 from retrieval.project import steps
@@ -44,6 +44,8 @@ def new_mark(
     mark = PlacedMark(mark_hash(identity, square, photo.upright).hex(), tidy_name(name), square, background, reviewer)
     if is_another_plant(name):
         return replace(mark, name=ANOTHER_PLANT, background=True)
+    if name_key(name) == name_key(NOT_THE_PLOT):
+        return replace(mark, name=NOT_THE_PLOT, background=True)
     if (known := contents.species.find(name)) and known.present:
         return replace(mark, name=known.name, background=known.background)
     # The index may not have heard yet of the marks that made this name a background or a species.

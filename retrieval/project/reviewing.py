@@ -9,7 +9,6 @@ from retrieval.decisions.figures import Figures
 from retrieval.decisions.kinds import (
     Decision,
     Finished,
-    ListedInField,
     Unmarked,
 )
 from retrieval.decisions.review import PlacedMark, Review
@@ -18,12 +17,14 @@ from retrieval.evaluation.label_sources import Truth
 from retrieval.photos.decode import Box
 from retrieval.project import galleries, steps
 from retrieval.project.core import Decided, Photos, ProjectCore, as_list
+from retrieval.project.keeping import keep_lessons
 from retrieval.project.known_names import KnownName, known_names
 from retrieval.project.marking import marks_on, new_mark
 from retrieval.project.name_keys import NameKey, name_keys
 from retrieval.project.wording import Step
 from retrieval.querying.advice import Advice, advise
 from retrieval.querying.examples import Gatherer
+from retrieval.querying.field_sheets import SheetErrors, sheet_model
 from retrieval.querying.observing import Observer
 from retrieval.survey.records import Change, offered_changes
 
@@ -139,12 +140,30 @@ class Reviewing(ProjectCore):
         return self.decide(chosen, lambda review: [self._finished(review.offered, is_update=True)])
 
     def teach_lists(self, lists: Truth) -> Step:
-        """Learn from field lists how readily to report each species. No visit learns from its own list."""
+        """Learn from field lists how readily to report each species, and from their cover figures how to map it.
+
+        No visit learns from its own list.
+        """
         self.files.catch_up()
         by_photo = lists_by_photo(self.files.snapshot(), lists)
-        return self._record(
-            lambda: [(self.files.photo(id), ListedInField(names=tuple(names))) for id, names in by_photo.items()]
-        )
+        return self._record(lambda: [(self.files.photo(id), listed) for id, listed in by_photo.items()])
+
+    def sheet_errors(self) -> SheetErrors | None:
+        """How well the field sheets' figures are predicted where they did not teach. None with too few sheets."""
+        self.files.catch_up()
+        survey, reviews, ensemble = self.files.snapshot(), self.files.reviews_now(), self.index().ensemble()
+        recipe, observer = survey.checked_recipe(), Observer(ensemble.embedders, survey.plots)
+        model = sheet_model(ensemble, (recipe.union or [recipe])[-1], survey.visits, reviews, observer)
+        return SheetErrors.of(model) if model else None
+
+    def keep_lessons(self) -> str:
+        """Put what points, verdicts, answers and lists have taught into the index, for new projects that use it.
+
+        Marks are there already. Returns what was kept.
+        """
+        self.score(lambda: [])
+        survey = self.files.snapshot()
+        return keep_lessons(self.index().ensemble(survey.also_indexes), survey, self.files.reviews_now())
 
     def advice(self) -> list[Advice]:
         """For each name that was marked, how well its marks teach it."""

@@ -1,12 +1,17 @@
 """The one way through a photo. `query`, `rescore`, `tune`, `arrays` and the redraw after a click all take it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
 
 from retrieval.base.arrays import Floats, one_blas_thread
 from retrieval.base.errors import PhotoError
+from retrieval.base.streams import cores, map_ahead
+from retrieval.cover.blending import sheet_weight
 from retrieval.decisions.review import Review, Reviews
 from retrieval.querying.cover import cover_of
 from retrieval.querying.ensemble import Ensemble
@@ -23,6 +28,8 @@ from retrieval.scoring.priors import plot_of
 from retrieval.scoring.recipe import Recipe
 from retrieval.survey.survey import Survey
 from retrieval.tiling.frame import misses
+
+_COMPARED_SHEETS = 30
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,8 @@ class Analyst:
         self._reviews, self.observer = reviews, Observer(ensemble.embedders, survey.plots, use_cache)
         learned = (learn(ensemble, one, survey, reviews, self.observer) for one in recipe.union or [recipe])
         fused = (self._with_other_visits(lessons, survey.plots) for lessons in learned)
-        self.lessons = [self._with_lists(lessons, survey, is_quick_look) for lessons in fused]
+        weighted = (self._with_sheet_weights(lessons, survey, is_quick_look) for lessons in fused)
+        self.lessons = [self._with_lists(lessons, survey, is_quick_look) for lessons in weighted]
 
     def each(self, photos: Sequence[Photo]) -> Iterator[tuple[Photo, Analysis | PhotoError, bool]]:
         """Each photo, what became of it, and whether it was within reach."""
@@ -118,11 +126,11 @@ class Analyst:
 
     def _with_lists(self, lessons: Lessons, survey: Survey, is_quick_look: bool) -> Lessons:
         ensemble, recipe, visits = lessons.ensemble, lessons.recipe, survey.visits
-        if not 0 < (threshold := recipe.threshold or 0) < 1 or not self._reviews.log.by_photo:
+        if not 0 < (threshold := recipe.threshold or 0) < 1 or not (self._reviews.log.by_photo or lessons.outcomes):
             return lessons
         columns = hash((recipe.model_dump_json(), *ensemble.names))
         commits = (index.snapshot.manifest.commit for index in ensemble.indexes)
-        version = None if is_quick_look else hash((lessons.digest, *commits))
+        version = None if is_quick_look else hash((lessons.digest, *commits, *lessons.sheet_weights.values()))
 
         def scores(photo: Photo) -> Floats:
             def weighed() -> Floats:
@@ -135,11 +143,44 @@ class Analyst:
             return weighed() if is_fickle else ensemble.memory.get(key, weighed, version)
 
         lists = list(species_lists(visits, self._reviews, ensemble, recipe.learn.photos, scores))
-        outcomes = [
-            *outcomes_of(lists, threshold),
-            *answered_guesses(visits, self._reviews, ensemble, ensemble.column_of),
-        ]
-        return replace(lessons, offsets=Offsets(outcomes, len(ensemble.species), threshold)) if outcomes else lessons
+        guesses = answered_guesses(visits, self._reviews, ensemble, ensemble.column_of)
+        outcomes = [*lessons.outcomes, *outcomes_of(lists, threshold), *guesses]
+        offsets = Offsets(outcomes, len(ensemble.species), threshold) if outcomes else None
+        return replace(lessons, outcomes=outcomes, offsets=offsets)
+
+    def _with_sheet_weights(self, lessons: Lessons, survey: Survey, is_quick_look: bool) -> Lessons:
+        """A species that marks or photos can map too follows the sheets only as far as that matches them better."""
+        sheets = lessons.sheets
+        if sheets is None or not len(sheets.visits) or lessons.sheet_weights.keys() >= set(sheets.names.tolist()):
+            return lessons
+        visits = {visit.id: visit for visit in survey.visits}
+        names, without_sheets = sheets.names.tolist(), replace(lessons, sheets=None)
+
+        def shares(row: int) -> Floats | None:
+            """Of the ground in that sheet's visit, by the map that it would have without the sheets."""
+            with suppress(PhotoError, KeyError):
+                observations = map(self.observer.recall, visits[sheets.visits[row]].photos)
+                covers = [
+                    analyse(seen, [without_sheets], self._reviews[seen.photo]).photo.cover for seen in observations
+                ]
+                percents = sum((Counter(cover.percentages()) for cover in covers if cover), Counter[str]())
+                return np.array([percents[name] for name in names]) / (100 * len(covers))
+            return None
+
+        def weights() -> dict[str, float]:
+            rows = range(0, len(sheets.visits), ceil(len(sheets.visits) / _COMPARED_SHEETS))
+            with one_blas_thread():
+                mapped = dict(
+                    zip(rows, map_ahead(shares, rows, 1 if lessons.recipe.has_own_stage else cores()), strict=True)
+                )
+            if not (kept := {row: found for row, found in mapped.items() if found is not None}):
+                return {}
+            compared = np.array(list(kept.values())), sheets.held_out_shares[list(kept)], sheets.true_shares[list(kept)]
+            return {name: sheet_weight(*(array[:, column] for array in compared)) for column, name in enumerate(names)}
+
+        version = None if is_quick_look else (lessons.digest, lessons.ensemble.index.snapshot.manifest.commit)
+        found = lessons.ensemble.memory.get(("sheet weights", lessons.recipe.model_dump_json()), weights, version)
+        return replace(lessons, sheet_weights={**found, **lessons.sheet_weights})
 
 
 def _tile_weights(evidence: Evidence, recipe: Recipe) -> list[Tile]:

@@ -8,6 +8,7 @@ import numpy as np
 from retrieval.cover.mapper import CoverMap, MarkedSpot
 from retrieval.cover.naming import Present
 from retrieval.cover.regions import regions_of
+from retrieval.cover.sheet_model import SheetReading
 from retrieval.cover.unnamed import unnamed_kinds
 from retrieval.decisions.kinds import Rejected
 from retrieval.decisions.review import Review
@@ -35,7 +36,9 @@ def cover_of(
     """`review` is of the photo with these findings. None if the recipe makes no map, or the frame misses it."""
     recipe = lessons.recipe
     tile_count = len(observation.sources(recipe.tiling)[0].boxes)
-    if not (recipe.tiles.confirm or recipe.boxes or tile_count >= _FEWEST_TILES or lessons.recognisers[0]):
+    if not (
+        recipe.tiles.confirm or recipe.boxes or tile_count >= _FEWEST_TILES or lessons.recognisers[0] or lessons.sheets
+    ):
         return None
     species = present_species([*found.findings, *found.off_list], review, lessons.ensemble)
     spots = marked_spots(lessons, review)
@@ -49,9 +52,14 @@ def cover_of(
         off_list=[finding.name for finding in found.off_list if finding.name in shown],
         map=encoded_map(pixels),
         overruled=review.overruled,
+        field_estimates=_field_estimates(evidence.by_sheets),
     )
     kinds = unnamed_kinds(cover_map, recipe.cover)
     return Mapped(cover, [Tile(box=box, score=rounded(share)) for box, share in kinds])
+
+
+def _field_estimates(reading: SheetReading | None) -> dict[str, float]:
+    return dict(zip(reading.names, reading.field_estimates.round(1).tolist(), strict=True)) if reading else {}
 
 
 def present_species(findings: Sequence[Finding], review: Review | None, ensemble: Ensemble) -> list[Present]:
@@ -98,4 +106,5 @@ def map_photo(
         won = np.flatnonzero((scores > 0) & (scores >= evidence.scores.max(axis=1)))
         if len(won) and ensemble.map_name(name := ensemble.names[column]):
             backgrounds.append(Present(name, [evidence.boxes[row] for row in won[np.argsort(-scores[won])]]))
-    return lessons.mapper.predict_proba(surface, [*species, *marked.values()], backgrounds, spots)
+    by_sheets = evidence.by_sheets and (evidence.by_sheets, lessons.sheet_weights)
+    return lessons.mapper.predict_proba(surface, [*species, *marked.values()], backgrounds, spots, by_sheets)

@@ -13,7 +13,7 @@ from retrieval.embedding.embedder import Embedder
 from retrieval.index.search_index import SearchIndex
 from retrieval.index.species import Species
 from retrieval.inputs.name_lookup import NameLookup
-from retrieval.inputs.names import is_another_plant
+from retrieval.inputs.names import genus_of, is_another_plant
 from retrieval.results.photo import Photo, Reference
 from retrieval.scoring.own_stages import OwnScorer
 from retrieval.scoring.scorers import Combined, Scorer
@@ -22,7 +22,10 @@ from retrieval.scoring.scorers import Combined, Scorer
 class Ensemble:
     """The first index's species keep their columns. Those that only the others know come after."""
 
-    def __init__(self, members: Sequence[tuple[SearchIndex, Embedder]], memory: Memory | None = None) -> None:
+    def __init__(
+        self, members: Sequence[tuple[SearchIndex, Embedder]], memory: Memory | None = None, others: Iterable[str] = ()
+    ) -> None:
+        """`others` are names that no index knows. They come last, and no reference photo gives them a score."""
         self.memory = memory or Memory()
         self.references_read: dict[int, Reference] = {}  # by row of the first index
         self._known_columns: dict[str, int | None] = {}
@@ -31,11 +34,19 @@ class Ensemble:
         self.index = self.indexes[0]
         self.species: list[Species] = list(self.index.species)
         self._columns = [np.arange(len(self.species)), *map(self._join, self.indexes[1:])]
+        self.species += [Species(-1, name, genus=genus_of(name)) for name in others]
         self.names = [species.name for species in self.species]
         self.is_plant = np.array([not species.background for species in self.species], bool)
         self.genus_names = sorted({species.genus for species in self.species if not species.background} - {""})
         numbers = {name: number for number, name in enumerate(self.genus_names)}
         self.genera = np.array([-1 if one.background else numbers.get(one.genus, -1) for one in self.species], int)
+
+    def with_species(self, names: Iterable[str]) -> "Ensemble":
+        """With a column for each of these too, unless it was removed from the index."""
+        table = self.index.snapshot.species
+        unknown = [name for name in names if self.column_of(name) is None]
+        others = [name for name in unknown if not ((known := table.find(name)) and known.removed)]
+        return Ensemble(list(zip(self.indexes, self.embedders, strict=True)), self.memory, others) if others else self
 
     @property
     def synonyms(self) -> dict[str, str]:
@@ -112,13 +123,15 @@ class Ensemble:
         for number, places in enumerate(marks):
             if len(places):
                 scores[number] = np.maximum(scores[number], _by_marks(self.indexes[number], vectors[number], places))
-        if len(scores) == 1:
+        if len(scores) == 1 and scores[0].shape[1] == len(self.species):
             return scores[0]
         total = np.zeros((len(vectors[0]), len(self.species)), np.float32)
         for columns, own in zip(self._columns, scores, strict=True):
             np.add.at(total.T, columns, own.T)
-        knowers = np.bincount(np.concatenate([np.unique(columns) for columns in self._columns]))
-        return np.divide(total, knowers, dtype=np.float32)
+        knowers = np.bincount(
+            np.concatenate([np.unique(columns) for columns in self._columns]), minlength=len(self.species)
+        )
+        return np.divide(total, knowers.clip(1), dtype=np.float32)
 
 
 def _by_marks(index: SearchIndex, vectors: Floats, places: Sequence[int]) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from retrieval.base.arrays import Floats
+from retrieval.cover.sheet_model import SheetReading
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.lessons import Lessons
 from retrieval.querying.observing import Observation
@@ -18,6 +19,9 @@ from retrieval.scoring.scorers import Combined, rough
 from retrieval.tiling.confirming import Confirmer, inside
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
+from retrieval.tiling.surface import Surface
+
+_SHEET_REACH = 2  # in patches: a finding is shown where the species is thick, and not at one stray patch
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Evidence:
     # For the species that score best at a window or a patch, and not at a tile.
     by_places: dict[int, PlaceScores] = field(default_factory=dict)
     offsets: Floats | None = None  # which `scores` and `pooled` include
+    by_sheets: SheetReading | None = None
 
     def best_places(self, column: int) -> list[tuple[Square, float]]:
         """Of a species in `by_places`, with their scores."""
@@ -74,6 +79,12 @@ def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> 
             scores = recogniser.score_tiles(recogniser.directions(surface.windows.contexts(boxes)), visit, scores)
             all_place_scores.append(recogniser.score_places(surface, visit, window_scores.max(axis=1, initial=0)))
 
+    reading = None
+    if lessons.sheets:
+        surface = observation.surface(recipe.tiling, 0, frame)
+        reading = lessons.sheets.read(surface, visit)
+        all_place_scores.append(_by_sheets(surface, reading, lessons))
+
     context = replace(context, scores=scores)
     pooled, by_places = bind_context(recipe.pool, context)(scores).astype(float), {}
     for place_scores in all_place_scores:
@@ -83,10 +94,22 @@ def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> 
     if recipe.visits and (plot := lessons.plot_scores.get(photo.quadrat_id)):
         others = (other for id, other in plot.items() if id != photo.quadrat_id)
         pooled = bind_context(recipe.visits, context)(np.stack([pooled, *others]))
-    if lessons.offsets is None:
-        return Evidence(boxes, vectors[0], scores, pooled, context, by_places)
-    offsets = lessons.offsets.of(visit)
-    return Evidence(boxes, vectors[0], shifted(scores, offsets), shifted(pooled, offsets), context, by_places, offsets)
+    offsets = lessons.offsets.of(visit) if lessons.offsets else None
+    if offsets is not None:
+        scores, pooled = shifted(scores, offsets), shifted(pooled, offsets)
+    return Evidence(boxes, vectors[0], scores, pooled, context, by_places, offsets, reading)
+
+
+def _by_sheets(surface: Surface, reading: SheetReading, lessons: Lessons) -> PlaceScores:
+    """A species' score is the probability that a sheet would list it, and lies where it is likeliest."""
+    ensemble, inside = lessons.ensemble, surface.inside_shares
+    followed = [(row, name) for row, name in enumerate(reading.names) if lessons.sheet_weights.get(name)]
+    known = [(row, column) for row, name in followed if (column := ensemble.column_of(name)) is not None]
+    rows, columns = np.array(known, int).reshape(-1, 2).T
+    places = surface.lattice.smoothed(reading.probabilities[rows], np.ones_like(inside), _SHEET_REACH)
+    places = (places * inside).reshape(len(rows), inside.size).T
+    patch_scores = places / places.max(axis=0, initial=0).clip(1e-20) * reading.presence[rows]
+    return PlaceScores(surface, columns, np.zeros((len(surface.windows.boxes), len(rows)), np.float32), patch_scores)
 
 
 def rough_scores(

@@ -2,8 +2,9 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
@@ -16,6 +17,7 @@ from retrieval.decisions.kinds import Marked
 from retrieval.decisions.points import Point
 from retrieval.decisions.review import Review, Reviews
 from retrieval.index.marks import StoredMark
+from retrieval.querying.carried import Carried, from_other_projects
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.observing import Observation, Observer
 from retrieval.querying.upgrading import earlier_features
@@ -33,6 +35,7 @@ from retrieval.tiling.surface import Features
 _PLACES_A_PHOTO = 128
 _CROP_SHARE = 0.25
 Value = TypeVar("Value")
+Labelled = TypeVar("Labelled", Marks, Verdicts)
 
 
 class _Mark(NamedTuple):
@@ -50,6 +53,7 @@ class Gatherer:
         self._index, self._tiles = ensemble.indexes[member], tiles.with_pass
         no_vectors = narrowed(np.empty((0, self._index.model.dimensions), np.float32))
         self._nothing = Features(no_vectors, no_vectors, np.empty((0, 3), np.float32))
+        self._carried: list[Carried] | None = None
         self.no_sample = SurveySample(self._nothing, Learning())
         self.featureless: list[int] = []  # the numbers of the index's marks that `marks` had to leave out
 
@@ -71,15 +75,25 @@ class Gatherer:
         settled = found.keys() | decided
         self.featureless = [number for number, mark in enumerate(self._index.marks) if mark.hash not in settled]
         # A point's hash says when it was drawn, and this order does not.
-        marks = [
-            self._with_crop(hash, found[hash]) for hash in sorted(found, key=lambda hash: zlib.crc32(hash.encode()))
-        ]
-        return Marks(
+        hashes = sorted(found, key=lambda hash: zlib.crc32(hash.encode()))
+        marks = [self._with_crop(hash, found[hash]) for hash in hashes]
+        marked = Marks(
             Features.joined([self._nothing, *(mark.features for mark in marks)]),
             np.array([self._ensemble.map_name(mark.name) for mark in marks], str),
             np.array([mark.is_plant for mark in marks], bool),
             np.array([mark.photo for mark in marks], str),
+            np.array([hash in self._index.crops for hash in hashes], bool),
         )
+        return Marks.joined([marked, *(self._renamed(carried.points) for carried in self.carried(photos))])
+
+    def carried(self, photos: Iterable[Photo]) -> list[Carried]:
+        """What other projects have kept in the index."""
+        if self._carried is None:
+            self._carried = from_other_projects(self._index, {photo.key for photo in photos})
+        return self._carried
+
+    def _renamed(self, labelled: Labelled) -> Labelled:
+        return replace(labelled, names=np.array(list(map(self._ensemble.map_name, labelled.names.tolist())), str))
 
     def verdicts(self, visits: Sequence[Visit], reviews: Reviews) -> Verdicts:
         """The latest come first. A photo that is out of reach and not cached gives none."""
@@ -93,12 +107,14 @@ class Gatherer:
                             context = self._kept(observation, tile.box, partial(self._context, observation, tile.box))
                             rows.append((tile, context, visit.id))
         rows.sort(key=lambda row: -row[0].clock)
-        return Verdicts(
+        judged = Verdicts(
             np.vstack([self._nothing.contexts, *(context for _, context, _ in rows)]),
             np.array([self._ensemble.map_name(tile.name) for tile, _, _ in rows], str),
             np.array([tile.is_rejected for tile, _, _ in rows], bool),
             np.array([visit for _, _, visit in rows], str),
         )
+        photos = (photo for visit in visits for photo in visit.photos)
+        return Verdicts.joined([judged, *(self._renamed(carried.verdicts) for carried in self.carried(photos))])
 
     def unlabelled(self, photos: Sequence[Photo], reviews: Reviews, settings: Learning) -> SurveySample:
         """Places from some of the photos. A small survey is made up with marked photos, to show what is usual."""

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +12,17 @@ from retrieval.base.arrays import Floats, Mask, one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import log
 from retrieval.cover.mapper import Mapper
+from retrieval.cover.sheet_model import SheetModel
 from retrieval.decisions.points import Point
 from retrieval.decisions.review import Reviews
 from retrieval.inputs.admission import Admission
+from retrieval.querying.carried import ELSEWHERE, from_other_projects
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.examples import Gatherer
+from retrieval.querying.field_sheets import sheet_model
 from retrieval.querying.observing import Observation, Observer
-from retrieval.recognition.labelled import Marks
-from retrieval.recognition.offsets import Offsets
+from retrieval.recognition.labelled import Marks, Verdicts
+from retrieval.recognition.offsets import Offsets, Outcome
 from retrieval.recognition.recogniser import Recogniser
 from retrieval.results.photo import Photo
 from retrieval.scoring.own_stages import StagePhoto, bind_context
@@ -44,14 +47,18 @@ class Lessons:
     recipe: Recipe
     listed: Mask  # these may be reported; the others still compete, so that a short checklist forces nothing
     in_range: Mask  # not ruled out by geography
-    marks: Marks  # of the first index
+    marks: Marks  # of the first index, as for the next
+    verdicts: Verdicts
     recognisers: Sequence[Recogniser | None]  # for each index that has labelled places
     featureless: Sequence[Sequence[int]]  # for each index, the numbers of marks with no patches, which count as photos
     mapper: Mapper
     digest: int  # differs wherever the labelled places do
     visit_of: Mapping[str, str]
     clusters: Mapping[str, Cluster]
+    sheets: SheetModel | None
     # The rest is learned from what the photos score under the lessons above.
+    sheet_weights: Mapping[str, float]  # how far each species' cover follows the sheets; none is 0
+    outcomes: Sequence[Outcome]
     plot_scores: Mapping[str, Mapping[str, Floats]] = field(default_factory=dict)  # of each photo of a photo's plot
     offsets: Offsets | None = None
 
@@ -68,6 +75,12 @@ def learn(
     """`undecided` are further points, by photo. Marks and points don't teach on photos whose keys are `held_out`."""
     ensemble.check(recipe.score)
     visits, digest = survey.visits, 0
+    carried = from_other_projects(ensemble.index, survey.picture_keys())
+    models = [sheet_model(ensemble, recipe, visits, reviews, observer), *(other.sheets for other in reversed(carried))]
+    sheets = next((model for model in models if model and model.is_useful), None)
+    if sheets:
+        ensemble = ensemble.with_species(sheets.names.tolist())
+        sheets = replace(sheets, names=np.array(list(map(ensemble.map_name, sheets.names.tolist()))))
     gatherers = [Gatherer(ensemble, member, recipe.tiling, observer) for member in range(len(ensemble.indexes))]
     gathered = []
     for gatherer in gatherers:
@@ -79,7 +92,17 @@ def learn(
         gathered.append((marks, verdicts, unlabelled))
         for array in (marks.names, marks.features.colours, unlabelled.features.colours, *vars(verdicts).values()):
             digest = zlib.crc32(array.tobytes(), digest)
-    marks, _, unlabelled = gathered[0]
+    marks, verdicts, unlabelled = gathered[0]
+    sheet_names = sheets.names.tolist() if sheets else []
+    digest = zlib.crc32(sheets.intercepts.tobytes(), digest) if sheets else digest
+    # Until the sheets have been compared with the map, they map only the species that nothing else can.
+    sheet_weights = {name: 1.0 for name in sheet_names if name not in marks.names and not ensemble.has_photos_of(name)}
+    outcomes = [
+        Outcome(ELSEWHERE, column, score, is_found, miss_rate)
+        for other in carried
+        for name, score, is_found, miss_rate in other.outcomes
+        if (column := ensemble.column_of(name)) is not None
+    ]
     with one_blas_thread():
         recognisers = [
             Recogniser(
@@ -93,20 +116,24 @@ def learn(
     return Lessons(
         ensemble,
         recipe,
-        _listed(ensemble, survey, reviews),
+        _listed(ensemble, survey, reviews, sheet_names),
         _in_range(ensemble, recipe),
         marks,
+        verdicts,
         recognisers,
         [gatherer.featureless for gatherer in gatherers],
         mapper,
         digest,
         {photo.quadrat_id: visit.id for visit in visits for photo in visit.photos},
         _clusters(ensemble, recipe, survey.plots, observer),
+        sheets,
+        sheet_weights,
+        outcomes,
     )
 
 
-def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:
-    """What a person has seen and marked grows here, whatever the checklist says."""
+def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews, on_sheets: Sequence[str]) -> Mask:
+    """What a person has marked or put on a field sheet grows here, whatever the checklist says."""
     if survey.checklist is None:
         return np.ones(len(ensemble.species), bool)
     # A listed name that had no references may have gained some since.
@@ -114,7 +141,7 @@ def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> Mask:
     listed = np.array([any(label in later for label in one.labels) for one in ensemble.species], bool)
     marked = {mark.name for photo in survey.plots for mark in reviews[photo].marks}
     marked |= {one.name for photo in survey.plots if not reviews[photo].sampled for one in reviews[photo].points}
-    listed[ensemble.columns_of([*survey.checklist.species, *marked])] = True
+    listed[ensemble.columns_of([*survey.checklist.species, *marked, *on_sheets])] = True
     return listed
 
 

@@ -13,7 +13,7 @@ from retrieval.embedding.embedder import Embedder
 from retrieval.index.inverted_lists import search_on_this_thread_alone
 from retrieval.photos.decode import content_hash, read_file
 from retrieval.results.photo import Photo, PhotoFacts
-from retrieval.tiling.cache import TileCache
+from retrieval.tiling.cache import Arrays, TileCache
 from retrieval.tiling.frame import Corners
 from retrieval.tiling.photo_file import PhotoFile
 from retrieval.tiling.settings import Tiles
@@ -86,6 +86,14 @@ class Observer:
 
     def recall_or_observe(self, photo: Photo) -> Observation:
         return self.recall(photo) if photo.hash and photo.width else self.observe(photo)
+
+    def kept(self, key: str, make: Callable[[], Arrays]) -> Arrays:
+        """Arrays that were worked out from several photos, cached beside their tiles."""
+        if not (arrays := self._cache.read(key) if self._cache else {}):
+            arrays = make()
+            if self._cache and arrays:
+                self._cache.write(key, arrays)
+        return arrays
 
     def each(self, photos: Sequence[Photo], tiles: Tiles) -> Iterator[tuple[Photo, Observation | PhotoError]]:
         return ((photo, found) for photo, found, _ in self.each_with(photos, tiles, None))

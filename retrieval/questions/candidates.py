@@ -136,7 +136,7 @@ def candidates_of(review: Review, visit: str, surface: Surface, appearance: Appe
     tile_boxes, stored_scores = _stored_tiles(review, labels)
     tile_directions = recogniser.directions(windows.contexts(tile_boxes))
     places = recogniser.score_places(surface, visit, appearance.rival_scores)
-    window_directions = places.directions
+    window_directions = recogniser.directions(windows.own_contexts)
     window_scores = np.zeros((len(windows.boxes), len(labels.names)), np.float32)
     window_scores[:, places.species] = places.windows
     side = windows.side

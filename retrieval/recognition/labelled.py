@@ -1,5 +1,6 @@
 """What people have said about places, as labelled vectors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,12 +22,20 @@ class Marks:
     names: Texts
     is_plant: Mask
     photos: Texts  # the key of each one's photo
+    is_stored: Mask  # whether the index holds it
 
     def __len__(self) -> int:
         return len(self.names)
 
     def take(self, rows: Ints | Mask) -> "Marks":
-        return Marks(self.features.take(rows), self.names[rows], self.is_plant[rows], self.photos[rows])
+        return Marks(
+            self.features.take(rows), self.names[rows], self.is_plant[rows], self.photos[rows], self.is_stored[rows]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Marks"]) -> "Marks":
+        features, *arrays = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(Features.joined(features), *map(np.concatenate, arrays))
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,13 @@ class Verdicts:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def take(self, rows: Mask) -> "Verdicts":
+        return Verdicts(*(array[rows] for array in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 def first_of_each(labels: NDArray[np.generic], count: int) -> Mask:

@@ -29,7 +29,6 @@ class PlaceScores:
 
     surface: Surface
     species: Ints  # the columns that have labelled places
-    directions: Floats  # windows by dimensions, as the contest compared them
     windows: Floats  # windows by those species
     patches: Floats  # patches by those species
 
@@ -113,8 +112,7 @@ class Recogniser:
     def score_places(self, surface: Surface, visit: str, rival_scores: Floats) -> PlaceScores:
         """`rival_scores` are the windows' best by reference photos, which only compete: a window is an estimate."""
         windows, lattice = surface.windows, surface.lattice
-        directions = self.directions(windows.own_contexts)
-        weights, retained = self._weights(directions, visit)
+        weights, retained = self._weights(self.directions(windows.own_contexts), visit)
         totals = self._reference_weights(rival_scores, self._reference_factors) + weights.sum(axis=1, keepdims=True)
         retained = retained[:, self._species_labels]
         scores = weights[:, self._species_labels] / totals * retained
@@ -129,7 +127,7 @@ class Recogniser:
             nearest = windows.nearest(lattice.x, lattice.y).ravel()
             totals = self._reference_weights(rival_scores, 1)[nearest] + odds.sum(axis=1, keepdims=True)
             patch_scores = odds[:, self._species_labels] / totals * retained[nearest]
-        return PlaceScores(surface, self.species, directions, window_scores, patch_scores)
+        return PlaceScores(surface, self.species, window_scores, patch_scores)
 
     def _reference_weights(self, best_scores: Floats, factor: Floats | float) -> Floats:
         """For each place, what the reference photos and "nothing" weigh together. It rises with their best's odds."""

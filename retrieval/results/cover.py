@@ -15,13 +15,14 @@ from retrieval.base.arrays import Pixels
 from retrieval.base.errors import RetrievalError
 from retrieval.results.packed import Packable
 
-Basis = Literal["marks", "tiles"]
+Basis = Literal["marks", "tiles", "sheets"]
 Kind = Literal["species", "background", "unnamed plant", "unnamed ground"]
 UNNAMED_PLANT, UNNAMED_GROUND, OUTSIDE = "Unnamed plant", "Unnamed ground", "Outside the frame"
 SEEN_FROM_ABOVE = "Cover is as seen from above: leaves that lie under others are not counted."
 BASIS_WORDS: dict[str, str] = {
     "marks": "learned from marks",
     "tiles": "learned from the tiles where it was found, which is rougher than from marks",
+    "sheets": "learned from field sheets",
 }
 MOST_REGIONS = 255  # a pixel of the map is one byte, and 0 is outside the frame
 
@@ -50,6 +51,8 @@ class Cover(BaseModel):
     off_list: list[str] = Field(default_factory=list)  # names that count only once they are accepted
     map: str  # a PNG of the whole photo in base64, where a pixel of value n belongs to `regions[n - 1]`
     overruled: list[str] | None = None  # `Review.overruled` when it was drawn; None for a map that took no verdicts
+    # The percent that a field sheet would give each species. It counts hidden leaves, and is no part of the map.
+    field_estimates: dict[str, float] = Field(default_factory=dict)
 
     @property
     def total_cover(self) -> float:
@@ -81,7 +84,8 @@ class Cover(BaseModel):
             for region in self.regions
         ]
         basis = {now: self.basis[name] for name, now in reversed(new.items()) if now}
-        return Cover(regions=regions, basis=basis, map=self.map)
+        estimates = {now: percent for name, percent in self.field_estimates.items() if (now := name_now(name, True))}
+        return Cover(regions=regions, basis=basis, map=self.map, field_estimates=estimates)
 
     def by_region(self) -> list[Share]:
         """What each region is. A name that is off the checklist leaves its area to the runner-up."""

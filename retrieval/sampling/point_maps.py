@@ -21,16 +21,15 @@ from retrieval.survey.survey import Survey
 
 # These multiply the map's logits, which its penalties leave too modest. They add no bias to a mean.
 _PLANT_SHARPNESS, _NAME_SHARPNESS = 2, 1.5
-_TRUST_IN_TILES = 0.8  # the most that is believed of a name that is on the map by its reference photos alone
+_TRUST_WITHOUT_MARKS = 0.8  # the most that is believed of a name that is on the map by reference photos or field sheets
 
 
 class Chances:
     """The map's probability of each name at each pixel. They add up to 1."""
 
     def __init__(self, cover_map: CoverMap) -> None:
-        surface = cover_map.surface
-        self._lattice = surface.lattice
-        self.ground = (surface.area / surface.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
+        self._lattice = cover_map.surface.lattice
+        self.ground = (cover_map.area / cover_map.area.sum(dtype=float)).astype(np.float32)  # each pixel's share of it
         is_plant = expit(_PLANT_SHARPNESS * cover_map.plant_logits)
         # For plants and for ground: that kind's probability by pixel, its unnamed part's name, and its layers.
         self._kinds: list[tuple[Floats, str, dict[str, Floats]]] = []
@@ -43,7 +42,7 @@ class Chances:
             sharpened = [layer.probabilities**_NAME_SHARPNESS for layer in layers]
             total = sum(sharpened, left**_NAME_SHARPNESS)
             named = {
-                layer.name: values / total * (_TRUST_IN_TILES if layer.basis == "tiles" else 1)
+                layer.name: values / total * (1 if layer.basis == "marks" else _TRUST_WITHOUT_MARKS)
                 for layer, values in zip(layers, sharpened, strict=True)
             }
             self._kinds.append((kind, unnamed, named | {unnamed: (1 - sum(named.values(), nothing)).clip(0)}))
@@ -108,7 +107,7 @@ class PointMaps:
             found = described(select(evidence, lessons), evidence, lessons, None)
             likely = [*found.findings, *found.off_list]
             likely += [finding for finding in found.unsure if finding.name in lessons.marks.names]
-            species = present_species(likely, None if self._is_held_out else review, self.ensemble)
+            species = present_species(likely, None if self._is_held_out else review, lessons.ensemble)
             spots = [] if self._is_held_out else marked_spots(lessons, review)
             cover_map = map_photo(observation, lessons, evidence, species, review.frame, spots)
         except PhotoError:

@@ -9,7 +9,7 @@ from retrieval.decisions.points import Point
 from retrieval.decisions.review import Review, Reviews
 from retrieval.estimation.tally import Waiting
 from retrieval.inputs.labels import label_key
-from retrieval.inputs.names import ANOTHER_PLANT, is_another_plant, tidy_name
+from retrieval.inputs.names import ANOTHER_PLANT, NOT_THE_PLOT, is_another_plant, name_key, tidy_name
 from retrieval.inputs.tables import csv_bytes
 from retrieval.results.photo import Photo
 
@@ -58,6 +58,8 @@ class Namer:
     def __call__(self, name: str, background: bool) -> tuple[str, bool]:
         if meaning := self._taxonomy.meanings.get(label_key(name)):
             return self._taxonomy.renamed(meaning.name), meaning.is_ground
+        if name_key(name) == name_key(NOT_THE_PLOT):  # what lies under it is not known
+            return "", False
         if not (name := tidy_name(name)) or is_another_plant(name):
             return name and ANOTHER_PLANT, False
         taxon = self._taxonomy.typed(name)

@@ -69,6 +69,12 @@ class Releve:
         names = dict.fromkeys(name for _, own in mapped for name in own)
         return {name: area_mean([(photo, own.get(name, 0)) for photo, own in mapped]) or 0 for name in names}
 
+    def field_estimate(self, record: Record) -> float | None:
+        """The percent that a field sheet would give the species, if sheets have taught the map."""
+        name = record.index_taxon.name
+        estimates = ((photo, photo.cover.field_estimates) for photo in self.visit.photos if photo.cover)
+        return area_mean([(photo, of_photo[name]) for photo, of_photo in estimates if name in of_photo])
+
     @property
     def bare_ground(self) -> float | None:
         return None if self.total_cover is None else round(100 - self.total_cover, 2)
