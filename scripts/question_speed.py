@@ -16,6 +16,7 @@ from common import machine, parser, show, timed
 from questions import Herbs
 
 from retrieval import Index, Project
+from retrieval.project.urgency import likeliest_to_change
 
 ANSWERS, FOLLOWED = 100, 5
 
@@ -42,15 +43,15 @@ def answer(project, plots):
 
 
 def following(project):
-    """Seconds until the last photo whose species change has them, and until every map is redrawn."""
-    start, changes = time.perf_counter(), [0]
+    """When each photo whose species change has its new ones, and when every map is redrawn, in seconds."""
+    start, changes = time.perf_counter(), []
 
     def note(before, now):
         if set(before.species) != set(now.species):
             changes.append(time.perf_counter() - start)
 
-    project.score(project.behind, note, changed_first=True)
-    return changes[-1], time.perf_counter() - start, len(changes) - 1
+    project.score(lambda: likeliest_to_change(project, project.behind()), note)
+    return changes, time.perf_counter() - start
 
 
 def figures(project, plots, with_scoring):
@@ -65,9 +66,11 @@ def figures(project, plots, with_scoring):
     for _ in range(FOLLOWED):
         answer(project, plots)
         runs.append(following(project))
-    species, maps, changed = np.transpose(runs)
-    yield "Every photo's species follow an answer: median, slowest", f"{np.median(species):.1f}, {species.max():.1f}"
-    yield "Photos whose species changed", ", ".join(f"{count:.0f}" for count in changed)
+    changes, maps = zip(*runs, strict=True)
+    last_changes = [max(times, default=0) for times in changes]
+    yield "Every photo's species follow an answer: each run", ", ".join(f"{last:.1f}" for last in last_changes)
+    yield "Photos whose species changed: each run", ", ".join(str(len(times)) for times in changes)
+    yield "The share of those changes that show within 2 s", f"{np.mean(np.concatenate(changes) <= 2):.2f}"
     yield "Every map follows", f"{np.median(maps):.1f}"
     sheets = {photo.quadrat_id: photo.cover.percentages() for photo in project.survey.plots}
     yield (

@@ -21,6 +21,7 @@ from retrieval.tiling.cache import Arrays
 
 # These bound the time and the memory that learning takes.
 _MOST_SHEETS, _MOST_PATCHES, _MOST_OF_A_SHEET = 1000, 60_000, 600
+_METHOD = 1  # raised with any change to the fit, so that no cached model outlives it
 
 
 class _Listed(NamedTuple):
@@ -67,7 +68,7 @@ def sheet_model(
         for visit, of_photos, covers in listed
     ]
     settings = (ensemble.index.model.fingerprint, recipe.tiling.with_pass, recipe.cover.green, recipe.cover.purple)
-    key = f"{hashlib.sha256(repr((settings, inputs)).encode()).hexdigest()[:32]}-sheets"
+    key = f"{hashlib.sha256(repr((settings, inputs)).encode()).hexdigest()[:32]}-sheets{_METHOD}"
 
     def fitted() -> Arrays:
         sheets = _sampled(listed, recipe, observer)

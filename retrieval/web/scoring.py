@@ -12,6 +12,7 @@ from retrieval.base.progress import ProgressBar, listening
 from retrieval.decisions.taxonomy import Taxon, Taxonomy
 from retrieval.outputs.pictures import plot_photo
 from retrieval.project.project import Project
+from retrieval.project.urgency import likeliest_to_change
 from retrieval.results.photo import Photo
 from retrieval.web.jobs import Job, Jobs, give_way
 
@@ -148,10 +149,15 @@ class BackgroundScoring:
 
         def chosen() -> list[str]:
             """The open photo comes first. With no new marks or frames, those that were never scored come next."""
-            behind, photos = set(self._project.behind()), files.snapshot().plots
+            urgent = likeliest_to_change(self._project, self._project.behind())
+            behind, photos = {id: rank for rank, id in enumerate(urgent)}, files.snapshot().plots
             photos = [photo for photo in photos if self._wants_everything or photo.quadrat_id in behind]
             photos.sort(
-                key=lambda photo: (photo.quadrat_id != self.on_screen, photo.quadrat_id not in behind, photo.is_scored)
+                key=lambda photo: (
+                    photo.quadrat_id != self.on_screen,
+                    behind.get(photo.quadrat_id, len(behind)),
+                    photo.is_scored,
+                )
             )
             # New photos take far longer than cached ones, so each kind has its own count and time left.
             for is_new, count in Counter(photo.status == "waiting" for photo in photos).items():

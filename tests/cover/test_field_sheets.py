@@ -82,9 +82,10 @@ def test_figures_alone_teach_which_species_are_there_and_their_cover(project, ru
 
 def test_estimates_that_count_hidden_leaves_are_kept_apart_from_the_map(project):
     layered = {id: {name: min(1.5 * percent, 100) for name, percent in sheet.items()} for id, sheet in SHEETS.items()}
+    by_colour = project.review("p09").cover.total_cover
     photo = taught(project, layered)["p09"]
     assert sum(photo.cover.field_estimates.values()) == pytest.approx(1.5 * 81.25, abs=12)
-    assert photo.cover.total_cover == pytest.approx(81.25, abs=2)
+    assert photo.cover.total_cover == pytest.approx(by_colour, abs=0.05)
     export("survey.json", "records.csv")
     [row] = (row for row in rows_of(Path("records.csv")) if (row["quadrat_id"], row["species"]) == ("p09", POA))
     assert float(row["field_estimate"]) == photo.cover.field_estimates[POA] > float(row["cover"]) + 10
