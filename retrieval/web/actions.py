@@ -111,6 +111,15 @@ class Mark(Action):
         return project.mark(self.photo, self.box, self.name, background=self.background)
 
 
+class MarkPlaces(Action):
+    places: list[tuple[str, tuple[float, float, float, float]]]  # each a photo's id and a box
+    name: Name
+    background: bool = False
+
+    def perform(self, project: Project, views: Views) -> Step:
+        return project.mark_places(self.places, self.name, background=self.background)
+
+
 class Unmark(Action):
     mark: str
 
@@ -213,6 +222,7 @@ ACTIONS: dict[str, type[Action]] = {
     "update": TakeNewFigures,
     "cover": TypeCover,
     "mark": Mark,
+    "marks": MarkPlaces,
     "unmark": Unmark,
     "point": NamePoint,
     "answer": Answer,

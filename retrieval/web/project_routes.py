@@ -34,6 +34,10 @@ class _Place(BaseModel):
     path: str = ""
 
 
+class _Combining(_Place):
+    force: bool = False
+
+
 class _TakeOut(_Place):
     missing: bool = False
     photos: list[str] | None = None  # those that the person was told of; with none, nothing is taken yet
@@ -142,11 +146,12 @@ def project_routes(app: App) -> Blueprint:
 
     @routes.post("/jobs/combine")
     def combine() -> Json:
-        place, opened = path_in(app.folder, _Place.model_validate(request.get_json()).path), app.open
+        asked = _Combining.model_validate(request.get_json())
+        place, opened = path_in(app.folder, asked.path), app.open
 
         def take_in(_: Job) -> str:
             with opened.scoring.paused():
-                return opened.project.combine([place] if place else [], heal=False).summary()
+                return opened.project.combine([place] if place else [], heal=False, force=asked.force).summary()
 
         return app.jobs.start("combine", "Taking in the other copy", take_in).status()
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from retrieval.inputs.names import tidy_name
 from retrieval.web.actions import NamePoint, read_action
 from retrieval.web.app import App
-from retrieval.web.search_routes import MarkPlaces, search_routes
+from retrieval.web.search_routes import search_routes
 from retrieval.web.views import Json, scales
 
 _KEPT_REPLIES = 500
@@ -73,8 +73,7 @@ def review_routes(app: App) -> Blueprint:
         return app.open.views.offers()
 
     def perform(name: str) -> Json:
-        fields = request.get_json()
-        action = MarkPlaces.model_validate(fields) if name == "marks" else read_action(name, fields)
+        action = read_action(name, request.get_json())
         project = app.open.project.under_name(reviewer_of_tab(app))
         project.require_pictures(action.photos)
         step = action.perform(project, app.open.views)

@@ -1,25 +1,13 @@
-"""What "More like this" asks for, and the one action that it takes."""
+"""What "More like this" asks for."""
 
 from flask import Blueprint, request
 from pydantic import BaseModel, Field
 
-from retrieval.project.project import Project
-from retrieval.project.wording import Step
-from retrieval.web.actions import Action, Name
 from retrieval.web.app import App
-from retrieval.web.views import Json, Views
+from retrieval.web.views import Json
 
 _MOST_PLACES = 2400
 _Place = tuple[str, tuple[float, float, float, float]]  # a photo's id and a box
-
-
-class MarkPlaces(Action):
-    places: list[_Place]
-    name: Name
-    background: bool = False
-
-    def perform(self, project: Project, views: Views) -> Step:
-        return project.mark_places(self.places, self.name, background=self.background)
 
 
 class _Search(BaseModel):

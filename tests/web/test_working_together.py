@@ -5,7 +5,7 @@ import shutil
 from playwright.sync_api import expect
 
 from retrieval import Project
-from tests.support import CALTHA, POA, POPPY
+from tests.support import CALTHA, GENTIAN, POA, POPPY
 from tests.web.driving import YELLOW, row, said
 
 
@@ -38,6 +38,27 @@ def test_a_colleagues_copy_is_combined_and_a_disagreement_settled(page, client, 
     row(page, POPPY).click()
     page.keyboard.press("r")
     expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_a_merge_and_a_combining_that_take_a_colleagues_work_ask_first(page, client, folder, tmp_path):
+    theirs = Project.open(shutil.copytree(folder, tmp_path / "laptop") / "survey.json", "Colleague")
+    theirs.rename(GENTIAN, POPPY, merge=True)
+    client.decide("accept", "a", name=GENTIAN)
+    assert client.run("combine", path=str(tmp_path / "laptop"))["code"] == "others_work"
+    assert client.run("combine", path=str(tmp_path / "laptop"), force=True)["state"] == "done"
+
+    client.app.open.project.under_name("Colleague").accept("b", POA)
+    page.locator("#tab-references").click()
+    page.locator("#species").get_by_role("link", name=POA).click()
+    page.locator("#rename").click()
+    page.keyboard.type(f"{POPPY}\n")
+    expect(page.locator("dialog")).to_contain_text("You can undo that.")
+    page.locator("#confirm").click()
+    expect(page.locator("dialog")).to_contain_text(f"1 decision by Colleague would go to {POPPY}")
+    assert POA in client.states("b")
+    page.locator("#confirm").click()
+    said(page, "Saved")
+    assert POA not in client.states("b")
 
 
 def test_a_name_given_in_one_tab_leaves_the_others_alone(page, client):

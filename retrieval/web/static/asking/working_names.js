@@ -2,11 +2,11 @@
 import { allSaved } from "../core/decide.js";
 import { h } from "../core/dom.js";
 import { keyLabel } from "../core/input.js";
-import { runJob } from "../core/jobs.js";
 import { button, kbd } from "../core/parts.js";
 import { picture } from "../core/picture.js";
 import { complain, go, say, state } from "../core/state.js";
-import { confirmed, dialogButtons, openDialog } from "../dialogs/dialog.js";
+import { renameOrMerge } from "../dialogs/asking_first.js";
+import { dialogButtons, openDialog } from "../dialogs/dialog.js";
 import { askName } from "../dialogs/name.js";
 import { askAfresh, naming } from "./queue.js";
 import { completeness } from "./stopping.js";
@@ -19,14 +19,8 @@ async function rename({ name, examples }) {
   const chosen = await askName(`What is ${name}?`, { instead: name, above });
   if (!chosen) return;
   const to = chosen.means ?? chosen.name;
-  // Only the server knows every name that means one of its species.
-  const offerMerge = async (error) => {
-    if (error.code !== "name_taken") throw error;
-    const isWanted = await confirmed(`Merge ${name} into ${to}?`, `${error.message} The two become one.`, "Merge");
-    return isWanted && runJob("rename", { name, to, merge: true });
-  };
   await allSaved();
-  const job = await runJob("rename", { name, to }).catch(offerMerge).catch(complain);
+  const job = await renameOrMerge(name, to).catch(complain);
   if (!job) return;
   askAfresh();
   if (state.screen === "ask" && state.subject === name) go("ask", to);

@@ -3,6 +3,7 @@ import { h } from "../core/dom.js";
 import { isRunning, runJob, score } from "../core/jobs.js";
 import { button, counted, figures } from "../core/parts.js";
 import { complain, say, state } from "../core/state.js";
+import { runAskingFirst } from "../dialogs/asking_first.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { askPath } from "../dialogs/files.js";
 import { details, gaps } from "./details.js";
@@ -18,7 +19,7 @@ async function relink(title) {
 }
 
 async function combine(path) {
-  const job = path !== undefined && (await runJob("combine", { path }).catch(complain));
+  const job = path !== undefined && (await runAskingFirst("combine", { path }).catch(complain));
   if (job) say(job.result);
 }
 

@@ -1,11 +1,11 @@
 // What keys and buttons do to the open photo. Each takes note of what is on screen at once, and waits for nothing.
 import { about, decide } from "../core/decide.js";
 import { h } from "../core/dom.js";
-import { runJob } from "../core/jobs.js";
 import { counted } from "../core/parts.js";
 import { crop } from "../core/picture.js";
 import { post } from "../core/server.js";
 import { complain, redraw, say, state, withoutComplaint } from "../core/state.js";
+import { renameOrMerge } from "../dialogs/asking_first.js";
 import { askName } from "../dialogs/name.js";
 import { askCover } from "../dialogs/cover.js";
 import { moreLikeThis } from "../search/dialog.js";
@@ -62,7 +62,7 @@ export async function correct() {
   const chosen = await askName(`What is it, if not ${name}?`, { likely, instead: name });
   const isInIndex = state.names.some((known) => known.name === name && known.source === "index");
   if (chosen?.source === "respelt" && isInIndex) {
-    runJob("rename", { name, to: chosen.name }).then((job) => job && say(job.result), complain);
+    renameOrMerge(name, chosen.name).then((job) => job && say(job.result), complain);
   } else if (chosen) {
     const action = { action: "correct", name, to: chosen.name };
     current.photo.id === photo.id ? judge(action) : send(photo, action);

@@ -111,7 +111,9 @@ export function evidence() {
       h("span.hint.grow", !isUnknown && references && caption(species, references, nearest)),
       isUnknown && tile && button("#name-it.primary", ["Name it ", kbd("C")], correct),
       tile &&
-        button("#more-like-tile.small", "More like this", searchForTile, { title: "Search the survey for this tile" }),
+        button("#more-like-tile.small", "More like this", searchForTile, {
+          title: "Search the survey for this tile (L)",
+        }),
       row.tiles.length > 1 &&
         button("#next-tile.repeats.small", [`Tile ${current.tile + 1}/${row.tiles.length} `, kbd("T")], nextTile),
     ),

@@ -48,6 +48,7 @@ export const keys = () => ({
   m: ["Map: all, the selected species, or off", cycleMap],
   z: ["Zoom to the tile, and out", act.toggleZoom],
   t: ["Next tile", act.nextTile],
+  l: ["More like this tile", act.searchForTile],
   "/": ["Filter the photos", focusFilter],
   Escape: ["Put the tool away", act.putToolAway],
 });

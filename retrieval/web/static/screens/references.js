@@ -6,6 +6,7 @@ import { Latest, Resource } from "../core/requests.js";
 import { withQuery } from "../core/server.js";
 import { address, complain, go, redraw, say, state } from "../core/state.js";
 import { indexVersion } from "../core/survey.js";
+import { renameOrMerge, runAskingFirst } from "../dialogs/asking_first.js";
 import { confirmed } from "../dialogs/dialog.js";
 import { figure, largeReference, referenceButton, searchButton } from "../dialogs/enlarged.js";
 import { askPath } from "../dialogs/files.js";
@@ -49,8 +50,8 @@ function turnTo(page) {
   redraw();
 }
 
-async function edit(kind, body, onFailure = complain) {
-  const job = await runJob(kind, body).catch(onFailure);
+async function edit(running, onFailure = complain) {
+  const job = await running.catch(onFailure);
   if (job) say(job.result);
   return job;
 }
@@ -62,7 +63,7 @@ async function removeChosen() {
   const text = "They leave the index, and stay out when it is built again. The files are not deleted.";
   if (
     (await confirmed(`Remove ${counted(references.length, "reference")}?`, text, "Remove")) &&
-    (await edit("remove", { references }))
+    (await edit(runAskingFirst("remove", { references })))
   ) {
     chosen.clear();
     redraw();
@@ -70,9 +71,9 @@ async function removeChosen() {
 }
 
 async function removeSpecies(name) {
-  const text =
-    "It leaves the index with all its references, and is no longer found. No file and no decision is deleted, and you can bring it back.";
-  if ((await confirmed(`Remove ${name}?`, text, "Remove")) && (await edit("remove", { species: name })))
+  const remedy = state.status.survey ? "undo this, or bring it back later" : "bring it back";
+  const text = `It leaves the index with all its references, and is no longer found. No file and no decision is deleted, and you can ${remedy}.`;
+  if ((await confirmed(`Remove ${name}?`, text, "Remove")) && (await edit(runAskingFirst("remove", { species: name }))))
     go("references");
 }
 
@@ -84,19 +85,12 @@ async function rename(name) {
     "It changes in the index, in every photo and in every export.",
   );
   if (!to || to === name) return;
-  // Only the index knows every name that means one of its species.
-  const offerMerge = async (error) => {
-    if (error.code !== "name_taken") return complain(error);
-    const text = `${error.message} The two become one species, which can't be undone.`;
-    if (await confirmed(`Merge ${name} into ${to}?`, text, "Merge"))
-      return runJob("rename", { name, to, merge: true }).catch(complain);
-  };
-  if (await edit("rename", { name, to }, offerMerge)) go("references", to);
+  if (await edit(renameOrMerge(name, to))) go("references", to);
 }
 
 async function restore(name, folder) {
   unfound = null;
-  await edit("restore", { species: name, folder }, ({ message }) => void (unfound = { name, message }));
+  await edit(runJob("restore", { species: name, folder }), ({ message }) => void (unfound = { name, message }));
   redraw();
 }
 
