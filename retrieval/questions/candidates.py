@@ -27,7 +27,6 @@ _NEAR = 0.75  # in windows' sides: a place this near to one that was answered is
 _REPEAT_DISCOUNT = 0.6  # of a record's doubt, for each time that it was asked about
 _KEPT_OF_A_REASON, _TILES_A_FINDING = 4, 3
 _LEAST_SCORE = 1e-30
-LEAST_DOUBT = 0.02  # that is worth a question
 
 
 class Labels(NamedTuple):
@@ -106,10 +105,11 @@ class Candidates:
     newcomers: list[Candidate]
 
     def about(self, species: str, threshold: float) -> list[Candidate]:
-        """The place to ask about this species, however low its score. A sure find comes before a hopeless place."""
+        """The place to ask about this species, however low its score. A sure find comes before an unlikely place."""
         if (prospect := self.prospects.get(species)) is None:
             return []
-        return [Candidate(prospect.doubt(threshold) + LEAST_DOUBT * prospect.score, prospect.box, species)]
+        sureness = prospect.score / 2 * _REPEAT_DISCOUNT**prospect.times_asked
+        return [Candidate(max(prospect.doubt(threshold), sureness), prospect.box, species)]
 
     @property
     def directions(self) -> list[Floats]:

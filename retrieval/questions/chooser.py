@@ -27,7 +27,6 @@ from retrieval.querying.examples import Gatherer
 from retrieval.querying.lists import answered_guesses
 from retrieval.querying.observing import Observation, Observer
 from retrieval.questions.candidates import (
-    LEAST_DOUBT,
     Appearance,
     Candidate,
     Candidates,
@@ -53,6 +52,7 @@ _REASONS: tuple[Reason, ...] = get_args(Reason)
 _LIKEST, _STALEST, _CHECKED_AT_ONCE, _MOST_CHECKS = 6, 2, 3, 3
 _FEW = 30  # photos, which need no progress bar
 _GROWTH = 1.1  # of the marks, after which the patch model is fitted again
+_LEAST_DOUBT = 0.02  # that is worth a question
 _ALIKE = 0.6  # the cosine from which two places would probably get the same answer
 
 
@@ -241,7 +241,7 @@ class Chooser:
             if self._species:
                 found = candidates.about(self._species, self._labels.threshold)
             elif reason == "doubt":
-                found = [doubt for doubt in candidates.doubts if doubt.worth >= LEAST_DOUBT]
+                found = [doubt for doubt in candidates.doubts if doubt.worth >= _LEAST_DOUBT]
             else:
                 found = candidates.novelties if reason == "novelty" else candidates.newcomers
             yield from ((id, candidate) for candidate in found)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from retrieval import Index, Project, RetrievalError
+from retrieval.project import urgency
 from retrieval.questions.candidates import uncertainty
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, make_references, patch_of, save
 
@@ -149,3 +150,10 @@ def test_photos_that_are_out_of_reach_and_not_cached_give_no_questions(project):
 
 def test_uncertainty_goes_by_the_odds():
     assert [uncertainty(score, 0.5) for score in (0.2, 0.5, 2 / 3)] == pytest.approx([0.25, 1, 0.5])
+
+
+def test_after_a_mark_the_photos_that_hold_its_plant_are_scored_first(project, monkeypatch):
+    monkeypatch.setattr(urgency, "_FEW", 0)
+    project.mark("b", (168, 24, 168, 24), CALTHA)
+    assert urgency.likeliest_to_change(project, list(PLOTS))[:2] == ["b", "e"]
+    assert sorted(urgency.likeliest_to_change(project, list("acd"))) == list("acd")
