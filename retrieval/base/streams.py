@@ -28,9 +28,9 @@ def _quotas(mount: Path, memberships: Path) -> list[int]:
     groups = {PurePosixPath("/")}
     with suppress(OSError, ValueError):
         for line in memberships.read_text().splitlines():
-            _, controllers, own = line.split(":", 2)
+            _, controllers, group_path = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
-                groups |= {PurePosixPath(own), *PurePosixPath(own).parents}
+                groups |= {PurePosixPath(group_path), *PurePosixPath(group_path).parents}
     quotas = []
     for group in groups:
         new, old = mount / group.relative_to("/"), mount / "cpu" / group.relative_to("/")

@@ -24,8 +24,10 @@ class Figures(BaseModel):
 
         def plain(findings: list[Finding]) -> list[Finding]:
             return [
-                one.model_copy(update={"tiles": [Tile(box=at.box, score=at.score) for at in one.tiles[:_KEPT_TILES]]})
-                for one in findings
+                finding.model_copy(
+                    update={"tiles": [Tile(box=at.box, score=at.score) for at in finding.tiles[:_KEPT_TILES]]}
+                )
+                for finding in findings
             ]
 
         findings, off_list = plain(photo.findings), plain(photo.off_list)
@@ -34,7 +36,7 @@ class Figures(BaseModel):
     @property
     def digest(self) -> int:
         """Equal where the species and their cover are, whatever the scores."""
-        names, shares = sorted(one.name for one in self.findings), self.cover and self.cover.shares()
+        names, shares = sorted(finding.name for finding in self.findings), self.cover and self.cover.shares()
         return zlib.crc32(repr((names, shares)).encode())
 
     def frame_on(self, photo: Photo) -> Corners | None:
@@ -43,14 +45,19 @@ class Figures(BaseModel):
     def put_on(self, photo: Photo) -> Photo:
         """The photo as it is turned now, with these figures. A tile that still stands keeps its nearest references."""
         upright, cover = photo.upright, self.cover
-        explained = {(one.name, tile.box): tile for one in (*photo.findings, *photo.off_list) for tile in one.tiles}
+        explained = {
+            (finding.name, tile.box): tile for finding in (*photo.findings, *photo.off_list) for tile in finding.tiles
+        }
 
         def placed(name: str, tile: Tile) -> Tile:
             box = upright.box(tile.box, self.turn)
             return explained.get((name, box), tile).model_copy(update={"box": box, "score": tile.score})
 
         def shown(findings: list[Finding]) -> list[Finding]:
-            return [one.model_copy(update={"tiles": [placed(one.name, at) for at in one.tiles]}) for one in findings]
+            return [
+                finding.model_copy(update={"tiles": [placed(finding.name, at) for at in finding.tiles]})
+                for finding in findings
+            ]
 
         if cover and self.turn != photo.turn:
             cover = cover.model_copy(update={"map": encoded_map(upright.pixels(cover.pixels(), self.turn))})

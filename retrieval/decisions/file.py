@@ -122,8 +122,8 @@ class Log:
                 project_entries.append(entry)
                 project_steps.add(entry.step)
             added.setdefault(self.identities.get(entry.photo, entry.photo), []).append(entry)
-        grown = {key: (*self.by_photo.get(key, ()), *own) for key, own in added.items()}
-        clock = max((own[-1].clock for own in added.values()), default=self.clock)
+        grown = {key: (*self.by_photo.get(key, ()), *photo_entries) for key, photo_entries in added.items()}
+        clock = max((photo_entries[-1].clock for photo_entries in added.values()), default=self.clock)
         labels = replace(self, project_entries=tuple(project_entries), point_names=frozenset(point_names))
         return replace(labels, by_photo={**self.by_photo, **grown}, clock=clock)
 
@@ -187,7 +187,7 @@ class Decisions:
             clock, entries = max(self.log.clock + 1, time.time_ns() // 1000), []
             for line, (photo, decision) in enumerate(decided):
                 earlier = self.log.of(photo)
-                latest = {one.step for one in earlier} - {step for one in earlier for step in one.after}
+                latest = {entry.step for entry in earlier} - {step for entry in earlier for step in entry.after}
                 stamped = as_stored(replace(decision, reviewer=reviewer, time=now))
                 entries.append(Entry(clock, step, line, tuple(sorted(latest)), photo.key, stamped))
                 insert(database, entries[-1], photo.quadrat_id)
@@ -242,9 +242,9 @@ class Decisions:
 
     def lacks(self, other: "Decisions") -> list[Entry]:
         """The first line of each step that only the other holds."""
-        own = {entry.step for entries in self.log.by_photo.values() for entry in entries}
+        steps_here = {entry.step for entries in self.log.by_photo.values() for entry in entries}
         theirs = (entry for entries in other.log.by_photo.values() for entry in entries)
-        return sorted({entry.step: entry for entry in theirs if entry.step not in own}.values())
+        return sorted({entry.step: entry for entry in theirs if entry.step not in steps_here}.values())
 
     def take_in(self, other: "Decisions") -> None:
         with other._transaction(writing=False) as theirs, self.writing() as database:
@@ -283,7 +283,11 @@ class Decisions:
         seen = frozenset(photo for (photo,) in database.execute("SELECT photo FROM seen"))
         log = Log({}, renames, dict(database.execute("SELECT hash, identity FROM files")), seen).plus(entries)
         # What is worked out from a photo's entries is kept for as long as they are the same object.
-        same = {key: own for key, own in self.log.by_photo.items() if own == log.by_photo.get(key)}
+        same = {
+            key: photo_entries
+            for key, photo_entries in self.log.by_photo.items()
+            if photo_entries == log.by_photo.get(key)
+        }
         self.log = replace(log, by_photo={**log.by_photo, **same})
 
     def _warn_of_damage(self, what: str) -> None:

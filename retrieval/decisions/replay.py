@@ -194,14 +194,14 @@ class Replay:
                 del self._present[place]
 
     def _taxa(self) -> Iterator[Taxon]:
-        covers = (one for parts in self.covers.values() for part in parts for one in part)
+        covers = (said for parts in self.covers.values() for part in parts for said in part)
         marks = [said for standing in self.marks.values() for said in standing]
         answers = [said for standing in self.answers.values() for said in standing]
         yield from (
-            one.decision.taxon
-            for one in (*self.present, *self.rejected, *covers, *marks, *answers, *self.noted.values())
+            said.decision.taxon
+            for said in (*self.present, *self.rejected, *covers, *marks, *answers, *self.noted.values())
         )
-        yield from (Taxon(name) for one in self.rejected for name in _beside(one))
+        yield from (Taxon(name) for said in self.rejected for name in _beside(said))
 
     def _rename(self, old: str, new: Taxon) -> None:
         known = {name: value for name, value in vars(new).items() if value}
@@ -220,25 +220,25 @@ class Replay:
             self._merge_rejections(old, new.key)
             if old in self.covers:
                 self.covers[new.key] += self.covers.pop(old)
-        self._present = {place: renamed(one) for place, one in self._present.items()}
+        self._present = {place: renamed(said) for place, said in self._present.items()}
         self.rejected = list(map(renamed, self.rejected))
-        self.noted = {one.key: one for one in map(renamed, self.noted.values())}
+        self.noted = {said.key: said for said in map(renamed, self.noted.values())}
         about_places: list[list[Said[Any]]] = [*self.marks.values(), *self.answers.values()]
         for standing in about_places:
-            if any(one.key == old for one in standing):
+            if any(said.key == old for said in standing):
                 standing[:] = map(renamed, standing)
         if new.key in self.covers:
             self.covers[new.key] = [list(map(renamed, part)) for part in self.covers[new.key]]
 
     def _merge_rejections(self, first: str, second: str) -> None:
         """Where two names become one, a plant that stood under either is there, and the other was only its double."""
-        present, rejected = {one.key for one in self.present}, {one.key for one in self.rejected}
+        present, rejected = {said.key for said in self.present}, {said.key for said in self.rejected}
 
         def is_void(said: Said[Rejected]) -> bool:
             other = {first: second, second: first}.get(said.key)
             return other in present or (other in set(map(name_key, _beside(said))) and other not in rejected)
 
-        self.rejected = [one for one in self.rejected if not is_void(one)]
+        self.rejected = [said for said in self.rejected if not is_void(said)]
 
 
 def _overruled_by(said: Said[Kind], standing: Iterable[Said[Kind]]) -> list[Said[Kind]]:

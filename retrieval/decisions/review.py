@@ -69,9 +69,15 @@ class PlacedMark:
 def placed(marks: MarksByPhoto, species: SpeciesTable, photo: Photo) -> list[PlacedMark]:
     """An index's marks on this photo."""
     return [
-        PlacedMark(mark.hash, one.name, photo.upright.box(mark.box, mark.turn), one.background, mark.author or "")
+        PlacedMark(
+            mark.hash,
+            mark_species.name,
+            photo.upright.box(mark.box, mark.turn),
+            mark_species.background,
+            mark.author or "",
+        )
         for mark in marks.on(photo.identity, photo.hash, Path(photo.path))
-        if (one := species[mark.species])
+        if (mark_species := species[mark.species])
     ]
 
 
@@ -254,7 +260,7 @@ class Review:
                 last.code,
             )
             for id, standing in self._replay.answers.items()
-            if all(one.key == standing[0].key for one in standing)
+            if all(said.key == standing[0].key for said in standing)
             for last in [standing[-1].decision]
         ]
 
@@ -271,7 +277,7 @@ class Review:
         """None for a photo that measures the machine, and must not teach it."""
         if self.sampled or not self.finished or any(item.state in ("pending", "disputed") for item in self.items):
             return None
-        return WholeList(sorted(one.name for one in self.present), self._replay.finishes[0].clock)
+        return WholeList(sorted(verdict.name for verdict in self.present), self._replay.finishes[0].clock)
 
     @cached_property
     def field_list(self) -> WholeList | None:
@@ -392,7 +398,7 @@ class Review:
                 conflicts += differing(part, lambda said: said.decision.cover)
         for standing in replay.marks.values():
             conflicts += differing(
-                [said for said in standing if isinstance(said.decision, Marked)], lambda one: one.key
+                [said for said in standing if isinstance(said.decision, Marked)], lambda said: said.key
             )
         conflicts += differing(replay.frames, self._corners)
         return [*conflicts, *differing(replay.finishes, lambda said: said.decision.digest)]
@@ -416,9 +422,9 @@ class Review:
         found: dict[str, tuple[Taxon, str, Finding]] = {}
         photo = self.photo
         for state, findings in (("pending", photo.findings), ("off-list", photo.off_list), ("unsure", photo.unsure)):
-            for one in findings:
-                taxon = self.taxonomy.current(Taxon(one.name, one.species_id, one.genus, one.family))
-                found.setdefault(taxon.key, (taxon, state, one))
+            for finding in findings:
+                taxon = self.taxonomy.current(Taxon(finding.name, finding.species_id, finding.genus, finding.family))
+                found.setdefault(taxon.key, (taxon, state, finding))
         return found
 
     @cached_property
@@ -432,10 +438,10 @@ class Review:
 
     def _is_inside(self, said: Said[Presence]) -> bool:
         found = (self._found.get(key) for key in (said.key, said.corrects))
-        if (frame := self.shown_frame) is None or any(one and one[1] != "unsure" for one in found):
+        if (frame := self.shown_frame) is None or any(entry and entry[1] != "unsure" for entry in found):
             return True
         boxes = self.places_of(said.decision)
-        return not boxes or any(contains(frame, (one[0] + one[2]) / 2, (one[1] + one[3]) / 2) for one in boxes)
+        return not boxes or any(contains(frame, (box[0] + box[2]) / 2, (box[1] + box[3]) / 2) for box in boxes)
 
     @cached_property
     def _disputes(self) -> dict[str, Conflict]:
@@ -516,10 +522,12 @@ class Reviews:
     def stamps(self, photos: Sequence[Photo], indexed: Iterable[str]) -> dict[str, Stamp]:
         """By photo. Only the marks that are `indexed` count, since no others teach."""
         reviews, indexed = [self[photo] for photo in photos], set(indexed)
-        steps = [one.mark_history[mark.hash].step for one in reviews for mark in one.marks if mark.hash in indexed]
+        steps = [
+            review.mark_history[mark.hash].step for review in reviews for mark in review.marks if mark.hash in indexed
+        ]
         steps += [entry.step for entry in self.log.species_changes]
-        marks = _digest([*set(steps), *(point.hash + point.name for one in reviews for point in one.points)])
-        whole_lists = [str(said) for one in reviews if (said := one.field_list or one.finished_list)]
+        marks = _digest([*set(steps), *(point.hash + point.name for review in reviews for point in review.points)])
+        whole_lists = [str(said) for review in reviews if (said := review.field_list or review.finished_list)]
         whole_lists += [str(review.field_covers) for review in reviews if review.field_covers]
         lists = _digest([*whole_lists, *(str(tile) for review in reviews for tile in review.judged_tiles)])
         return {review.latest.quadrat_id: Stamp(marks, review.frame_step, lists) for review in reviews}

@@ -36,7 +36,7 @@ class Taxonomy:
         self._point_names: Mapping[str, str] = {}
         self._current: dict[Taxon, Taxon] = {}  # a large survey asks about each name thousands of times
         self._earlier = {name_key(name): earlier for earlier, name in synonyms.items()}
-        self.renames = {**synonyms, **{earlier: one.name for one in self.species for earlier in one.synonyms}}
+        self.renames = {**synonyms, **{earlier: known.name for known in self.species for earlier in known.synonyms}}
         self._renamed = {name_key(earlier): name for earlier, name in self.renames.items()}
         aliases, accepted = (checklist.aliases, checklist.accepted) if checklist else ({}, {})
         self._aliases = {name_key(alias): name for alias, name in aliases.items()}
@@ -82,7 +82,7 @@ class Taxonomy:
         """The taxon that a person means, who may use any of the checklist's names for it."""
         name = self._aliases.get(name_key(name), name)
         if not self.species.find(name):
-            name = genus_level_name(name, {one.genus for one in self.species}) or name
+            name = genus_level_name(name, {known.genus for known in self.species}) or name
         return self.current(Taxon(name, genus=genus_of(name)))
 
     def published(self, taxon: Taxon) -> Taxon:

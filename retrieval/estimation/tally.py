@@ -103,9 +103,9 @@ class Tally:
             ids[self._parts[point.part].picture].add(point.drawn.id)
         return Counter(
             point.label
-            for picture, own in ids.items()
+            for picture, point_ids in ids.items()
             for point in self.pictures[picture].points
-            if point.hash in own and point.label and not self.pictures[picture].taxonomy.explains(point.label)
+            if point.hash in point_ids and point.label and not self.pictures[picture].taxonomy.explains(point.label)
         )
 
     def _reached(self, points: Sequence[_Point]) -> int:

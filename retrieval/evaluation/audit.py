@@ -120,9 +120,16 @@ def _near_duplicates(index: SearchIndex, around: _Surroundings) -> list[NearDupl
 
 
 def _thin_species(index: SearchIndex) -> list[ThinSpecies]:
-    thin = [one for one in index.species if one.photos < FEW_PHOTOS and not (one.in_head or one.background)]
-    found = {one.name: ThinSpecies(species=one.name, photos=[]) for one in sorted(thin, key=lambda one: one.photos)}
-    is_thin = np.isin(index.row_columns, index.column_of_code[[one.code for one in thin]])
+    thin = [
+        species
+        for species in index.species
+        if species.photos < FEW_PHOTOS and not (species.in_head or species.background)
+    ]
+    found = {
+        species.name: ThinSpecies(species=species.name, photos=[])
+        for species in sorted(thin, key=lambda species: species.photos)
+    }
+    is_thin = np.isin(index.row_columns, index.column_of_code[[species.code for species in thin]])
     for photo in _references(index, np.flatnonzero(is_thin)):
         found[photo.species].photos.append(photo)
     return list(found.values())
@@ -150,11 +157,11 @@ def _best_rivals(index: SearchIndex, rows: Ints) -> tuple[Floats, Ints]:
     is_own = columns == own_columns[:, None]
     # A species that is not among the best few is at least as far off as the last of them.
     last = np.where(np.isfinite(similarities), similarities, np.inf).min(axis=1)
-    own = np.where(is_own.any(axis=1), np.where(is_own, similarities, -np.inf).max(axis=1), last)
+    own_similarity = np.where(is_own.any(axis=1), np.where(is_own, similarities, -np.inf).max(axis=1), last)
     others = np.where(is_own, -np.inf, similarities)
     rival, rival_columns = others.max(axis=1), np.take_along_axis(columns, others.argmax(axis=1)[:, None], 1)
     is_judged = np.isfinite(rival) & (references.counts[own_columns] > 1)
-    ratios = np.divide(1 - own, np.maximum(1 - rival, 0.01), out=np.zeros(len(rows)), where=is_judged)
+    ratios = np.divide(1 - own_similarity, np.maximum(1 - rival, 0.01), out=np.zeros(len(rows)), where=is_judged)
     return ratios, references.search(references.transform(index.vectors(rows)), rival_columns, 1)[1].ravel()
 
 

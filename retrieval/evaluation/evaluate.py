@@ -43,15 +43,15 @@ def evaluate(
     With no `truth`, a survey is scored against the lists that were made blind in review. With `against`, another
     run of the same photos, the result also holds the paired `difference` from that run.
     """
-    metrics, own = _scored(predictions, truth, transects, by)
+    metrics, item_scores = _scored(predictions, truth, transects, by)
     if against is None:
         return metrics
     if truth is None:
         raise RetrievalError("Give the truth that both runs are to be scored against.")
     other_metrics, others = _scored(against, truth, transects, by)
-    if ("top1" in metrics) != ("top1" in other_metrics) or len(both := sorted(own.keys() & others.keys())) < 2:
+    if ("top1" in metrics) != ("top1" in other_metrics) or len(both := sorted(item_scores.keys() & others.keys())) < 2:
         raise RetrievalError("The two runs must be of one kind, and share at least two labelled photos or visits.")
-    difference = paired_difference([(own[item][0], own[item][1] - others[item][1]) for item in both])
+    difference = paired_difference([(item_scores[item][0], item_scores[item][1] - others[item][1]) for item in both])
     return metrics | {"difference": {"of": "top1" if "top1" in metrics else "f1_by_plot", **difference}}
 
 
@@ -75,7 +75,7 @@ def _scored(
         )
     named = {pair.name: comparison.names(found, pair.predictions) for pair in pairs}
     known = {pair.name: comparison.names(true, pair.truths) for pair in pairs}
-    kinds = [{name.isdecimal() for own in side.values() for name in own} for side in (named, known)]
+    kinds = [{name.isdecimal() for item_names in side.values() for name in item_names} for side in (named, known)]
     if sorted(map(tuple, kinds)) == [(False,), (True,)]:
         raise RetrievalError(
             "One side gives species only by id, and the other only by name. Give the truth both, or score a survey."
@@ -115,7 +115,7 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
     comparison = Comparison(found, true, truth_name(lists), also=Labels({"": list(map(Label, found.taught))}))
     spellings = {comparison.name(Label(name)): name for name in found.taught}
     names = {
-        pair.name: {comparison.name(one) for item in pair.truths for one in true.items[item]}
+        pair.name: {comparison.name(label) for item in pair.truths for label in true.items[item]}
         for pair in comparison.pairs
     }
     listed = set[str]().union(*names.values()) - comparison.no_species
@@ -164,7 +164,7 @@ def _plant_covers(comparison: Comparison, true: Labels, items: Sequence[str]) ->
 
 
 def _as_sets(names: Mapping[str, list[str]]) -> dict[str, set[str]]:
-    return {item: set(own) for item, own in names.items()}
+    return {item: set(item_names) for item, item_names in names.items()}
 
 
 def _transects(pairs: Sequence[Pair], transects: Mapping[str, str], source: object) -> dict[str, str]:

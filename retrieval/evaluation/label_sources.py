@@ -46,7 +46,7 @@ def read_predictions(source: Path | Survey | Identifications) -> Labels:
         items: dict[str, list[Label]] = {item.path: [] for item in source.skipped}
         for result in source.results:
             items[result.observation or result.photos[0]] = [
-                Label(one.species, one.species_id) for one in result.guesses
+                Label(guess.species, guess.species_id) for guess in result.guesses
             ]
         return Labels(items, ranked=True, by_observation=any(result.observation for result in source.results))
     if not is_event_archive(source) and (submission := read_2022(source)) is not None:
@@ -132,8 +132,13 @@ def _counted_points(path: Path, predictions: Labels) -> Labels | None:
     log.warning("%s's points were counted as cover. They miss small plants, so precision will seem low.", file.program)
     if file.doubt:
         log.warning("%s", file.doubt)
-    labels = _given({photo: {name: 100 * n / own.total() for name, n in own.items()} for photo, own in counts.items()})
-    labels.items = {photo: [one for one in own if one.name not in grounds] for photo, own in labels.items.items()}
+    labels = _given(
+        {photo: {name: 100 * n / tally.total() for name, n in tally.items()} for photo, tally in counts.items()}
+    )
+    labels.items = {
+        photo: [point_label for point_label in photo_labels if point_label.name not in grounds]
+        for photo, photo_labels in labels.items.items()
+    }
     return labels
 
 
@@ -143,7 +148,9 @@ def _about(survey: Survey, source: Source = "table") -> Labels:
     synonyms = taxonomy.renames
     if checklist := survey.checklist:
         synonyms = synonyms | checklist.aliases | {listed: name for name, listed in checklist.accepted.items()}
-    return Labels(by_photo=True, source=source, synonyms=synonyms, taught={one.name for one in taxonomy.species})
+    return Labels(
+        by_photo=True, source=source, synonyms=synonyms, taught={species.name for species in taxonomy.species}
+    )
 
 
 def _enter(labels: Labels, photo: Photo, species: list[Label], review: Review) -> None:
@@ -180,7 +187,7 @@ def _finished_reviews(survey: Survey) -> Labels:
         if (review := reviews[photo]).finished and not review.is_hidden:
             present = {verdict.taxon.key: Label(verdict.name, verdict.species_id) for verdict in review.present}
             _enter(truth, photo, list(present.values()), review)
-            if typed := {present[key]: one.percent for key, one in review.typed_cover.items() if key in present}:
+            if typed := {present[key]: cover.percent for key, cover in review.typed_cover.items() if key in present}:
                 truth.cover[photo.quadrat_id] = typed
     if not truth.items:
         raise RetrievalError(f"No plot of {survey.saved_as} has been finished in review, so it holds no truth yet.")

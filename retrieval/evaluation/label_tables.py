@@ -56,16 +56,18 @@ def read_label_table(path: Path, keys: tuple[str, ...], are_predictions: bool, k
         labels.items.setdefault(item, []).extend(species if is_present else [])
         if len(species) == 1 and percent is not None:
             # Layers overlap as if by chance, so that together they never hide more than the plot.
-            own = labels.cover.setdefault(item, {})
-            earlier = own.get(species[0], 0) if row.cells["layer"] or is_vague(species[0].name) else 0
-            own[species[0]] = earlier + percent - earlier * percent / 100
+            item_cover = labels.cover.setdefault(item, {})
+            earlier = item_cover.get(species[0], 0) if row.cells["layer"] or is_vague(species[0].name) else 0
+            item_cover[species[0]] = earlier + percent - earlier * percent / 100
         if row.cells["transect"]:
             labels.transects[item] = " ".join(row.cells["transect"].split())
         visits[item].append(row)
     if labels.transects.keys() != labels.items.keys():
         labels.transects = {}
     if labels.cover:
-        labels.cover |= {item: labels.cover.get(item, {}) for item, own in labels.items.items() if not own}
+        labels.cover |= {
+            item: labels.cover.get(item, {}) for item, item_labels in labels.items.items() if not item_labels
+        }
     if not are_predictions and key != "observation":
         _refuse_misreadings(list(visits.values()))
     return labels
@@ -96,7 +98,7 @@ def _plots(rows: list[Row], labels: Labels, are_predictions: bool) -> list[str]:
     dates = defaultdict(set)
     for row in rows:
         dates[tuple(row.cells[column] for column in ("id", "region", *LEVELS))].add(date_text(row))
-    places = read_places(rows, day_matters=any(len(own) > 1 for own in dates.values()))
+    places = read_places(rows, day_matters=any(len(plot_dates) > 1 for plot_dates in dates.values()))
     photos = {(place, row.cells["photo"]) for row, place in zip(rows, places, strict=True) if row.cells["photo"]}
     is_by_photo = len(photos) > len(dict(photos))
     for at, (row, place) in enumerate(zip(rows, places, strict=True)):
@@ -184,12 +186,12 @@ def _refuse_misreadings(visits: list[list[Row]]) -> None:
     refuse_merged_visits(visits)
     for rows in visits:
         _refuse_repeats(rows)
-    rows = [row for own in visits for row in own]
+    rows = [row for visit_rows in visits for row in visit_rows]
     if any(row.headings.keys() & {"cover", "cover class", "presence"} for row in rows):
         return
     for heading in tables.other_headings(rows):
         cells = {row.others.get(heading, "") for row in rows}
-        varies = any(len({row.others.get(heading) for row in own}) > 1 for own in visits)
+        varies = any(len({row.others.get(heading) for row in visit_rows}) > 1 for visit_rows in visits)
         if varies and any(map(is_absence, cells)) and all(is_blank(cell) or could_be_cover(cell) for cell in cells):
             row = next(row for row in rows if is_absence(row.others.get(heading, "")))
             raise RetrievalError(
@@ -214,7 +216,7 @@ def _refuse_repeats(rows: list[Row]) -> None:
         ours, theirs = unread_cells(row), unread_cells(first)
         differing = [heading for heading in ours if theirs.get(heading, ours[heading]) != ours[heading]]
         for heading in differing:
-            cells = [unread_cells(one).get(heading) for one in rows]
+            cells = [unread_cells(visit_row).get(heading) for visit_row in rows]
             if all(cells) and len(set(cells)) <= len(cells) / 2 and "note" not in "".join(heading_words(heading)):
                 raise unread_column(row, heading, [theirs[heading], ours[heading]])
         if any(first.cells[column] != row.cells[column] for column in ("cover", "cover class")):
@@ -232,8 +234,8 @@ def _species(row: Mapping[str, str], where: str, are_predictions: bool) -> list[
     )
     if not (are_predictions or id) and len(several := _split_names(name)) > 1:
         return [*listed, *map(Label, several)]
-    own = Label(join_genus(row["genus"], name), whole_number(id))
-    return [*listed, own] if any(own) else listed
+    row_label = Label(join_genus(row["genus"], name), whole_number(id))
+    return [*listed, row_label] if any(row_label) else listed
 
 
 def _split_names(cell: str) -> list[str]:

@@ -74,12 +74,12 @@ def wilson(hits: float, tries: float) -> list[float]:
 
 def _ratio_interval(plots: Sequence[tuple[int, int]]) -> list[float] | None:
     """Errors on one plot go together, so its tries count for fewer, by Kish's design effect."""
-    hits, tries = sum(hit for hit, _ in plots), sum(own for _, own in plots)
+    hits, tries = sum(hit for hit, _ in plots), sum(plot_tries for _, plot_tries in plots)
     if not tries:
         return None
     share, effect = hits / tries, 1.0
     if 0 < share < 1 and len(plots) > 1:
-        spread = sum((hit - share * own) ** 2 for hit, own in plots) * len(plots) / (len(plots) - 1)
+        spread = sum((hit - share * plot_tries) ** 2 for hit, plot_tries in plots) * len(plots) / (len(plots) - 1)
         effect = max(1, spread / (tries * share * (1 - share)))
     return wilson(hits / effect, tries / effect)
 
@@ -93,7 +93,7 @@ def paired_difference(differences: Sequence[tuple[str, float]]) -> dict[str, Any
     for cluster, value in differences:
         sums[cluster] += (value - mean) / len(values)
     half = (count := len(sums)) > 1 and float(stdtrit(count - 1, 0.975)) * sqrt(
-        sum(one**2 for one in sums.values()) * count / (count - 1)
+        sum(cluster_sum**2 for cluster_sum in sums.values()) * count / (count - 1)
     )
     return {
         "mean": mean,
@@ -110,11 +110,15 @@ def cover_metrics(pairs: Sequence[tuple[str, float, float]]) -> dict[str, Any] |
     for name, estimated, true in pairs:
         errors[name].append(estimated - true)
 
-    def summary(own: Sequence[float]) -> dict[str, Any]:
-        return {"records": len(own), "mean_error": fmean(map(abs, own)), "bias": fmean(own)}
+    def summary(differences: Sequence[float]) -> dict[str, Any]:
+        return {"records": len(differences), "mean_error": fmean(map(abs, differences)), "bias": fmean(differences)}
 
-    by_species = {name: summary(own) for name, own in sorted(errors.items())}
-    return summary([error for own in errors.values() for error in own]) | {"by_species": by_species} if pairs else None
+    by_species = {name: summary(species_errors) for name, species_errors in sorted(errors.items())}
+    return (
+        summary([error for species_errors in errors.values() for error in species_errors]) | {"by_species": by_species}
+        if pairs
+        else None
+    )
 
 
 def ranking_metrics(rankings: Mapping[str, Sequence[str]], truth: Mapping[str, str]) -> dict[str, Any]:

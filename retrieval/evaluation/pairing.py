@@ -44,23 +44,25 @@ class Comparison:
         unit = {item: found.visit_ids.get(item, item) if by == "visit" else item for item in found.items}
         pairs: dict[tuple[bool, str], Pair] = {}
         for item in true.items:
-            own = matches.get(item, [])
-            name = unit[own[0]] if own else item
-            pair = pairs.setdefault((bool(own), name), Pair(name if own else f"{name} (no photo)"))
+            matched = matches.get(item, [])
+            name = unit[matched[0]] if matched else item
+            pair = pairs.setdefault((bool(matched), name), Pair(name if matched else f"{name} (no photo)"))
             pair.truths.append(item)
-            pair.predictions += [one for one in own if one not in pair.predictions]
-            pair.gave_references |= item in true.gave_references or not found.gave_references.isdisjoint(own)
+            pair.predictions += [prediction for prediction in matched if prediction not in pair.predictions]
+            pair.gave_references |= item in true.gave_references or not found.gave_references.isdisjoint(matched)
         self.pairs = list(pairs.values())
         scored = {unit[item] for pair in self.pairs for item in pair.predictions}
         self.without_truth = len(set(unit.values()) - scored)
 
     def _join_subspecies(self, predictions: list[Labels], true: Labels) -> None:
         """A list's subspecies or aggregate is the machine's species, unless the machine tells such names apart."""
-        named = {self.name(label) for labels in predictions for own in labels.items.values() for label in own}
+        named = {
+            self.name(label) for labels in predictions for item_labels in labels.items.values() for label in item_labels
+        }
         kin = defaultdict(list)
         for name in named:
             kin[kinship(parse_name(name))].append(name)
-        for listed in {self.name(label) for own in true.items.values() for label in own} - named:
+        for listed in {self.name(label) for item_labels in true.items.values() for label in item_labels} - named:
             parsed = parse_name(listed)
             admitted = [name for name in kin[kinship(parsed)] if admits(parsed, parse_name(name))]
             if len(admitted) == 1:
@@ -69,7 +71,9 @@ class Comparison:
     def _no_species(self, predictions: list[Labels], true: Labels) -> set[str]:
         """The names that count neither way. `Moss` or `Pellia` is a species only if the machine knows it as one."""
         known = {self.name(Label(name)) for labels in predictions for name in labels.names if name}
-        listed = {self.name(label) for own in (*true.items.values(), *true.cover.values()) for label in own}
+        listed = {
+            self.name(label) for item_labels in (*true.items.values(), *true.cover.values()) for label in item_labels
+        }
         # Among scientific names a lone word is a genus. Among common names it is a plant like any other.
         phrases = [name for name in known | listed if " " in name and not is_vague(name)]
         is_in_latin = sum(bool(genus_of(name)) for name in phrases) > len(phrases) / 2
@@ -121,13 +125,13 @@ class _RowMatcher:
 
     def _plots_by_name(self) -> dict[str, list[str]]:
         """The visits under each plot's name, and where that is free under its whole's name or its quadrat's."""
-        own, wholes, parts = (defaultdict[str, list[str]](list) for _ in range(3))
+        plots, wholes, parts = (defaultdict[str, list[str]](list) for _ in range(3))
         for visit, items in self._visits.items():
             if (place := self._place_of(items[0])).plot:
-                own[plot_key(place.plot)].append(visit)
+                plots[plot_key(place.plot)].append(visit)
                 wholes[plot_key(place.whole)].append(visit)
                 parts[plot_key(place.named_by(PLOT_LEVELS[1:]))].append(visit)
-        return {name: visits for name, visits in (parts | wholes | own).items() if name}
+        return {name: visits for name, visits in (parts | wholes | plots).items() if name}
 
     def _levels_that_name_plots(self) -> tuple[str, ...]:
         """Photos may show a list's whole plots, or be named by its quadrats alone. Empty if its own names fit best."""
@@ -140,7 +144,9 @@ class _RowMatcher:
             is_sound = not chosen or main in chosen or (set(chosen) & set(PLOT_LEVELS) and len(names) == len(places))
             return sum(name in self._visits_of_plot or name in self._by_plot_key for name in names) if is_sound else 0
 
-        return max([(), *(one for size in range(len(levels), 0, -1) for one in combinations(levels, size))], key=fit)
+        return max(
+            [(), *(subset for size in range(len(levels), 0, -1) for subset in combinations(levels, size))], key=fit
+        )
 
     def matches(self, by: Grain) -> dict[str, list[str]]:
         matches = {}
@@ -153,8 +159,12 @@ class _RowMatcher:
                 raise RetrievalError(
                     f"{self._path} lists {item}, which has several photos, so it can't be scored by photo."
                 )
-            own = [photo] if photo and (by == "photo" or not visit) else visit
-            matches[item] = [one for one in own if place is None or self._is_of_that_day(place, self._place_of(one))]
+            candidates = [photo] if photo and (by == "photo" or not visit) else visit
+            matches[item] = [
+                candidate
+                for candidate in candidates
+                if place is None or self._is_of_that_day(place, self._place_of(candidate))
+            ]
         self._refuse_merged_lists(matches)
         return matches
 

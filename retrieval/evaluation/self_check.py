@@ -18,11 +18,11 @@ def check_new_photos(index: SearchIndex, added: Mapping[bytes, int]) -> list[Sel
     if not index.has_photos:
         return []
     codes = set(added.values())
-    species = [one for one in index.species if one.code in codes and not one.background][:MOST_SPECIES]
+    species = [known for known in index.species if known.code in codes and not known.background][:MOST_SPECIES]
     references = impartial_references(index)
     checks, scorer = [], Combined()
-    for one in species:
-        column = index.column_of_code[one.code]
+    for checked in species:
+        column = index.column_of_code[checked.code]
         rows = np.flatnonzero(index.row_columns == column)
         rows = rows[[record["hash"] in added for record in index.records(rows)]][:MOST_PHOTOS]
         similarities, columns = left_out_similarities(scorer, index, references, rows)
@@ -32,6 +32,6 @@ def check_new_photos(index: SearchIndex, added: Mapping[bytes, int]) -> list[Sel
             scores = scorer.weigh(index, similarities, columns)
         winners = scores.argmax(axis=1)[scores.any(axis=1)]
         rivals = Counter(index.species[winner].name for winner in winners if winner != column)
-        found = int((winners == column).sum()) if one.photos > 1 or one.in_head else None
-        checks.append(SelfCheck(one.name, len(rows), found, dict(rivals.most_common(3))))
+        found = int((winners == column).sum()) if checked.photos > 1 or checked.in_head else None
+        checks.append(SelfCheck(checked.name, len(rows), found, dict(rivals.most_common(3))))
     return checks

@@ -46,11 +46,14 @@ def metrics_text(metrics: dict[str, Any], by_species: bool = False) -> str:
     if cover := metrics.get("cover"):
         rows.append(("Cover", f"off by {cover['mean_error']:.1f} points on average, bias {cover['bias']:+.1f}"))
     lines.append(text_table(rows))
-    if one := metrics.get("difference"):
-        interval = " (95% interval {:+.3f} to {:+.3f})".format(*one["interval"]) if one["interval"] else ""
+    if difference := metrics.get("difference"):
+        interval = (
+            " (95% interval {:+.3f} to {:+.3f})".format(*difference["interval"]) if difference["interval"] else ""
+        )
         lines.append(
-            f"{_METRIC_NAMES[one['of']]}, change from the other run: {one['mean']:+.3f}{interval}. Of {one['pairs']:,} "
-            f"{unit} in both, {one['better']:,} are better and {one['worse']:,} worse."
+            f"{_METRIC_NAMES[difference['of']]}, change from the other run: {difference['mean']:+.3f}{interval}. "
+            f"Of {difference['pairs']:,} {unit} in both, "
+            f"{difference['better']:,} are better and {difference['worse']:,} worse."
         )
     for key, label in (("most_missed", "Most often missed"), ("most_wrong", "Most often wrong")):
         if metrics[key]:

@@ -65,20 +65,20 @@ def tune(ensemble: Ensemble, survey: Survey, recipe: Recipe, given: Truth) -> Tu
         if isinstance(analysis, PhotoError):
             skipped.append(Skipped(photo.path, str(analysis)))
             continue
-        columns = (select(analysis.evidence, analyst.lessons[0], one).species for one in recipes)
-        chosen[photo.quadrat_id] = [{comparison.name(labels[column]) for column in own} for own in columns]
+        columns = (select(analysis.evidence, analyst.lessons[0], variant).species for variant in recipes)
+        chosen[photo.quadrat_id] = [{comparison.name(labels[column]) for column in selected} for selected in columns]
         photos[photo.quadrat_id] = analysis.photo
 
     rows, places, left_out = [], [], 0
     for pair in comparison.pairs:
-        own = [photos[id] for id in pair.predictions if id in chosen]
-        if pair.gave_references or any(map(ensemble.gave_marks, own)):
+        pair_photos = [photos[id] for id in pair.predictions if id in chosen]
+        if pair.gave_references or any(map(ensemble.gave_marks, pair_photos)):
             left_out += 1
-        elif own:
+        elif pair_photos:
             true = set(comparison.names(truth, pair.truths))
-            by_recipe = zip(*(chosen[photo.quadrat_id] for photo in own), strict=True)
+            by_recipe = zip(*(chosen[photo.quadrat_id] for photo in pair_photos), strict=True)
             rows.append([f1(set().union(*names), true) for names in by_recipe])
-            places.append(own[0].plot or plot_of(own[0].quadrat_id))
+            places.append(pair_photos[0].plot or plot_of(pair_photos[0].quadrat_id))
     if len(set(places)) < FOLDS:
         raise RetrievalError(
             f"Tuning needs at least {FOLDS} labelled plots that gave no references, and there are {len(set(places))}. "

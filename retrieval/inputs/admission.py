@@ -27,13 +27,13 @@ def admits(listed: Name, plant: Name) -> bool:
         return False
     listed_epithets, epithets = ({epithet for _, epithet in name.infraspecific} for name in (listed, plant))
     parts = [(getattr(listed, part), getattr(plant, part)) for part in ("subdivision", "cultivar", "remark")]
-    are_siblings = any(one and other and one != other for one, other in parts)
+    are_siblings = any(listed_part and other and listed_part != other for listed_part, other in parts)
     return not are_siblings and (listed_epithets <= epithets or epithets <= listed_epithets)
 
 
-def authors_differ(one: Name, other: Name) -> bool:
+def authors_differ(first_name: Name, other: Name) -> bool:
     """Whether two equal names were surely published by different people, and so for different plants."""
-    first, second = (re.findall(r"([^\W\d_]+)\.?(?=[\s,)]|$)", name.authors.casefold()) for name in (one, other))
+    first, second = (re.findall(r"([^\W\d_]+)\.?(?=[\s,)]|$)", name.authors.casefold()) for name in (first_name, other))
     return bool(first and second) and not any(a.startswith(b) or b.startswith(a) for a in first for b in second)
 
 
@@ -43,7 +43,7 @@ class Admission:
     def __init__(self, names: Iterable[str]) -> None:
         self._same = NameLookup[bool]()
         self._kin: dict[tuple[str, str] | None, list[Name]] = defaultdict(list)
-        for name in (one for listed in names for one in (listed, *alternatives(listed))):
+        for name in (alternative for listed in names for alternative in (listed, *alternatives(listed))):
             self._same.add(name, True)
             self._kin[kinship(parse_name(name))].append(parse_name(name))
         self._kin.pop(None, None)

@@ -119,10 +119,10 @@ def match_entries(file: ChecklistFile, species: Iterable[Species]) -> Checklist:
     checklist = Checklist(heading=heading)
     for entry in entries:
         for kind, found in known.matches(entry).items():
-            checklist.rows.append(Match(entry.name, entry.accepted, kind, [one.name for one in found]))
-            checklist.codes.update(one.code for one in found if kind not in _OTHER_PLANTS)
-    checklist.unlisted = sorted(one.name for one in known.species if one.code not in checklist.codes)
-    _sort_taxa(checklist, NearNames(one.name for one in known.species))
+            checklist.rows.append(Match(entry.name, entry.accepted, kind, [match.name for match in found]))
+            checklist.codes.update(match.code for match in found if kind not in _OTHER_PLANTS)
+    checklist.unlisted = sorted(indexed.name for indexed in known.species if indexed.code not in checklist.codes)
+    _sort_taxa(checklist, NearNames(indexed.name for indexed in known.species))
     _choose_exported_names(checklist)
     checklist.aliases = _aliases(checklist, entries, known)
     return checklist
@@ -131,43 +131,49 @@ def match_entries(file: ChecklistFile, species: Iterable[Species]) -> Checklist:
 class _KnownSpecies:
     def __init__(self, species: Iterable[Species]) -> None:
         self.species = list(species)
-        self.labels = NameLookup((label, one) for one in self.species for label in one.labels)
+        self.labels = NameLookup((label, known) for known in self.species for label in known.labels)
         self._kin = defaultdict(list)
-        for one in self.species:
-            for parsed in map(parse_name, one.labels):
+        for indexed in self.species:
+            for parsed in map(parse_name, indexed.labels):
                 if kin := kinship(parsed):
-                    self._kin[kin].append((parsed, one))
+                    self._kin[kin].append((parsed, indexed))
 
     def matches(self, entry: Entry) -> dict[str, list[Species]]:
         """The species that an entry meets, by the kind of match."""
         name = entry.parsed
         if name.is_misapplied and not entry.is_accepted:
-            return {MISAPPLIED: list({one.code: one for _, one in self._kin[name.genus, name.epithet]}.values())}
+            return {
+                MISAPPLIED: list({species.code: species for _, species in self._kin[name.genus, name.epithet]}.values())
+            }
         # A column of authors may have narrowed or widened a synonym, and then the bare name is not meant.
         same = self.labels.all(entry.name) if entry.is_accepted or name.key == name_key(entry.name) else {}
         if same and not entry.is_accepted and all(authors_differ(name, parse_name(label)) for label in same):
-            return {HOMONYM: list({one.code: one for one in same.values()}.values())}
+            return {HOMONYM: list({species.code: species for species in same.values()}.values())}
         ways = {
             SAME if entry.is_accepted else SYNONYM: list(same.values()),
-            COMMON_NAME: [one for label in entry.other_labels for one in self.labels.all(label).values()],
+            COMMON_NAME: [species for label in entry.other_labels for species in self.labels.all(label).values()],
             ADMITS: self._admitted(entry),
         }
         matches, seen = defaultdict(list), set()
         for kind, found in ways.items():
-            for one in found:
-                if one.code not in seen:
-                    seen.add(one.code)
-                    matches[kind].append(one)
+            for match in found:
+                if match.code not in seen:
+                    seen.add(match.code)
+                    matches[kind].append(match)
         return matches or {NO_REFERENCES: []}
 
     def _admitted(self, entry: Entry) -> list[Species]:
         if entry.is_accepted and (names := alternatives(entry.name)):
-            return [one for name in names for one in self._admitted(entry._replace(name=name, parsed=parse_name(name)))]
+            return [
+                species
+                for name in names
+                for species in self._admitted(entry._replace(name=name, parsed=parse_name(name)))
+            ]
         # That `Festuca ovina var. glauca` is now another species says nothing of Festuca ovina.
         is_part = any(epithet != entry.parsed.epithet for _, epithet in entry.parsed.infraspecific)
         if (is_part and not entry.is_accepted) or not (kin := kinship(entry.parsed)):
             return []
-        return [one for parsed, one in self._kin.get(kin, ()) if admits(entry.parsed, parsed)]
+        return [species for parsed, species in self._kin.get(kin, ()) if admits(entry.parsed, parsed)]
 
 
 def _sort_taxa(checklist: Checklist, near: NearNames) -> None:
@@ -187,7 +193,9 @@ def _sort_taxa(checklist: Checklist, near: NearNames) -> None:
         else:
             labels = dict.fromkeys([name, *(row.listed for row in rows if row.kind == NO_REFERENCES)])
             most = 3 if len(checklist.missing) < _MOST_SUGGESTIONS else 0
-            checklist.missing[name] = list(dict.fromkeys(one for label in islice(labels, most) for one in near(label)))
+            checklist.missing[name] = list(
+                dict.fromkeys(suggestion for label in islice(labels, most) for suggestion in near(label))
+            )
 
 
 def _choose_exported_names(checklist: Checklist) -> None:

@@ -190,4 +190,4 @@ def listed_taxa(entries: list[Entry]) -> dict[str, list[str]]:
         is_sure = entry.parsed.genus and not entry.parsed.is_misapplied and len(meanings[entry.parsed.key]) == 1
         if is_sure and not entry.is_accepted and entry.name not in synonyms:
             synonyms.append(entry.name)
-    return {one: synonyms for name, synonyms in taxa.items() for one in alternatives(name) or [name]}
+    return {alternative: synonyms for name, synonyms in taxa.items() for alternative in alternatives(name) or [name]}

@@ -37,7 +37,7 @@ class NameLookup(Generic[Thing]):
 
 def _likeness(name: str, other: str) -> tuple[bool, bool, float]:
     """Of two spellings of one taxon: the hybrid sign tells most, then the words before the authors, then the rest."""
-    words, other_words = (tidy_name(one).casefold().split() for one in (name, other))
+    words, other_words = (tidy_name(spelling).casefold().split() for spelling in (name, other))
     return (
         parse_name(name).is_hybrid == parse_name(other).is_hybrid,
         words[:2] == other_words[:2],

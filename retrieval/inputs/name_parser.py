@@ -87,7 +87,7 @@ class Name:
     def key(self) -> str:
         """Equal for two names of the same taxon. Authors and the sign of a named hybrid are no part of it."""
         if self.crossed_with:
-            return " × ".join(sorted(one.key for one in (replace(self, crossed_with=()), *self.crossed_with)))
+            return " × ".join(sorted(parent.key for parent in (replace(self, crossed_with=()), *self.crossed_with)))
         below = [f"{rank}. {epithet}" if rank else epithet for rank, epithet in self.infraspecific]
         parts = [self.genus, *self.subdivision, self.doubt, self.epithet, *below, self.remark]
         parts += [self.qualifier and f"{self.qualifier}.", self.cultivar and f"cv. {self.cultivar}"]
@@ -260,7 +260,7 @@ def _is_author(word: str, following: str, is_cased: bool, after_author: bool) ->
     if word[0] in "([" and len(word) > 2:
         # "(L.)" and "(Pers) Fries" are authors. A closing "(white form)" tells two plants apart.
         inner = re.sub(r"[()\[\]]", " ", word).split()
-        all_authors = all(_is_author(one, "", is_cased, True) for one in inner)
+        all_authors = all(_is_author(inner_word, "", is_cased, True) for inner_word in inner)
         is_year = after_author and _YEAR.fullmatch(bare)
         return all_authors and bool("." in word or is_year or (following and not bare.isdigit()))
     if any(map(str.isdigit, word)):

@@ -70,7 +70,7 @@ def alternatives(name: str) -> list[str]:
     """The species of `Ulex gallii/minor` or `Ulex gallii / U. minor`. Any other name has none."""
     first, *others = (part.strip() for part in name.split("/"))
     names = [first, *(with_genus_of(first, other) for other in others)]
-    return names if others and all(parse_name(one).is_species_or_below for one in names) else []
+    return names if others and all(parse_name(alternative).is_species_or_below for alternative in names) else []
 
 
 def with_genus_of(first: str, name: str) -> str:

@@ -117,7 +117,7 @@ def _naming_levels(places: set[Place], levels: list[str]) -> list[str]:
         cells = defaultdict(set)
         for place in places:
             cells[place.region, place.named_by(naming)].add(place.named_by([level]))
-        if any(len(own - {""}) > 1 for own in cells.values()):
+        if any(len(level_cells - {""}) > 1 for level_cells in cells.values()):
             naming.append(level)
     return naming
 
@@ -173,7 +173,7 @@ def refuse_merged_visits(visits: Sequence[Sequence[Row]]) -> None:
         is_of_photos = all("file" in row.headings for _, row in divided)
         crosses_plots = is_of_photos and count > max(1, len(visits) / 2)
         if not any(map(_OF_A_PHOTO.fullmatch, words)) and (crosses_plots or _OCCASIONS.issuperset(words)):
-            row = next(row for own, row in divided if own == cells)
+            row = next(row for row_cells, row in divided if row_cells == cells)
             raise unread_column(row, heading, sorted(cells))
 
 

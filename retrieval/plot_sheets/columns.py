@@ -120,16 +120,19 @@ def _grid_headings(headings: list[str], positions: list[str]) -> dict[str, str]:
     systems = [heading for heading in headings if heading_key(heading) in _SYSTEM_HEADINGS]
     system = {"coordinate system": systems[0]} if systems else {}
     words = {heading: set(heading_words(_SYSTEM_IN_HEADING.sub("", heading))) for heading in positions}
-    axes = {axis: [heading for heading in positions if words[heading] & own] for axis, own in _AXIS_WORDS.items()}
-    named = {axis: list(filter(_SYSTEM_IN_HEADING.search, own)) for axis, own in axes.items()}
+    axes = {
+        axis: [heading for heading in positions if words[heading] & axis_words]
+        for axis, axis_words in _AXIS_WORDS.items()
+    }
+    named = {axis: list(filter(_SYSTEM_IN_HEADING.search, candidates)) for axis, candidates in axes.items()}
     if not (system or any(named.values())):
         return {}
-    axes = {axis: named[axis] or own for axis, own in axes.items()}
-    if several := next((own for own in axes.values() if len(own) > 1), None):
+    axes = {axis: named[axis] or candidates for axis, candidates in axes.items()}
+    if several := next((candidates for candidates in axes.values() if len(candidates) > 1), None):
         raise RetrievalError(
             f"The plot sheet has both {several[0]!r} and {several[1]!r}. Keep one pair of coordinates."
         )
-    return system | ({axis: own[0] for axis, own in axes.items()} if all(axes.values()) else {})
+    return system | ({axis: candidates[0] for axis, candidates in axes.items()} if all(axes.values()) else {})
 
 
 def _frame_headings(cells: dict[str, list[str]]) -> list[str]:
@@ -156,8 +159,8 @@ def _paired_headings(headings: list[str]) -> set[str]:
     by_words = {tuple(heading_words(_SYSTEM_IN_HEADING.sub("", heading))): heading for heading in headings}
     paired = set()
     for words, heading in by_words.items():
-        for one, other in _PAIRED_WORDS:
-            if one in words and (twin := by_words.get(tuple(other if word == one else word for word in words))):
+        for first, other in _PAIRED_WORDS:
+            if first in words and (twin := by_words.get(tuple(other if word == first else word for word in words))):
                 paired |= {heading, twin}
     return paired
 

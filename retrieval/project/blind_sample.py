@@ -21,8 +21,10 @@ class BlindSample(ProjectCore):
     def note_seen(self, photos: Iterable[str]) -> None:
         """Say that the findings of these photos were shown to someone, so that they are never drawn."""
         with self.files.lock:
-            unseen = [one.latest for one in map(self._review, photos) if one.latest.is_scored]
-            if any(one.key not in self.files.reviews.log.seen and one not in self.files.reviews for one in unseen):
+            unseen = [review.latest for review in map(self._review, photos) if review.latest.is_scored]
+            if any(
+                photo.key not in self.files.reviews.log.seen and photo not in self.files.reviews for photo in unseen
+            ):
                 self.files.decisions.note_seen(unseen)
 
     def note_means_seen(self, by: Iterable[str]) -> None:
@@ -50,7 +52,7 @@ class BlindSample(ProjectCore):
             if not (unseen := [visit for visit in self.files.survey.visits if all(map(is_unseen, visit.photos))]):
                 raise RetrievalError("Every visit has been seen or drawn already, so none can be listed blind.")
             chosen = random.sample(unseen, min(max(count, 0), len(unseen)))
-            return [(photo, Sampled(among=len(unseen))) for one in chosen for photo in one.photos]
+            return [(photo, Sampled(among=len(unseen))) for visit in chosen for photo in visit.photos]
 
         return self._record(decided)
 
@@ -61,7 +63,9 @@ class BlindSample(ProjectCore):
             visit = self._hidden_visit(photo)
             taxon = steps.presence(self._review(photo), name).taxon
             return [
-                (one, (Unnoted if remove else Noted).about(taxon)) for one in visit if remove or one.quadrat_id == photo
+                (visit_photo, (Unnoted if remove else Noted).about(taxon))
+                for visit_photo in visit
+                if remove or visit_photo.quadrat_id == photo
             ]
 
         return self._record(decided)
@@ -71,11 +75,15 @@ class BlindSample(ProjectCore):
 
         def decided() -> Decided:
             visit, reviews = self._hidden_visit(photo), self.files.reviews
-            noted = [(name, number) for number, one in enumerate(visit) for name in reviews[one].draft]
+            noted = [(name, number) for number, visit_photo in enumerate(visit) for name in reviews[visit_photo].draft]
             noted_on = {reviews.taxonomy.key(name): number for name, number in reversed(noted)}
-            unveiled = [reviews[one].unveiled(one) for one in visit]
+            unveiled = [reviews[visit_photo].unveiled(visit_photo) for visit_photo in visit]
             lists = steps.blind_list(unveiled, [*(name for name, _ in noted), *as_list(names)], noted_on)
-            return [(one, decision) for one, own in zip(visit, lists, strict=True) for decision in own]
+            return [
+                (visit_photo, decision)
+                for visit_photo, decisions in zip(visit, lists, strict=True)
+                for decision in decisions
+            ]
 
         return self._record(decided)
 
@@ -83,11 +91,15 @@ class BlindSample(ProjectCore):
         """Show the visits that are still to be listed. They can never be listed blind afterwards."""
         files = self.files
         return self._record(
-            lambda: [(one, SampleGivenUp()) for one in files.survey.plots if files.reviews[one].is_hidden]
+            lambda: [(photo, SampleGivenUp()) for photo in files.survey.plots if files.reviews[photo].is_hidden]
         )
 
     def _hidden_visit(self, id: str) -> list[Photo]:
         if not self._review(id).is_hidden:
             raise RetrievalError("The machine's list for this visit is on show, so it can't be listed blind now.")
-        [visit] = (one for one in self.files.survey.visits if any(photo.quadrat_id == id for photo in one.photos))
+        [visit] = (
+            candidate
+            for candidate in self.files.survey.visits
+            if any(photo.quadrat_id == id for photo in candidate.photos)
+        )
         return [photo for photo in visit.photos if self.files.reviews[photo].is_hidden]

@@ -41,10 +41,10 @@ class Combined:
         renames: list[tuple[str, str]],
         species_changes: list[str],
     ) -> "Combined":
-        own = {entry.step for entry in here}
+        steps_here = {entry.step for entry in here}
         steps = Counter(entry.decision.reviewer for entry in new)
         elsewhere, points = (
-            sum(entry.step not in own for entry in new),
+            sum(entry.step not in steps_here for entry in new),
             sum(isinstance(entry.decision, PointNamed) for entry in new),
         )
         return cls(dict(sorted(steps.items())), elsewhere, conflicts, points, disputed_points, renames, species_changes)
@@ -118,8 +118,8 @@ def rename_in_index(root: Path, species: SpeciesTable, renames: Sequence[Rename]
 
     def is_settled(names: list[str]) -> bool:
         found = list(map(species.find, names))
-        return not any(one and one.present for one in found) or all(
-            one and name_key(one.name) == name_key(names[-1]) for one in found
+        return not any(match and match.present for match in found) or all(
+            match and name_key(match.name) == name_key(names[-1]) for match in found
         )
 
     if not (unsettled := [names for names in _names_of_each_species(renames) if not is_settled(names)]):
@@ -129,8 +129,8 @@ def rename_in_index(root: Path, species: SpeciesTable, renames: Sequence[Rename]
         for *earlier, name in unsettled:
             try:
                 for old in earlier:
-                    if (one := table.find(old)) and one.present and one is not table.find(name):
-                        rename(update.writer, one.name, name, merge=True)
+                    if (old_species := table.find(old)) and old_species.present and old_species is not table.find(name):
+                        rename(update.writer, old_species.name, name, merge=True)
                 rename(update.writer, name, name, merge=False)
                 table.add_synonyms(table.require(name), earlier)
             except RetrievalError as error:

@@ -85,9 +85,9 @@ class ProjectCore:
         """One step of whatever `decisions` makes of each photo's review. This is not a stable interface."""
         return self._record(
             lambda: (
-                (photo, one)
+                (photo, decision)
                 for photo in map(self._scored, as_list(photos))
-                for one in decisions(self.files.reviews[photo])
+                for decision in decisions(self.files.reviews[photo])
             )
         )
 
@@ -107,11 +107,11 @@ class ProjectCore:
             scored, stamps = [photo for photo in self.files.survey.plots if photo.is_scored], self.files.stamps()
             is_index_behind, parts = self._is_index_behind, slice(-1 if but_for_lists else None)
             return [
-                one.quadrat_id
-                for one in scored
+                photo.quadrat_id
+                for photo in scored
                 if is_index_behind
-                or self.files.stamp_of(one)[parts] != stamps[one.quadrat_id][parts]
-                or self.files.reviews[one].needs_new_map
+                or self.files.stamp_of(photo)[parts] != stamps[photo.quadrat_id][parts]
+                or self.files.reviews[photo].needs_new_map
             ]
 
     @property

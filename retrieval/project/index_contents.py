@@ -37,7 +37,10 @@ class IndexContents:
     @cached_property
     def names(self) -> list[tuple[object, ...]]:
         """All that decides what a name means."""
-        return [(one.name, one.id, one.family, one.synonyms, one.background, one.present) for one in self.species]
+        return [
+            (species.name, species.id, species.family, species.synonyms, species.background, species.present)
+            for species in self.species
+        ]
 
     @cached_property
     def _by_photo(self) -> MarksByPhoto:

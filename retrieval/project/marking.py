@@ -50,8 +50,8 @@ def new_mark(
         return replace(mark, name=known.name, background=known.background)
     # The index may not have heard yet of the marks that made this name a background or a species.
     key, reviews = review.taxonomy.key(name), files.reviews
-    marks = (one for other in files.survey.plots for one in reviews[other].marks)
-    if namesake := next((one for one in marks if review.taxonomy.key(one.name) == key), None):
+    marks = (placed_mark for other in files.survey.plots for placed_mark in reviews[other].marks)
+    if namesake := next((placed_mark for placed_mark in marks if review.taxonomy.key(placed_mark.name) == key), None):
         return replace(mark, name=namesake.name, background=namesake.background)
     return replace(mark, name=mark.name or ("Background" if background else ""))
 

@@ -51,7 +51,7 @@ class PointSample(ProjectCore):
         priorities = photo_priorities([review.latest for review in drawer.reviews], as_list(by))
         draws = drawer.draw(count, priorities, as_list(species), np.random.default_rng(seed))
         self._record(lambda: [(photo, PointsDrawn(draw=draw)) for photo, draw in draws])
-        return [one for one in self.waiting_points() if one.id.startswith(draws[0][1].round)]
+        return [point for point in self.waiting_points() if point.id.startswith(draws[0][1].round)]
 
     def waiting_points(self) -> list[Waiting]:
         return self.tally().waiting()

@@ -40,7 +40,7 @@ class Reviewing(ProjectCore):
         changes = {
             photo.quadrat_id: offered_changes(self.files.reviews[photo]) for photo in self.files.snapshot().plots
         }
-        return {id: own for id, own in changes.items() if own}
+        return {id: photo_changes for id, photo_changes in changes.items() if photo_changes}
 
     def known_names(self) -> list[KnownName]:
         """The names of the index, the checklist and the decisions, for completing one that is being typed."""
@@ -111,7 +111,7 @@ class Reviewing(ProjectCore):
         """Take back the mark with this hash, and with it the verdict that it made."""
 
         def decisions(review: Review) -> list[Decision]:
-            if not (found := [one for one in marks_on(self.files, review) if one.hash == mark]):
+            if not (found := [placed_mark for placed_mark in marks_on(self.files, review) if placed_mark.hash == mark]):
                 raise RetrievalError("That mark has been removed already.")
             return [steps.about_mark(Unmarked, review, found[0])]
 

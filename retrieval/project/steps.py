@@ -117,7 +117,7 @@ def blind_list(reviews: Sequence[Review], names: Sequence[str], noted_on: Mappin
     decisions: list[list[Decision]] = [[ListedBlind(names=tuple(listed))] for _ in reviews]
     for name in listed:
         verdicts = [_seen_at(presence(review, name), review, None) for review in reviews]
-        found_on = next((number for number, one in enumerate(verdicts) if isinstance(one, Accepted)), 0)
+        found_on = next((number for number, verdict in enumerate(verdicts) if isinstance(verdict, Accepted)), 0)
         number = noted_on.get(taxonomy.key(name), found_on)
         decisions[number].append(verdicts[number])
     return decisions

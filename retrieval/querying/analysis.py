@@ -89,7 +89,7 @@ class Analyst:
         if is_quick_look:
             survey = survey.with_photos([photo for photo in survey.plots if photo.is_scored])
         self._reviews, self.observer = reviews, Observer(ensemble.embedders, survey.plots, use_cache)
-        learned = (learn(ensemble, one, survey, reviews, self.observer) for one in recipe.union or [recipe])
+        learned = (learn(ensemble, member, survey, reviews, self.observer) for member in recipe.union or [recipe])
         fused = (self._with_other_visits(lessons, survey.plots) for lessons in learned)
         weighted = (self._with_sheet_weights(lessons, survey, is_quick_look) for lessons in fused)
         self.lessons = [self._with_lists(lessons, survey, is_quick_look) for lessons in weighted]

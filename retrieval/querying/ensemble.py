@@ -39,7 +39,9 @@ class Ensemble:
         self.is_plant = np.array([not species.background for species in self.species], bool)
         self.genus_names = sorted({species.genus for species in self.species if not species.background} - {""})
         numbers = {name: number for number, name in enumerate(self.genus_names)}
-        self.genera = np.array([-1 if one.background else numbers.get(one.genus, -1) for one in self.species], int)
+        self.genera = np.array(
+            [-1 if species.background else numbers.get(species.genus, -1) for species in self.species], int
+        )
 
     def with_species(self, names: Iterable[str]) -> "Ensemble":
         """With a column for each of these too, unless it was removed from the index."""
@@ -81,10 +83,12 @@ class Ensemble:
 
     @cached_property
     def _by_label(self) -> NameLookup[int]:
-        return NameLookup((label, column) for column, one in enumerate(self.species) for label in one.labels)
+        return NameLookup((label, column) for column, species in enumerate(self.species) for label in species.labels)
 
     def _join(self, index: SearchIndex) -> Ints:
-        known = NameLookup((name, at) for at, one in enumerate(self.species) for name in (one.name, *one.synonyms))
+        known = NameLookup(
+            (name, at) for at, joined in enumerate(self.species) for name in (joined.name, *joined.synonyms)
+        )
         columns = []
         for species in index.species:
             found = (known.closest(name) for name in (species.name, *species.synonyms))
@@ -117,8 +121,8 @@ class Ensemble:
         `marks` are, for each index, the places among its marks of those that are to count as photos do.
         """
         scores = [
-            scorer(index, own) if index.species else np.zeros((len(own), 0), np.float32)
-            for index, own in zip(self.indexes, vectors, strict=True)
+            scorer(index, index_vectors) if index.species else np.zeros((len(index_vectors), 0), np.float32)
+            for index, index_vectors in zip(self.indexes, vectors, strict=True)
         ]
         for number, places in enumerate(marks):
             if len(places):
@@ -126,8 +130,8 @@ class Ensemble:
         if len(scores) == 1 and scores[0].shape[1] == len(self.species):
             return scores[0]
         total = np.zeros((len(vectors[0]), len(self.species)), np.float32)
-        for columns, own in zip(self._columns, scores, strict=True):
-            np.add.at(total.T, columns, own.T)
+        for columns, index_scores in zip(self._columns, scores, strict=True):
+            np.add.at(total.T, columns, index_scores.T)
         knowers = np.bincount(
             np.concatenate([np.unique(columns) for columns in self._columns]), minlength=len(self.species)
         )

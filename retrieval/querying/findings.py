@@ -39,7 +39,7 @@ class Findings(NamedTuple):
 
     def joined(self, later: "Findings") -> "Findings":
         def both(first: list[Finding], second: list[Finding]) -> list[Finding]:
-            return first + [one for one in second if one.name not in {found.name for found in first}]
+            return first + [finding for finding in second if finding.name not in {found.name for found in first}]
 
         findings = both(self.findings, later.findings)
         unsure = both(findings, both(self.unsure, later.unsure))[len(findings) :]

@@ -39,13 +39,17 @@ class Differences:
 def differences(survey: Survey, reviews: Reviews, snapshot: Snapshot) -> Differences:
     """A mark that no decision knows of came from a table or from another survey, and is left alone."""
     found, key = Differences(), reviews.taxonomy.key
-    if not (marked := [(photo, own) for photo in survey.plots if (own := reviews[photo].mark_history)]):
+    if not (
+        marked := [(photo, mark_history) for photo in survey.plots if (mark_history := reviews[photo].mark_history)]
+    ):
         return found
     stored = {mark.hash: mark for mark in stored_marks(snapshot.segments())}
     by_photo = MarksByPhoto(stored.values())
     for photo, history in marked:
         others = {
-            one.box for one in by_photo.on(photo.identity, photo.hash, Path(photo.path)) if one.hash not in history
+            indexed_mark.box
+            for indexed_mark in by_photo.on(photo.identity, photo.hash, Path(photo.path))
+            if indexed_mark.hash not in history
         }
         for hash, said in history.items():
             mark, is_wanted = said.decision, isinstance(said.decision, Marked)

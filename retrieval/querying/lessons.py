@@ -138,9 +138,9 @@ def _listed(ensemble: Ensemble, survey: Survey, reviews: Reviews, on_sheets: Seq
         return np.ones(len(ensemble.species), bool)
     # A listed name that had no references may have gained some since.
     later = Admission(survey.checklist.missing)
-    listed = np.array([any(label in later for label in one.labels) for one in ensemble.species], bool)
+    listed = np.array([any(label in later for label in species.labels) for species in ensemble.species], bool)
     marked = {mark.name for photo in survey.plots for mark in reviews[photo].marks}
-    marked |= {one.name for photo in survey.plots if not reviews[photo].sampled for one in reviews[photo].points}
+    marked |= {point.name for photo in survey.plots if not reviews[photo].sampled for point in reviews[photo].points}
     listed[ensemble.columns_of([*survey.checklist.species, *marked, *on_sheets])] = True
     return listed
 

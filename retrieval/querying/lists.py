@@ -23,12 +23,16 @@ def species_lists(
     """The latest `count`. A visit's field list takes the place of its photos' own."""
     given: list[tuple[int, str, list[Photo], list[str]]] = []
     for visit in visits:
-        own = [reviews[photo] for photo in visit.photos if photo in reviews]
-        if in_field := [review.field_list for review in own if review.field_list]:
+        visit_reviews = [reviews[photo] for photo in visit.photos if photo in reviews]
+        if in_field := [review.field_list for review in visit_reviews if review.field_list]:
             given.append((in_field[0].clock, visit.id, visit.photos, in_field[0].names))
         else:
-            given += [(said.clock, visit.id, [one.latest], said.names) for one in own if (said := one.finished_list)]
-    for _, id, photos, names in sorted(given, key=lambda one: one[:2])[-count:]:
+            given += [
+                (said.clock, visit.id, [review.latest], said.names)
+                for review in visit_reviews
+                if (said := review.finished_list)
+            ]
+    for _, id, photos, names in sorted(given, key=lambda entry: entry[:2])[-count:]:
         is_present = np.zeros(len(ensemble.species), bool)
         is_present[ensemble.columns_of(names)] = True
         # A plant that was named only to its genus may be any species of it.

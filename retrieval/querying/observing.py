@@ -41,7 +41,7 @@ class Observation:
 
     def sources(self, tiles: Tiles) -> list[TileSource]:
         """One for each embedder."""
-        if not (found := next((sources for own, sources in self._sources if own == tiles), None)):
+        if not (found := next((sources for opened_tiles, sources in self._sources if opened_tiles == tiles), None)):
             found = [open_source(embedder, self._file, tiles, self._cache) for embedder in self._embedders]
             self._sources.append((tiles, found))
         return found
@@ -124,7 +124,11 @@ class Observer:
         ) -> tuple[Observation | PhotoError, Result | None]:
             found = seen[0]
             # Long work, such as compiling the model, stays where Ctrl-C can stop it.
-            if isinstance(found, Observation) and tiles.confirm and all(one.runtime for one in self._embedders):
+            if (
+                isinstance(found, Observation)
+                and tiles.confirm
+                and all(embedder.runtime for embedder in self._embedders)
+            ):
                 with suppress(PhotoError):
                     for source in found.sources(tiles):
                         source.grid()

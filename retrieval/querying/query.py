@@ -124,10 +124,12 @@ def _still_founded(photo: Photo, ensemble: Ensemble, references: dict[str, Refer
             not finding.species and finding.genus in ensemble.genus_names
         )
 
-    gone = {one.name for one in (*photo.findings, *photo.off_list, *photo.unsure) if not stands(one)}
+    gone = {finding.name for finding in (*photo.findings, *photo.off_list, *photo.unsure) if not stands(finding)}
     if not gone:
         return photo
-    kept = {name: [one for one in getattr(photo, name) if one.name not in gone] for name in Findings._fields}
+    kept = {
+        name: [finding for finding in getattr(photo, name) if finding.name not in gone] for name in Findings._fields
+    }
     cover = photo.cover and photo.cover.renamed(lambda name, _: None if name in gone else name)
-    cover = cover and cover.model_copy(update={"off_list": [one.name for one in kept["off_list"]]})
+    cover = cover and cover.model_copy(update={"off_list": [finding.name for finding in kept["off_list"]]})
     return photo.model_copy(update={**kept, "cover": cover, "status": "ok" if kept["findings"] else "empty"})

@@ -80,7 +80,10 @@ def read_mark_json(path: Path) -> list[GivenMark]:
 
 
 def _coco_marks(path: Path, coco: _Coco) -> Iterator[GivenMark]:
-    images, names = {one.id: one for one in coco.images}, {one.id: one.name for one in coco.categories}
+    images, names = (
+        {coco_image.id: coco_image for coco_image in coco.images},
+        {category.id: category.name for category in coco.categories},
+    )
     if len(images) < len(coco.images) or len(names) < len(coco.categories):
         raise RetrievalError(f"{path} gives two images, or two categories, the same id.")
     backgrounds = {category.id for category in coco.categories if category.supercategory == "background"}
@@ -97,7 +100,7 @@ def _coco_marks(path: Path, coco: _Coco) -> Iterator[GivenMark]:
             continue
         flat = note.segmentation if isinstance(note.segmentation, list) else []
         box = None
-        if outlines := [list(zip(one[::2], one[1::2], strict=False)) for one in flat if len(one) >= 6]:
+        if outlines := [list(zip(polygon[::2], polygon[1::2], strict=False)) for polygon in flat if len(polygon) >= 6]:
             box = _box_of_outlines(outlines)
         elif note.bbox:
             x, y, width, height = note.bbox

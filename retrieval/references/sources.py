@@ -115,10 +115,12 @@ def species_folder(root: str, folder: str) -> tuple[str, bool]:
     ]
     depths = range(len(names) - 1, -1, -1)
     scientific = next((depth for depth in depths if is_written_as_scientific(names[depth])), None)
-    own = next((depth for depth in depths if not _is_part(names, depth)), depths[0])
-    if scientific is not None and (scientific > 0 or own == 0 or re.fullmatch(r"20\d\d", names[own])):
-        own = scientific
-    return names[own], own == 0
+    species_depth = next((depth for depth in depths if not _is_part(names, depth)), depths[0])
+    if scientific is not None and (
+        scientific > 0 or species_depth == 0 or re.fullmatch(r"20\d\d", names[species_depth])
+    ):
+        species_depth = scientific
+    return names[species_depth], species_depth == 0
 
 
 def _is_part(names: list[str], depth: int) -> bool:

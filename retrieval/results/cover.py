@@ -106,7 +106,7 @@ class Cover(BaseModel):
         parts: dict[tuple[str, Kind], list[Share]] = defaultdict(list)
         for share in self.by_region():
             parts[share.name, share.kind].append(share)
-        shares = [same[0]._replace(percent=round(sum(one.percent for one in same), 2)) for same in parts.values()]
+        shares = [same[0]._replace(percent=round(sum(part.percent for part in same), 2)) for same in parts.values()]
         return sorted(shares, key=lambda share: -share.percent)
 
     def percentages(self) -> dict[str, float]:

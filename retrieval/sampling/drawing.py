@@ -100,7 +100,10 @@ class Drawer:
         They were named before any map was noted, so each plot's map is learned without that plot's points.
         """
         by_fold, round = defaultdict(list), _new_round()
-        plots = sorted({_plot(one.latest) for one in self.reviews if one.latest.quadrat_id in given}, key=zlib.crc32)
+        plots = sorted(
+            {_plot(photo_review.latest) for photo_review in self.reviews if photo_review.latest.quadrat_id in given},
+            key=zlib.crc32,
+        )
         folds = {plot: number % _FOLDS for number, plot in enumerate(plots)}
         for review in self.reviews:
             if review.latest.quadrat_id in given:
@@ -120,7 +123,7 @@ class Drawer:
                     chance=1,
                     weight=_EVEN_WORTH,
                     means=means,
-                    points=[one.model_copy(update={"order": order}) for order, one in enumerate(points)],
+                    points=[point.model_copy(update={"order": order}) for order, point in enumerate(points)],
                     is_imported=True,
                 ),
             )

@@ -44,9 +44,9 @@ class Namer:
 
     def __init__(self, reviews: Reviews, photos: Iterable[Photo]) -> None:
         self._taxonomy = reviews.taxonomy
-        own = [reviews[photo] for photo in photos if photo in reviews]
-        used = {(one.name, one.background) for review in own for one in review.marks}
-        used |= {(one.name, one.background) for review in own for one in review.points}
+        photo_reviews = [reviews[photo] for photo in photos if photo in reviews]
+        used = {(mark.name, mark.background) for review in photo_reviews for mark in review.marks}
+        used |= {(point.name, point.background) for review in photo_reviews for point in review.points}
         self._known = {self._taxonomy.key(name): (name, background) for name, background in sorted(used) if name}
 
     def knows(self, name: str) -> bool:
@@ -78,9 +78,9 @@ def answer(review: Review, point: Point) -> Decision:
 def drawn_places(review: Review) -> dict[str, tuple[int, int] | None]:
     """By id, in the photo as it is turned now."""
     return {
-        one.id: one.place and review.latest.upright.box((*one.place, *one.place), draw.turn)[:2]
+        point.id: point.place and review.latest.upright.box((*point.place, *point.place), draw.turn)[:2]
         for draw in review.draws
-        for one in draw.points
+        for point in draw.points
     }
 
 

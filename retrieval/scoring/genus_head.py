@@ -19,4 +19,4 @@ def of_unseen_genera(index: "SearchIndex", vectors: Floats, species: Sequence[Sp
         return None
     firsts = (vectors @ head["genus_weights"].T + head["genus_bias"]).argmax(axis=1)
     unseen = {name.decode() for name in np.delete(head["genus_names"], firsts)}
-    return np.array([one.genus in unseen for one in species])
+    return np.array([known.genus in unseen for known in species])

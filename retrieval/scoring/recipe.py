@@ -112,7 +112,9 @@ def shipped_recipes() -> list[str]:
 def load_recipe(name: str | Path | Mapping[str, Any], has_head: bool = False) -> Recipe:
     """By name, by path or as its settings. For an index with a head, `NAME-head` is taken where it is shipped."""
     if isinstance(name, Mapping):
-        fields = {"boxes" if key == "tiles" and callable(one) else key: as_stage(one) for key, one in name.items()}
+        fields = {
+            "boxes" if key == "tiles" and callable(value) else key: as_stage(value) for key, value in name.items()
+        }
         if not isinstance(name.get("classifier"), dict | None):
             fields["classifier"] = {"function": name["classifier"]}
         if callable(name.get("select")):
@@ -145,7 +147,7 @@ def _completed(fields: dict[str, Any], folder: Path, has_head: bool, depth: int)
         fields["place"] = place | {"area": (folder / place["area"]).resolve()}
     if isinstance(members := fields.get("union"), list):
         fields["union"] = [
-            _fields(one, folder, has_head, depth - 1) if isinstance(one, str) else one for one in members
+            _fields(member, folder, has_head, depth - 1) if isinstance(member, str) else member for member in members
         ]
     base = _fields(str(fields.pop("extends")), folder, has_head, depth - 1) if "extends" in fields else {}
     # `genus = false` switches off a stage of the recipe that is extended.

@@ -161,9 +161,9 @@ class Combined(Stage):
             return scores
         kin = np.where(genera >= 0, genera, -1 - np.arange(len(genera)))
         rises = kin == kin[scores.argmax(axis=1), None]
-        own, total = (scores * rises).sum(axis=1, keepdims=True), scores.sum(axis=1, keepdims=True)
-        lifted = np.minimum(own * min(self.split_lift, 1 / surest), total)
-        return scores * np.where(rises, lifted / own.clip(1e-9), (total - lifted) / (total - own).clip(1e-9))
+        rising, total = (scores * rises).sum(axis=1, keepdims=True), scores.sum(axis=1, keepdims=True)
+        lifted = np.minimum(rising * min(self.split_lift, 1 / surest), total)
+        return scores * np.where(rises, lifted / rising.clip(1e-9), (total - lifted) / (total - rising).clip(1e-9))
 
 
 class Prototypes(Stage):

@@ -125,7 +125,7 @@ class GenusFallback(Stage):
     ) -> tuple[Ints, list[GenusFind]]:
         """The species that stay, and the genera to report in place of the rest."""
         genera = scores.genera
-        stay = np.array([one for one in chosen if self._leads_its_relatives(one, scores, threshold)], int)
+        stay = np.array([column for column in chosen if self._leads_its_relatives(column, scores, threshold)], int)
         tiles = genus_sums(scores.tiles, genera)
         # Fusing visits lowers a species' pooled score and not its tiles', hence the second bound.
         together = np.minimum(pool(tiles), genus_sums(scores.pooled[None], genera)[0])
@@ -140,8 +140,8 @@ class GenusFallback(Stage):
 
     def _leads_its_relatives(self, column: int, scores: Scores, threshold: float) -> bool:
         """In some tile where it passes the threshold, or else in its best."""
-        own, genera = scores.tiles[:, column], scores.genera
+        tile_scores, genera = scores.tiles[:, column], scores.genera
         is_relative = (genera == genera[column]) & (genera >= 0)
         is_relative[column] = False
         rival = scores.tiles[:, is_relative].max(axis=1, initial=0)
-        return bool(((own >= min(threshold, own.max())) & (own >= self.lead * rival)).any())
+        return bool(((tile_scores >= min(threshold, tile_scores.max())) & (tile_scores >= self.lead * rival)).any())

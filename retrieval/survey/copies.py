@@ -11,8 +11,8 @@ from retrieval.survey.contents import SurveyContents
 
 def copies_beside(survey: Path) -> list[Path]:
     """Sync tools keep the file that lost under its own name with something added."""
-    own = Path(FILE_NAME)
-    return sorted(survey.parent.glob(f"{own.stem}?*{own.suffix}"))
+    standard_name = Path(FILE_NAME)
+    return sorted(survey.parent.glob(f"{standard_name.stem}?*{standard_name.suffix}"))
 
 
 def read_copy(path: Path) -> Decisions:

@@ -62,12 +62,12 @@ class Releve:
     def other_cover(self) -> dict[str, float]:
         """What is no species: each background, and the unnamed plants and ground."""
         mapped = [
-            (photo, {one.name: one.percent for one in photo.cover.shares() if one.kind != "species"})
+            (photo, {share.name: share.percent for share in photo.cover.shares() if share.kind != "species"})
             for photo in self.visit.photos
             if photo.cover
         ]
-        names = dict.fromkeys(name for _, own in mapped for name in own)
-        return {name: area_mean([(photo, own.get(name, 0)) for photo, own in mapped]) or 0 for name in names}
+        names = dict.fromkeys(name for _, percents in mapped for name in percents)
+        return {name: area_mean([(photo, percents.get(name, 0)) for photo, percents in mapped]) or 0 for name in names}
 
     def field_estimate(self, record: Record) -> float | None:
         """The percent that a field sheet would give the species, if sheets have taught the map."""
@@ -95,11 +95,15 @@ def releves(survey: Survey, reviews: Reviews, by: Grain = "visit", reviewed_only
     """
     found = []
     for visit in visits_of(survey.plots, by):
-        own = [reviews[photo] for photo in visit.photos if photo.status != "failed"]
-        is_finished = all(review.is_complete for review in own)
-        if own and all(review.photo.is_scored for review in own) and (is_finished or not reviewed_only):
-            shown = [reviews[one].photo.model_copy(update={"cover": reviews[one].cover}) for one in visit.photos]
-            found.append(Releve(replace(visit, photos=shown), _records(own), is_finished))
+        visit_reviews = [reviews[photo] for photo in visit.photos if photo.status != "failed"]
+        is_finished = all(review.is_complete for review in visit_reviews)
+        if (
+            visit_reviews
+            and all(review.photo.is_scored for review in visit_reviews)
+            and (is_finished or not reviewed_only)
+        ):
+            shown = [reviews[photo].photo.model_copy(update={"cover": reviews[photo].cover}) for photo in visit.photos]
+            found.append(Releve(replace(visit, photos=shown), _records(visit_reviews), is_finished))
     return found
 
 
@@ -113,13 +117,13 @@ def _records(reviews: Sequence[Review]) -> list[Record]:
                 by_species[taxonomy.published(item.taxon).key][number].append(item)
     records = []
     for by_photo in by_species.values():
-        items = [item for own in by_photo for item in own]
+        items = [item for photo_items in by_photo for item in photo_items]
         best = max(items, key=lambda item: list(_IDENTIFIED_BY).index(item.state))
         # A photo that lacks the species counts as 0. One that holds it, and has no figure, can't say.
         figures = [
-            (review.photo, [cover[item.taxon.key] for item in own if item.taxon.key in cover])
-            for review, cover, own in zip(reviews, covers, by_photo, strict=True)
-            if not own or any(item.taxon.key in cover for item in own)
+            (review.photo, [cover[item.taxon.key] for item in photo_items if item.taxon.key in cover])
+            for review, cover, photo_items in zip(reviews, covers, by_photo, strict=True)
+            if not photo_items or any(item.taxon.key in cover for item in photo_items)
         ]
         records.append(
             Record(
@@ -128,7 +132,10 @@ def _records(reviews: Sequence[Review]) -> list[Record]:
                 identified_by=_IDENTIFIED_BY[best.state],
                 reviewer=best.decision.reviewer if best.decision else "",
                 reviewed_at=best.decision.time if best.decision else "",
-                score=max((one.finding.score for one in items if one.finding and one.state != "added"), default=None),
+                score=max(
+                    (scored.finding.score for scored in items if scored.finding and scored.state != "added"),
+                    default=None,
+                ),
                 cover=_averaged(figures),
             )
         )
@@ -156,29 +163,34 @@ def photo_cover(review: Review) -> dict[str, CoverFigure]:
 def offered_changes(review: Review) -> list[Change]:
     """How a finished photo's figures would change if the latest were taken, the largest change first."""
 
-    def figures(one: Review) -> dict[str, float]:
-        covers = {key: figure.percent for key, figure in photo_cover(one).items()}
-        total = {ALL_PLANTS: one.cover.total_cover} if one.cover else {}
-        return {item.name: covers.get(item.taxon.key, 0) for item in one.items if item.is_present} | total
+    def figures(version: Review) -> dict[str, float]:
+        covers = {key: figure.percent for key, figure in photo_cover(version).items()}
+        total = {ALL_PLANTS: version.cover.total_cover} if version.cover else {}
+        return {item.name: covers.get(item.taxon.key, 0) for item in version.items if item.is_present} | total
 
     if review.offered is review or review.is_hidden:
         return []
     before, after = figures(review), figures(review.offered)
     changes = [Change(name, before.get(name), after.get(name)) for name in before | after]
-    sizes = {one: 100 if one.before is None or one.after is None else abs(one.after - one.before) for one in changes}
-    return sorted((one for one in changes if sizes[one] >= _LEAST_CHANGE), key=lambda one: -sizes[one])
+    sizes = {
+        change: 100 if change.before is None or change.after is None else abs(change.after - change.before)
+        for change in changes
+    }
+    return sorted((change for change in changes if sizes[change] >= _LEAST_CHANGE), key=lambda change: -sizes[change])
 
 
 def area_mean(percents: Sequence[tuple[Photo, float]]) -> float | None:
     """Each photo weighs as much as its area, if the plot sheet gives them all one."""
     areas = [photo.area or 0 for photo, _ in percents]
-    return round(fmean([one for _, one in percents], areas if all(areas) else None), 2) if percents else None
+    return round(fmean([percent for _, percent in percents], areas if all(areas) else None), 2) if percents else None
 
 
 def _averaged(by_photo: Sequence[tuple[Photo, Sequence[CoverFigure]]]) -> CoverFigure | None:
-    if not (figures := {figure for _, own in by_photo for figure in own}):
+    if not (figures := {figure for _, photo_figures in by_photo for figure in photo_figures}):
         return None
-    if len(figures) == 1 and all(len(own) == 1 for _, own in by_photo):
+    if len(figures) == 1 and all(len(photo_figures) == 1 for _, photo_figures in by_photo):
         return figures.pop()
-    percent = area_mean([(photo, sum(figure.percent for figure in own)) for photo, own in by_photo]) or 0
+    percent = (
+        area_mean([(photo, sum(figure.percent for figure in photo_figures)) for photo, photo_figures in by_photo]) or 0
+    )
     return CoverFigure(percent, braun_blanquet(percent), "; ".join(sorted({figure.source for figure in figures})))

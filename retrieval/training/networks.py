@@ -40,7 +40,9 @@ def train_triplet(vectors: Floats, species: Ints, steps: int, seed: int) -> dict
 
     def loss() -> Any:
         chosen = random.permutation(len(starts))[:_SPECIES_A_BATCH]
-        rows = np.concatenate([starts[one] + random.permutation(counts[one])[:_PHOTOS_A_SPECIES] for one in chosen])
+        rows = np.concatenate(
+            [starts[label] + random.permutation(counts[label])[:_PHOTOS_A_SPECIES] for label in chosen]
+        )
         embeddings = functional.normalize(network(inputs[rows]))
         labels = torch.from_numpy(species[rows])
         return semi_hard_triplet_loss(embeddings, labels) if len(rows) > len(chosen) else embeddings.sum() * 0

@@ -77,7 +77,8 @@ def _composites(
             [first, *random.integers(len(codes), size=random.integers(1, MOST_PATCHES)).tolist()] for first in firsts
         ]
         chosen = [
-            [(own := photos[int(codes[label])])[random.integers(len(own))] for label in group] for group in labels
+            [(species_photos := photos[int(codes[label])])[random.integers(len(species_photos))] for label in group]
+            for group in labels
         ]
         # In the order in which they lie on disk, as a compressed archive can't be read any other way.
         wanted = sorted((row for group in chosen for row in group), key=lambda row: (row["source"], row["offset"] or 0))

@@ -50,7 +50,7 @@ def spread(candidates: Iterable[Candidate], had: Iterable[tuple[str, str]]) -> I
             count(candidate.author, str(candidate.occurrence.key))
             yield candidate
     while later:
-        turns = [(by_record[str(one.occurrence.key)], by_author[one.author]) for one in later]
+        turns = [(by_record[str(waiting.occurrence.key)], by_author[waiting.author]) for waiting in later]
         candidate = later.pop(turns.index(min(turns)))
         count(candidate.author, str(candidate.occurrence.key))
         yield candidate

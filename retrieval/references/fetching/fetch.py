@@ -198,7 +198,7 @@ class _Fetcher:
         # Few observers name a subspecies. Where the list has only one, the species' photos will do for it.
         if (species := _species_of(name)) != canonical_name(name) and self._taxa_in[species] == 1:
             names.append(species)
-        parsed = [(one, self._parts.get(one) or parse_name(one)) for one in names]
+        parsed = [(search_name, self._parts.get(search_name) or parse_name(search_name)) for search_name in names]
         return searches(self._connection, parsed, lambda gbif_name: self._is_taken(gbif_name, name))
 
     def _is_listed_apart(self, gbif_name: str, name: str) -> bool:

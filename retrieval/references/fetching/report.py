@@ -42,7 +42,7 @@ class FetchReport:
         for title, results in (("Few photos", self.few), ("No photos", self.none)):
             if results:
                 lines.append(f"{title} ({len(results):,}):")
-                lines += [f"  {one.name}: {one.photos or 'none'}. {one.note}" for one in results[:most]]
+                lines += [f"  {result.name}: {result.photos or 'none'}. {result.note}" for result in results[:most]]
             if len(results) > most:
                 lines.append(f"  and {len(results) - most:,} more")
         return "\n".join(lines)

@@ -83,7 +83,7 @@ def keep_ids(
     for visit in visits_of((photo for photo in photos if photo.is_scored), by="photo"):
         [photo] = visit.photos
         event = ids.event(visit, photo.quadrat_id)
-        decided = (renamed.get(format_1_key(one.decision.name), one.decision.name) for one in log.of(photo))
-        for name in filter(None, [*(one.name for one in photo.findings + photo.unsure), *decided]):
+        decided = (renamed.get(format_1_key(entry.decision.name), entry.decision.name) for entry in log.of(photo))
+        for name in filter(None, [*(finding.name for finding in photo.findings + photo.unsure), *decided]):
             id = urn(photo.hash, photo.quadrat_id, format_1_key(accepted.get(name, name)))
             ids.occurrence(visit, event, Taxon(name), id)

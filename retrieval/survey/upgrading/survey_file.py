@@ -108,7 +108,7 @@ def _found_keys(photo: Photo) -> dict[str, str]:
 def _keep_what_format_1_derived(survey: SurveyContents, decisions: Decisions) -> None:
     format_1.trace_positions(survey.plots, bool(survey.tables))
     # A rename is taken to follow the last decision that used the old name.
-    entries = sorted(entry for own in decisions.log.by_photo.values() for entry in own)
+    entries = sorted(entry for photo_entries in decisions.log.by_photo.values() for entry in photo_entries)
     last_use = {entry.decision.taxon.key: entry.clock for entry in entries}
     decisions.note_renames(
         [Rename(last_use.get(name_key(old), 0), old, new, 1) for old, new in survey.synonyms.items()]

@@ -41,7 +41,7 @@ class Batches:
             is_composite = random.random(size) < self._composite_share
             parts = np.where(is_composite, random.integers(2, MOST_PATCHES + 1, size), 1)
             species = random.choice(len(self._chances), parts.sum(), p=self._chances)
-            chosen = np.array([random.choice(self._by_species[one]) for one in species])
+            chosen = np.array([random.choice(self._by_species[label]) for label in species])
             groups = np.split(chosen, np.cumsum(parts)[:-1])
         return [Shown(group, int(random.integers(1 << 62))) for group in groups]
 
@@ -50,7 +50,7 @@ class Batches:
         count = min(size // PHOTOS_A_SPECIES, len(self._chances))
         species = random.choice(len(self._chances), count, replace=False, p=self._chances)
         each = -(-size // count)
-        photos = [np.resize(random.permutation(self._by_species[one]), each) for one in species]
+        photos = [np.resize(random.permutation(self._by_species[label]), each) for label in species]
         return np.stack(photos, axis=1).ravel()[:size]
 
     def image(self, shown: Shown) -> tuple[Pixels, Ints]:

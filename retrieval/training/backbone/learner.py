@@ -17,8 +17,10 @@ def blocks_of(module: Any) -> list[list[str]]:
     blocks: list[list[str]] = [groups[number] for number in sorted(groups)]
     # A last norm or a projection is no block of its own.
     sizes = {name: parameter.numel() for name, parameter in module.named_parameters()}
-    own = ("vector_projection.",) if projection_of(module) else ()
-    while len(blocks) > 1 and all(name.startswith(own) or sizes[name] <= module.num_features for name in blocks[-1]):
+    projection_prefixes = ("vector_projection.",) if projection_of(module) else ()
+    while len(blocks) > 1 and all(
+        name.startswith(projection_prefixes) or sizes[name] <= module.num_features for name in blocks[-1]
+    ):
         blocks[-2:] = [blocks[-2] + blocks[-1]]
     return blocks
 

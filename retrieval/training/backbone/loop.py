@@ -94,8 +94,12 @@ class Loop:
 
     def _own_batches(self) -> Iterator[tuple[Any, Any]]:
         accelerator = self._accelerator
-        own = slice(accelerator.process_index, None, accelerator.num_processes)
-        shown = (one for step in range(self._step, self._settings.steps) for one in self._batches(step)[own])
+        process_share = slice(accelerator.process_index, None, accelerator.num_processes)
+        shown = (
+            batch_item
+            for step in range(self._step, self._settings.steps)
+            for batch_item in self._batches(step)[process_share]
+        )
         for batch in batches(map_ahead(self._batches.image, shown, 2 * self._own_size), self._own_size):
             pixels, labels = (torch.from_numpy(np.stack(parts)) for parts in zip(*batch, strict=True))
             yield pixels.to(accelerator.device), labels.to(accelerator.device)

@@ -63,9 +63,9 @@ class Taxonomy(torch.nn.Module):  # type: ignore[misc]
             torch.nn.init.zeros_(self.heads[rank].weight)
             torch.nn.init.zeros_(self.heads[rank].bias)
             rows = {name: row for row, name in enumerate(names)}
-            own = [rows.get(getattr(taxon, "name" if rank == "species" else rank), -1) for taxon in taxa]
+            row_of_taxon = [rows.get(getattr(taxon, "name" if rank == "species" else rank), -1) for taxon in taxa]
             # The last place answers for -1, the padding.
-            self.register_buffer(f"{rank}_of", torch.tensor([*own, -1]), persistent=False)
+            self.register_buffer(f"{rank}_of", torch.tensor([*row_of_taxon, -1]), persistent=False)
 
     def vectors(self, features: Any) -> Any:
         """Centred, which suits cosines better than a network's raw features do."""

@@ -60,10 +60,10 @@ def in_first_process(accelerator: Any, work: Callable[[], Result]) -> Result:
     return outcome[0]
 
 
-def gathered(accelerator: Any, own: Any) -> Any:
+def gathered(accelerator: Any, local_rows: Any) -> Any:
     """Every process's rows. Gradients flow through this one's own."""
     if accelerator.num_processes == 1:
-        return own
-    parts = list(accelerator.gather(own.detach()).chunk(accelerator.num_processes))
-    parts[accelerator.process_index] = own
+        return local_rows
+    parts = list(accelerator.gather(local_rows.detach()).chunk(accelerator.num_processes))
+    parts[accelerator.process_index] = local_rows
     return torch.cat(parts)

@@ -47,7 +47,7 @@ class TrainingReport(BaseModel):
         write_whole(folder / RECORD, self.model_dump_json(indent=1).encode())
 
     def summary(self) -> str:
-        trained = f"Trained on {self.photos:,} photos of {sum(not one.background for one in self.taxa):,} species."
+        trained = f"Trained on {self.photos:,} photos of {sum(not taxon.background for taxon in self.taxa):,} species."
         before, after = self.history[0].top_1, self.history[-1].top_1
         if before is None or after is None:
             return f"{trained} No species has photos to spare for validation, so the gain is not known."

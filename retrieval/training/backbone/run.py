@@ -102,7 +102,9 @@ def _is_ours(path: Path) -> bool:
 
 def _digest(snapshot: Snapshot) -> str:
     total = np.concatenate([segment.hashes() for segment in snapshot.segments()]).sum(axis=0)
-    names = [(one.name, one.genus, one.family, one.photos) for one in snapshot.species if one.photos]
+    names = [
+        (species.name, species.genus, species.family, species.photos) for species in snapshot.species if species.photos
+    ]
     return hashlib.sha256(total.tobytes() + repr(names).encode()).hexdigest()[:16]
 
 
@@ -110,7 +112,7 @@ def _begin(out: Path, snapshot: Snapshot, request: Request, network: Network, ac
     skipped = gather_photos(snapshot, out, network.model.image_size, request.seed)
     photos = TrainingPhotos(out)
     species = [snapshot.species[code] for code in photos.codes.tolist()]
-    if sum(not one.background for one in species) < 2:
+    if sum(not known.background for known in species) < 2:
         raise RetrievalError(
             f"Training needs the photos of at least two species, and {len(skipped):,} can't be read. If they were "
             f"moved, run `retrieval add` on their new place.\n{list_skipped(skipped)}"
@@ -125,7 +127,7 @@ def _begin(out: Path, snapshot: Snapshot, request: Request, network: Network, ac
         photos=int((~photos.is_held_out).sum()),
         validation_photos=int(photos.is_held_out.sum()),
         skipped=skipped,
-        taxa=[Taxon.model_validate(one, from_attributes=True) for one in species],
+        taxa=[Taxon.model_validate(known, from_attributes=True) for known in species],
     )
     report.write(out)
     return report

@@ -47,10 +47,12 @@ class Validator:
 
     def _embedded(self, learner: Learner, rows: Ints, is_trained: bool) -> Iterator[tuple[Any, Any]]:
         accelerator = self._accelerator
-        own = rows[accelerator.process_index :: accelerator.num_processes].tolist()
-        images = map_ahead(self._centre, own, 2 * self._batch_size)
-        with progress_bar(len(own), "Validating") as bar:
-            for batch, pixels in zip(batches(own, self._batch_size), batches(images, self._batch_size), strict=True):
+        local_rows = rows[accelerator.process_index :: accelerator.num_processes].tolist()
+        images = map_ahead(self._centre, local_rows, 2 * self._batch_size)
+        with progress_bar(len(local_rows), "Validating") as bar:
+            for batch, pixels in zip(
+                batches(local_rows, self._batch_size), batches(images, self._batch_size), strict=True
+            ):
                 with torch.no_grad():
                     with accelerator.autocast():
                         vectors = learner.features(torch.from_numpy(np.stack(pixels)).to(accelerator.device))
