@@ -8,6 +8,7 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.files import remove_abandoned
+from retrieval.base.garbage import collector_paused
 from retrieval.base.overwriting import check_writable
 from retrieval.base.progress import log
 from retrieval.base.relocation import carried_along, locate, stored_path
@@ -80,6 +81,7 @@ class Survey(SurveyContents):
         return cls._read(path, may_upgrade=True)
 
     @classmethod
+    @collector_paused()
     def _read_whole(cls, path: Path) -> "Survey":
         content, path = path.read_bytes(), path.resolve()
         try:
