@@ -249,7 +249,7 @@ class Chooser:
     def _question(self, id: str, candidate: Candidate, reason: Reason) -> Question:
         review = self._reviews[id]
         surface = self._observer.recall(review.latest).surface(self._recipe.tiling, 0, review.frame)
-        x, y = point_in(surface, candidate.box, answered_places(review), self._recipe.cover)
+        x, y = point_in(surface, candidate.box, answered_places(review))
         box = surface.lattice.square_around(x, y, surface.windows.side)
         return Question(id, x, y, box, candidate.guess, reason)
 

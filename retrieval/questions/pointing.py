@@ -3,31 +3,29 @@
 import numpy as np
 
 from retrieval.base.arrays import Ints
-from retrieval.cover.vegetation import colour_logits
-from retrieval.scoring.learning import CoverSettings
 from retrieval.tiling.layouts import Square
-from retrieval.tiling.surface import OTHER_KIND_WEIGHT, Surface
+from retrieval.tiling.surface import Surface
+
+_REACH = 0.7  # of the smoothing, in patches
 
 
-def point_in(surface: Surface, box: Square, taken: Ints, settings: CoverSettings) -> tuple[int, int]:
-    """Near the middle of `box`, on a plant if there is one, and on the patch that is most typical of the window.
+def point_in(surface: Surface, box: Square, taken: Ints) -> tuple[int, int]:
+    """The patch around the middle of `box` that shows most of what sets that place apart from the rest of its photo.
 
-    The very middle is often a gap between leaves. `taken` are the boxes of places that have an answer.
+    A window may stand out for one small flower, and its very middle is often a gap between leaves. `taken` are the
+    boxes of places that have an answer.
     """
-    lattice = surface.lattice
+    lattice, windows = surface.lattice, surface.windows
     left, top, right, bottom = box
     if left == right:
         return left, top
-    inset_x, inset_y = (right - left) / 4, (bottom - top) / 4
-    is_central = lattice.under((left + inset_x, top + inset_y, right - inset_x, bottom - inset_y)) > 0.5
-    is_plant = colour_logits(surface.colours[0], settings) > 0
-    plant_shares = lattice.to_patches(is_plant)
+    distinctive = windows.contexts([box]) - windows.vectors.mean(axis=0)
+    likeness = lattice.smoothed(surface.project(distinctive), np.ones_like(surface.inside_shares), _REACH)[0]
 
-    likeness = surface.project(surface.windows.contexts([box]))
-    likeness = lattice.smoothed(likeness, np.ones_like(plant_shares), settings.reach)[0]
-    worths = (likeness - likeness.min() + 1e-6) * (plant_shares + OTHER_KIND_WEIGHT)
-    worths *= (is_central + 1e-6) * (surface.inside_shares > 0.5)
+    is_near = lattice.under(lattice.square_around((left + right) / 2, (top + bottom) / 2, windows.side)) > 0.5
+    is_allowed = surface.inside_shares > 0.5
     for place in taken:
-        worths[lattice.under((*place[:2], *place[:2])) >= 1] = -1
-    row, column = np.unravel_index(worths.argmax(), worths.shape)
+        is_allowed &= lattice.under(tuple(place)) < 0.1
+    # Likeness lies within 2 of 0, so it decides only among the patches that are equal in these.
+    row, column = np.unravel_index((8 * is_allowed + 4 * is_near + likeness).argmax(), likeness.shape)
     return round(float(lattice.x[column])), round(float(lattice.y[row]))
