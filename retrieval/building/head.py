@@ -9,12 +9,12 @@ from retrieval.index.manifest import HEAD
 from retrieval.index.snapshot import Snapshot
 from retrieval.index.storage import Arrays
 from retrieval.index.writer import Writer
-from retrieval.references.metadata import Taxon
+from retrieval.references.metadata import MetadataTaxon
 
 
 def add_head(update: IndexUpdate, classifier: Classifier) -> None:
     """Store the model's classifier, and enter the species that its rows stand for."""
-    codes = [update.enter(Taxon(name, id)) for id, name in classifier.labels]
+    codes = [update.enter(MetadataTaxon(name, id)) for id, name in classifier.labels]
     update.report.head_species = len(set(codes))
     head = {"weights": classifier.weights, "bias": classifier.bias, "species": np.array(codes)}
     if genera := classifier.genera:

@@ -13,7 +13,7 @@ from retrieval.building.update import IndexUpdate
 from retrieval.index.manifest import CENTRE, HEAD
 from retrieval.index.marks import stored_marks
 from retrieval.index.snapshot import Snapshot
-from retrieval.references.metadata import Taxon
+from retrieval.references.metadata import MetadataTaxon
 
 
 def merge(update: IndexUpdate, others: Sequence[Snapshot]) -> None:
@@ -58,7 +58,7 @@ def _merge_species(update: IndexUpdate, other: Snapshot) -> Ints:
     for theirs in (species for species in other.species if species.present):
         # They may have renamed a species that this index still knows by its earlier name.
         known = next(filter(None, map(writer.species.find, [theirs.name, *theirs.synonyms])), None)
-        taxon = Taxon(known.name if known else theirs.name, theirs.id, theirs.genus, theirs.family)
+        taxon = MetadataTaxon(known.name if known else theirs.name, theirs.id, theirs.genus, theirs.family)
         update.enter(taxon, theirs.background)
         ours = writer.species.enter(*taxon)
         codes[theirs.code] = ours.code

@@ -18,7 +18,7 @@ from retrieval.index.segments import Rows, as_numbers
 from retrieval.index.species import Species
 from retrieval.index.writer import Writer
 from retrieval.inputs.names import tidy_name
-from retrieval.references.metadata import Taxon
+from retrieval.references.metadata import MetadataTaxon
 
 
 class StoredAs(NamedTuple):
@@ -95,7 +95,7 @@ class IndexUpdate:
         for lookup in ("_stored", "_removed"):
             vars(self).pop(lookup, None)
 
-    def enter(self, taxon: Taxon, background: bool = False, restores: bool = False) -> int | None:
+    def enter(self, taxon: MetadataTaxon, background: bool = False, restores: bool = False) -> int | None:
         """The code of a taxon's species, or None for a taxon with no name."""
         if not tidy_name(taxon.name + taxon.id):
             return None

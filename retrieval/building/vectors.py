@@ -30,7 +30,7 @@ from retrieval.index.segments import Rows, join_rows
 from retrieval.index.snapshot import Snapshot
 from retrieval.inputs.names import name_key
 from retrieval.photos.decode import content_hash
-from retrieval.references.metadata import COLUMNS, Taxon, clean_taxon, open_metadata
+from retrieval.references.metadata import COLUMNS, MetadataTaxon, clean_taxon, open_metadata
 from retrieval.references.options import BuildOptions
 
 _MODEL_KEY = b"quadrat-retrieval.model"
@@ -74,7 +74,7 @@ def import_vectors(update: IndexUpdate, path: Path, options: BuildOptions) -> No
         raise RetrievalError(
             "--split, --checklist and --max-per-species choose photos. Filter the Parquet file itself."
         )
-    taxonomy: dict[str, Taxon] = {}
+    taxonomy: dict[str, MetadataTaxon] = {}
     if options.metadata:
         with open_metadata(options.metadata) as metadata:
             taxonomy = metadata.taxonomy()
@@ -108,7 +108,9 @@ def _further_views(rows: Rows, table: pa.Table) -> Iterator[Rows]:
 
 
 class _Importer:
-    def __init__(self, update: IndexUpdate, path: Path, options: BuildOptions, taxonomy: dict[str, Taxon]) -> None:
+    def __init__(
+        self, update: IndexUpdate, path: Path, options: BuildOptions, taxonomy: dict[str, MetadataTaxon]
+    ) -> None:
         self._update, self._path, self._options, self._taxonomy = update, path, options, taxonomy
         self._codes: dict[tuple[str | bool, ...], int] = {}
         self._rows_read = 0
@@ -158,7 +160,7 @@ class _Importer:
 
     def _species(self, table: pa.Table) -> Ints:
         """Each row's species code, or -1. New species are entered."""
-        found = [_column(table, name) for name in Taxon._fields]
+        found = [_column(table, name) for name in MetadataTaxon._fields]
         if not any(found[:2]) and not self._options.species:
             raise RetrievalError(f"{self._path} needs a column species or species_id, or give --species.")
         cells = [
@@ -171,7 +173,7 @@ class _Importer:
                 taxon = clean_taxon(*labels)
                 taxon = self._taxonomy.get(name_key(taxon.id or taxon.name), taxon)
                 code = self._update.enter(
-                    Taxon(self._options.species) if self._options.species else taxon,
+                    MetadataTaxon(self._options.species) if self._options.species else taxon,
                     self._options.background or kind == BACKGROUND,
                     self._options.restore,
                 )

@@ -10,7 +10,7 @@ from retrieval.base.arrays import Floats, Mask
 from retrieval.base.logistic_regression import LogisticRegression
 from retrieval.cover.blending import blended
 from retrieval.cover.exclusion import Exclusion
-from retrieval.cover.naming import Classifier, Layer, PatchNamer, Present
+from retrieval.cover.naming import Layer, PatchClassifier, PatchNamer, Present
 from retrieval.cover.sheet_model import SheetReading
 from retrieval.cover.vegetation import colour_logits, plant_logits
 from retrieval.inputs.names import NOT_THE_PLOT
@@ -49,7 +49,7 @@ class Mapper:
         marks: Marks,
         unlabelled: Features,
         settings: CoverSettings,
-        new_classifier: Callable[[], Classifier] | None = None,
+        new_classifier: Callable[[], PatchClassifier] | None = None,
     ) -> None:
         """`unlabelled` is a sample of the survey. `new_classifier` makes one that has not been fitted."""
         is_excluded = marks.names == NOT_THE_PLOT

@@ -18,7 +18,7 @@ _EM_STEPS = 4  # further steps let a common name swallow a rare one
 _LEAST_PROBABILITY = 1e-6
 
 
-class Classifier(Protocol):
+class PatchClassifier(Protocol):
     """As in scikit-learn. Rows are patches, and labels are the numbers from 0, each of which has a row."""
 
     def fit(self, features: Floats, labels: Ints, /, sample_weight: Floats) -> Any: ...
@@ -57,7 +57,7 @@ class PatchNamer:
     """
 
     def __init__(
-        self, marks: Marks, unlabelled: Floats, new_classifier: Callable[[], Classifier], settings: CoverSettings
+        self, marks: Marks, unlabelled: Floats, new_classifier: Callable[[], PatchClassifier], settings: CoverSettings
     ) -> None:
         """`marks` are all of plants, or all of grounds. `unlabelled` samples the survey's patches of that kind."""
         self._new_classifier, self._settings = new_classifier, settings

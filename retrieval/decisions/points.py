@@ -18,7 +18,7 @@ class Point:
     box: Square | None  # of no size; another program may not have kept it
     name: str  # empty for "can't tell"
     background: bool
-    is_drawn: bool  # or else a person chose the place, and it only teaches
+    is_random: bool  # or else a person chose the place, and it only teaches
     code: str = ""  # its label in the file that it was read from
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 from retrieval.base.errors import RetrievalError
 from retrieval.inputs.cells import plain_number
 from retrieval.inputs.headings import column_of, heading_key, heading_words
-from retrieval.inputs.plots import LEVELS, Place, levels_in
+from retrieval.inputs.plots import LEVELS, PlotPlace, levels_in
 from retrieval.results.photo import Photo
 
 _BUILT_IN = ("year", "date", "plot", "region", "photo")
@@ -85,7 +85,7 @@ class Columns:
         wholes = {}
         for photo in self.photos:
             if photo.plot and photo.plot not in wholes:
-                wholes[photo.plot] = Place(photo.plot, levels=levels_in(photo.sheet_columns)).whole
+                wholes[photo.plot] = PlotPlace(photo.plot, levels=levels_in(photo.sheet_columns)).whole
         return self._places([wholes.get(photo.plot or "", "") for photo in self.photos])
 
     def is_occasion(self, heading: str) -> bool:

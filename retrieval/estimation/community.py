@@ -8,7 +8,7 @@ from retrieval.decisions.cover_scale import CLASS_PERCENTS
 from retrieval.decisions.review import Reviews
 from retrieval.estimation.diversity import shannon_and_simpson
 from retrieval.estimation.first_records import FirstRecord, first_records
-from retrieval.estimation.inventory import Inventory, Picture, inventories
+from retrieval.estimation.inventory import Inventory, PlantLocation, inventories
 from retrieval.estimation.seasons import SEASON_DAYS
 from retrieval.estimation.summary import TURNOVER_FIGURES, Community, Row
 from retrieval.estimation.turnover import GainOrLoss, Revisit, revisits
@@ -112,7 +112,7 @@ def _visit_cells(inventory: Inventory) -> Row:
     return {"visit": inventory.visit.id, "plot": inventory.plot or None, "date": inventory.visit.date}
 
 
-def _picture_cells(picture: Picture) -> Row:
+def _picture_cells(picture: PlantLocation) -> Row:
     left, top, right, bottom = picture.box or (None,) * 4
     return {"photo": picture.photo, "left": left, "top": top, "right": right, "bottom": bottom}
 

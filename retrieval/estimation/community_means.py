@@ -10,7 +10,7 @@ from retrieval.base.arrays import Floats
 from retrieval.estimation import wording
 from retrieval.estimation.design import Design
 from retrieval.estimation.intervals import Contrast, Key, contrast_matrix, intervals
-from retrieval.estimation.plan import NoChangeError, Plan, plan_change, plan_means
+from retrieval.estimation.plan import EstimationPlan, NoChangeError, plan_change, plan_means
 from retrieval.estimation.summary import MEASURE_FIGURES, TURNOVER_FIGURES, Community, Row
 
 _SHARES = ("simpson", "turnover", "sure_turnover")  # these lie between 0 and 1
@@ -25,7 +25,7 @@ class CommunityMeans:
         self._visits = [by_photo.get(photo.quadrat_id, {}) for photo in design.columns.photos]
         self._by_id = {row["visit"]: row for row in community.visits}
 
-    def diversity(self, plan: Plan, is_change: bool) -> list[Row]:
+    def diversity(self, plan: EstimationPlan, is_change: bool) -> list[Row]:
         """Means, or changes and then their differences. `plan` is that of cover."""
         is_checked = np.array([visit.get("checked") == "yes" for visit in self._visits])
         # A change in confirmed richness would only show which year has been checked.
@@ -58,13 +58,13 @@ class CommunityMeans:
     def _having(self, measure: str) -> list[int]:
         return [photo for photo, visit in enumerate(self._visits) if visit.get(measure) is not None]
 
-    def _narrowed(self, plan: Plan, photos: Sequence[int], is_change: bool) -> Plan:
+    def _narrowed(self, plan: EstimationPlan, photos: Sequence[int], is_change: bool) -> EstimationPlan:
         """The same plan for these photos alone."""
         if len(photos) == len(self._visits):
             return plan
         with suppress(NoChangeError):
             return (plan_change if is_change else plan_means)(self._design, self._headings, photos)
-        return Plan()
+        return EstimationPlan()
 
     def _rows(
         self,

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from retrieval.estimation.inventory import Inventory, Occurrence, Picture, PublishedName
+from retrieval.estimation.inventory import Inventory, Occurrence, PlantLocation, PublishedName
 from retrieval.results.visits import Visit
 
 
 class FirstRecord(NamedTuple):
     name: str
     inventory: Inventory
-    picture: Picture
+    picture: PlantLocation
     check_presence: list[str]  # photos that have it unconfirmed
     unchecked_visits: int  # of earlier years, in which nobody has ruled it out
 

@@ -18,7 +18,7 @@ _CONFIRMED_STATES = ("accepted", "added")
 _BELOW_SPECIES = ("subspecies", "variety", "form", "infraspecificName")
 
 
-class Picture(NamedTuple):
+class PlantLocation(NamedTuple):
     """Where a plant can be seen."""
 
     photo: str  # its quadrat_id
@@ -116,15 +116,15 @@ class Inventory:
         at_points = self._named_at_points if any(self._is_whole) else []
         return set(self._recorded).union(*self._rejected, *at_points)
 
-    def picture_of(self, occurrence: Occurrence) -> Picture:
+    def picture_of(self, occurrence: Occurrence) -> PlantLocation:
         """Where a person saw it, or else the machine's best tile."""
         if not occurrence.sightings:
-            return Picture(self.reviews[0].latest.quadrat_id, None)
+            return PlantLocation(self.reviews[0].latest.quadrat_id, None)
         review, item = max(occurrence.sightings, key=lambda sighting: _strength(sighting[1]))
         places = review.places_of(item.decision) if item.decision else []
         if not places and item.finding:
             places = [tile.box for tile in item.finding.tiles[:1]]
-        return Picture(review.latest.quadrat_id, places[0] if places else None)
+        return PlantLocation(review.latest.quadrat_id, places[0] if places else None)
 
     def covers(self) -> list[float]:
         """Each species' cover in percent, as its record has it. It is 0 where there is no figure."""

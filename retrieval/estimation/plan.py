@@ -21,7 +21,7 @@ class NoChangeError(RetrievalError):
 
 
 @dataclass
-class Plan:
+class EstimationPlan:
     """The keys are the cells of a summary's columns."""
 
     contrasts: dict[Key, Contrast] = field(default_factory=dict)  # the means, or the changes
@@ -36,14 +36,16 @@ class Plan:
         return {cells: comparison.contrast for cells, comparison in self.differences_in_changes.items()}
 
 
-def plan_means(design: Design, headings: Sequence[str], among: Sequence[int] | None = None) -> Plan:
+def plan_means(design: Design, headings: Sequence[str], among: Sequence[int] | None = None) -> EstimationPlan:
     """`among` are the numbers of the photos that count, by default all."""
-    return Plan({cells: design.mean(photos) for cells, photos in design.columns.groups(headings, among).items()})
+    return EstimationPlan(
+        {cells: design.mean(photos) for cells, photos in design.columns.groups(headings, among).items()}
+    )
 
 
-def plan_change(design: Design, headings: Sequence[str], among: Sequence[int] | None = None) -> Plan:
+def plan_change(design: Design, headings: Sequence[str], among: Sequence[int] | None = None) -> EstimationPlan:
     """From the last column's first value to each later one, in each group of the other columns."""
-    plan, along = Plan(), headings[-1]
+    plan, along = EstimationPlan(), headings[-1]
     in_season = design.columns.is_occasion(along) and _WITHIN_THE_YEAR.isdisjoint(heading_words(along))
     groups: dict[Key, dict[str, list[int]]] = defaultdict(dict)
     for (*cells, value), photos in design.columns.groups(headings, among).items():

@@ -13,7 +13,7 @@ from retrieval.estimation.community_means import CommunityMeans
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.design import Design, Method
 from retrieval.estimation.intervals import Contrast, Key, contrast_matrix, intervals, replicate_matrix
-from retrieval.estimation.plan import Plan, plan_change, plan_means
+from retrieval.estimation.plan import EstimationPlan, plan_change, plan_means
 from retrieval.estimation.summary import BETWEEN, FIGURES, MEASURE_FIGURES, PLOT_FIGURES, Community, Row, Summary
 
 _SHOWN_AS_ZERO = 0.0005  # a share of the ground that a table rounds to 0.0%
@@ -99,7 +99,7 @@ def _rows(
     return rows
 
 
-def _plot_changes(covers: Covers, design: Design, headings: Sequence[str], plan: Plan) -> Iterator[Row]:
+def _plot_changes(covers: Covers, design: Design, headings: Sequence[str], plan: EstimationPlan) -> Iterator[Row]:
     """Of the changes that are paired."""
     paired = {cells: found.contrast for cells, found in plan.changes.items() if found.method is Method.PAIRED}
     if not paired:

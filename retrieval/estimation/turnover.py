@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from retrieval.base.garbage import collector_paused
 from retrieval.decisions.review import Reviews
-from retrieval.estimation.inventory import Inventory, Picture, inventories
+from retrieval.estimation.inventory import Inventory, PlantLocation, inventories
 from retrieval.estimation.seasons import DAYS_OF_A_VISIT, calendar_gap, same_season
 from retrieval.results.visits import Visit
 from retrieval.survey.survey import Survey
@@ -21,7 +21,7 @@ class GainOrLoss(NamedTuple):
     after: Visit
     name: str  # the checklist's accepted one
     is_gain: bool
-    picture: Picture  # in the visit that holds it
+    picture: PlantLocation  # in the visit that holds it
     check_presence: list[str]  # photos that have it unconfirmed; to confirm one of them is enough
     check_absence: list[str]  # photos of the other visit in which nobody has ruled it out; all must be checked
 

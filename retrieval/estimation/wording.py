@@ -10,7 +10,7 @@ from retrieval.estimation.columns import listed, values_within
 from retrieval.estimation.covers import Covers
 from retrieval.estimation.design import Comparison, Design, Method
 from retrieval.estimation.intervals import Contrast
-from retrieval.estimation.plan import Plan
+from retrieval.estimation.plan import EstimationPlan
 from retrieval.estimation.seasons import SEASON_DAYS
 from retrieval.estimation.summary import Row, Summary
 from retrieval.estimation.units import is_place
@@ -48,7 +48,7 @@ def _is_single(contrasts: Sequence[Contrast]) -> Mask:
     return np.array([min(len(term.replicates) for term in contrast) < 2 for contrast in contrasts])
 
 
-def notes(covers: Covers, design: Design, plan: Plan, summary: Summary) -> list[str]:
+def notes(covers: Covers, design: Design, plan: EstimationPlan, summary: Summary) -> list[str]:
     tidied = [note for heading in ("", *summary.columns) for note in design.columns.notes[heading]]
     return [*_point_notes(covers), *_design_notes(design, plan, summary), *_change_notes(plan, summary), *tidied]
 
@@ -93,7 +93,7 @@ def _point_notes(covers: Covers) -> Iterator[str]:
         yield "Cover that a person typed is not used here, so that all plots are measured alike."
 
 
-def _design_notes(design: Design, plan: Plan, summary: Summary) -> Iterator[str]:
+def _design_notes(design: Design, plan: EstimationPlan, summary: Summary) -> Iterator[str]:
     unit = design.unit.name
     if averaged := _averaged(design, plan):
         yield f"The replicate is the {unit}. Its {averaged} are averaged within each group, and count once."
@@ -108,7 +108,7 @@ def _design_notes(design: Design, plan: Plan, summary: Summary) -> Iterator[str]
         yield "Some plots have several visits in a group. Those are averaged, whatever their seasons."
 
 
-def _change_notes(plan: Plan, summary: Summary) -> Iterator[str]:
+def _change_notes(plan: EstimationPlan, summary: Summary) -> Iterator[str]:
     if not summary.is_change:
         return
     along, changes = summary.columns[-1], plan.changes.values()
@@ -132,7 +132,7 @@ def _change_notes(plan: Plan, summary: Summary) -> Iterator[str]:
         yield f"Too few plots have both ends, so separate plots are compared (Welch): {listed(separate)}."
 
 
-def methods(covers: Covers, design: Design, plan: Plan, summary: Summary, overall: Sequence[Row]) -> str:
+def methods(covers: Covers, design: Design, plan: EstimationPlan, summary: Summary, overall: Sequence[Row]) -> str:
     """`overall` are the rows of the mean of all photos."""
     sentences = [*_measuring(covers, summary, overall), *_comparing(design, plan, summary), *_diversity(summary)]
     return " ".join(sentences)
@@ -178,7 +178,7 @@ def _measuring(covers: Covers, summary: Summary, overall: Sequence[Row]) -> Iter
         yield f"At the points, the map's commonest mistakes were to give {', '.join(mistakes)}."
 
 
-def _comparing(design: Design, plan: Plan, summary: Summary) -> Iterator[str]:
+def _comparing(design: Design, plan: EstimationPlan, summary: Summary) -> Iterator[str]:
     columns, unit = design.columns, design.unit.name
     used = sorted({photo for replicate in _replicates(plan) for photo in replicate})
     years = sorted({(columns.photos[photo].date or "")[:4] for photo in used} - {""})
@@ -261,13 +261,13 @@ def _interval_names(comparisons: Sequence[Comparison]) -> str:
     return ", or else ".join(dict.fromkeys(names[found.method].format(found.level) for found in comparisons))
 
 
-def _replicates(plan: Plan) -> Iterator[Mapping[int, float]]:
+def _replicates(plan: EstimationPlan) -> Iterator[Mapping[int, float]]:
     for contrast in plan.contrasts.values():
         for term in contrast:
             yield from term.replicates.values()
 
 
-def _averaged(design: Design, plan: Plan) -> str:
+def _averaged(design: Design, plan: EstimationPlan) -> str:
     """What the replicates are means of, if any has more than one quadrat on a side."""
     for name, places in (("plots", design.columns.plots), ("quadrats", design.columns.quadrats)):
         if any(len({places[photo] for photo in weights if weights[photo] > 0}) > 1 for weights in _replicates(plan)):
@@ -275,7 +275,7 @@ def _averaged(design: Design, plan: Plan) -> str:
     return ""
 
 
-def _has_repeat_visits(design: Design, plan: Plan) -> bool:
+def _has_repeat_visits(design: Design, plan: EstimationPlan) -> bool:
     """Whether a group has two visits of one quadrat in the same year."""
     for replicate in _replicates(plan):
         dates = [design.columns.photos[photo].date or "" for photo in replicate]

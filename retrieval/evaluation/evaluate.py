@@ -13,7 +13,7 @@ from retrieval.evaluation.label_sources import Truth, read_blind_lists, read_pre
 from retrieval.evaluation.label_tables import read_transects
 from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import cover_metrics, f1, paired_difference, plot_metrics, ranking_metrics
-from retrieval.evaluation.pairing import Comparison, Pair
+from retrieval.evaluation.pairing import LabelComparison, Pair
 from retrieval.inputs.labels import usual_meaning
 from retrieval.inputs.names import is_another_plant
 from retrieval.results.matches import Identifications
@@ -68,7 +68,7 @@ def _scored(
     else:
         found, path = read_predictions(source), truth_name(truth)
         true = read_truth(truth, found)
-    comparison = Comparison(found, true, path, by)
+    comparison = LabelComparison(found, true, path, by)
     if not (pairs := [pair for pair in comparison.pairs if not pair.gave_references]):
         raise RetrievalError(
             "Every labelled plot gave references or points that taught the machine, so none can test it."
@@ -112,7 +112,7 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
     true = read_truth(lists, found)
     if true.source != "table":
         raise RetrievalError("Give a table of field lists. A survey's finished photos teach by themselves.")
-    comparison = Comparison(found, true, truth_name(lists), also=Labels({"": list(map(Label, found.taught))}))
+    comparison = LabelComparison(found, true, truth_name(lists), also=Labels({"": list(map(Label, found.taught))}))
     spellings = {comparison.name(Label(name)): name for name in found.taught}
     names = {
         pair.name: {comparison.name(label) for item in pair.truths for label in true.items[item]}
@@ -150,7 +150,7 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
     return decisions
 
 
-def _plant_covers(comparison: Comparison, true: Labels, items: Sequence[str]) -> dict[str, float] | None:
+def _plant_covers(comparison: LabelComparison, true: Labels, items: Sequence[str]) -> dict[str, float] | None:
     """The percent of each plant on a visit's sheet, groups such as grasses among them. None if one has no figure."""
 
     def is_plant(name: str) -> bool:
@@ -180,7 +180,7 @@ def _transects(pairs: Sequence[Pair], transects: Mapping[str, str], source: obje
 
 
 def _cover_pairs(
-    comparison: Comparison, pairs: Sequence[Pair], found: Labels, true: Labels
+    comparison: LabelComparison, pairs: Sequence[Pair], found: Labels, true: Labels
 ) -> list[tuple[str, float, float]]:
     """Each species with its estimated and its true cover. One that either side lacks has 0 there."""
     compared = []

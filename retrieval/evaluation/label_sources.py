@@ -15,7 +15,7 @@ from retrieval.evaluation.labels import Label, Labels, Source
 from retrieval.evaluation.list_layouts import is_event_archive
 from retrieval.inputs.labels import label_key, usual_meaning
 from retrieval.inputs.names import is_another_plant, name_key
-from retrieval.inputs.plots import Place, levels_in
+from retrieval.inputs.plots import PlotPlace, levels_in
 from retrieval.outputs.submissions import read_2022
 from retrieval.photos.find import walk_photos
 from retrieval.references.point_files import read_points
@@ -92,7 +92,7 @@ def read_blind_lists(survey: Survey) -> Labels:
 
 
 def _given(truth: Mapping[str, str | Iterable[str] | Mapping[str, float]]) -> Labels:
-    labels = Labels(places={str(item): Place(str(item)) for item in truth})
+    labels = Labels(places={str(item): PlotPlace(str(item)) for item in truth})
     for item, species in truth.items():
         if isinstance(species, Mapping):
             if not all(0 <= percent <= 100 for percent in species.values()):
@@ -173,7 +173,7 @@ def _findings(survey: Survey) -> Labels:
             _enter(labels, photo, species, reviews[photo])
             labels.visit_ids[id] = visit.id
             levels = levels_in(photo.sheet_columns)
-            labels.places[id] = Place(photo.plot or "", photo.date or "", photo.region or "", levels)
+            labels.places[id] = PlotPlace(photo.plot or "", photo.date or "", photo.region or "", levels)
             if photo.cover:
                 shares = [share for share in photo.cover.shares() if share.kind in ("species", "background")]
                 labels.cover[id] = {Label(share.name): share.percent for share in shares}

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from retrieval.inputs.labels import Meaning
 from retrieval.inputs.names import name_key
-from retrieval.inputs.plots import Place
+from retrieval.inputs.plots import PlotPlace
 
 # "review" started from the machine's own list, so comparing the machine with it gives agreement, not accuracy.
 Source = Literal["table", "folders", "review", "blind"]
@@ -24,7 +24,7 @@ class Labels:
     by_observation: bool = False
     by_photo: bool = False  # its items are known to be photos, and not plots
     source: Source = "table"
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, PlotPlace] = field(default_factory=dict)
     visit_ids: dict[str, str] = field(default_factory=dict)  # the visit that each photo of a survey belongs to
     cover: dict[str, dict[Label, float]] = field(default_factory=dict)  # in percent, for the items that have it
     backgrounds: set[Label] = field(default_factory=set)
@@ -41,7 +41,7 @@ class Labels:
         return self.taught | {label.name for labels in self.items.values() for label in labels}
 
 
-class Namer:
+class LabelNormaliser:
     """Gives a species one name, whether a file has its id, another spelling or an earlier name."""
 
     def __init__(self, *sources: Labels) -> None:

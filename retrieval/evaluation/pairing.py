@@ -8,10 +8,10 @@ from pathlib import Path
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
-from retrieval.evaluation.labels import Label, Labels, Namer
+from retrieval.evaluation.labels import Label, LabelNormaliser, Labels
 from retrieval.inputs.admission import admits, kinship
 from retrieval.inputs.names import genus_level_name, genus_of, is_above_species, is_vague, parse_name
-from retrieval.inputs.plots import LEVELS, PLOT_LEVELS, Place, nearest_dates, plot_key
+from retrieval.inputs.plots import LEVELS, PLOT_LEVELS, PlotPlace, nearest_dates, plot_key
 from retrieval.photos.matching import PhotoFinder
 from retrieval.results.visits import Grain
 
@@ -24,10 +24,10 @@ class Pair:
     gave_references: bool = False
 
 
-class Comparison:
+class LabelComparison:
     def __init__(self, found: Labels, true: Labels, path: str, by: Grain = "visit", also: Labels | None = None) -> None:
         """`also` brings more names and synonyms."""
-        self.name = Namer(also or Labels(), found, true)
+        self.name = LabelNormaliser(also or Labels(), found, true)
         self.backgrounds = {self.name(label) for label in found.backgrounds}
         self._join_subspecies([found, also or Labels()], true)
         self._is_ranked = found.ranked
@@ -120,8 +120,8 @@ class _RowMatcher:
         for place in true.places.values():
             self._dates_of_plot[place.id or place.plot, place.region].add(place.date)
 
-    def _place_of(self, item: str) -> Place:
-        return self._found.places.get(item, Place(""))
+    def _place_of(self, item: str) -> PlotPlace:
+        return self._found.places.get(item, PlotPlace(""))
 
     def _plots_by_name(self) -> dict[str, list[str]]:
         """The visits under each plot's name, and where that is free under its whole's name or its quadrat's."""
@@ -179,7 +179,7 @@ class _RowMatcher:
             return None
         return self._finder.find(item, self._path) or self._by_plot_key.get(plot_key(item))
 
-    def _visit(self, place: Place, name: str, photo: str | None) -> list[str]:
+    def _visit(self, place: PlotPlace, name: str, photo: str | None) -> list[str]:
         visits = self._visits_of_plot.get(plot_key(name), [])
         if not visits or (place.id != place.plot and place.id in self._visits):
             return self._visits.get(place.id or name, [])
@@ -201,7 +201,7 @@ class _RowMatcher:
             )
         return [item for visit in places for item in self._visits[visit]]
 
-    def _agree(self, ours: Place, theirs: Place) -> bool:
+    def _agree(self, ours: PlotPlace, theirs: PlotPlace) -> bool:
         """In the region and in each further nesting column that both have."""
         known = {"region": theirs.region, **dict(theirs.levels)}
         said = [("region", ours.region), *ours.levels]
@@ -211,7 +211,7 @@ class _RowMatcher:
             if cell and known.get(level) and not (level in PLOT_LEVELS and plot_key(ours.plot) == plot_key(theirs.plot))
         )
 
-    def _is_of_that_day(self, ours: Place, theirs: Place) -> bool:
+    def _is_of_that_day(self, ours: PlotPlace, theirs: PlotPlace) -> bool:
         """A plot's only list may be weeks older than its photos, but not of another year."""
         dates = sorted(self._dates_of_plot[ours.id or ours.plot, ours.region] - {""})
         if not (ours.date and theirs.date) or ours.date in nearest_dates(theirs.date, dates):
@@ -220,7 +220,7 @@ class _RowMatcher:
         return len(dates) == 1 and (ours.date[:4] == theirs.date[:4] or not theirs.plot)
 
     def _refuse_merged_lists(self, matches: dict[str, list[str]]) -> None:
-        lists: dict[str, tuple[str, Place]] = {}
+        lists: dict[str, tuple[str, PlotPlace]] = {}
         for item, place in self._true.places.items():
             for prediction in matches[item]:
                 other, theirs = lists.setdefault(prediction, (item, place))

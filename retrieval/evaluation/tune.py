@@ -11,7 +11,7 @@ from retrieval.base.overwriting import Output
 from retrieval.evaluation.label_sources import Truth, read_predictions, read_truth, truth_name
 from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import f1
-from retrieval.evaluation.pairing import Comparison
+from retrieval.evaluation.pairing import LabelComparison
 from retrieval.querying.analysis import Analyst
 from retrieval.querying.ensemble import Ensemble
 from retrieval.querying.findings import select
@@ -54,7 +54,9 @@ def tune(ensemble: Ensemble, survey: Survey, recipe: Recipe, given: Truth) -> Tu
     found = read_predictions(survey)
     truth = read_truth(given, found)
     labels = [Label(species.name, species.id) for species in ensemble.species]
-    comparison = Comparison(found, truth, truth_name(given), also=Labels({"index": labels}, synonyms=ensemble.synonyms))
+    comparison = LabelComparison(
+        found, truth, truth_name(given), also=Labels({"index": labels}, synonyms=ensemble.synonyms)
+    )
     thresholds = _COUNTS if recipe.pool.method in ("votes", "composite") else _SHARES
     recipes = [recipe, *(recipe.adjusted(threshold=float(f"{at:.3g}")) for at in thresholds)]
     labelled = {id for pair in comparison.pairs for id in pair.predictions}

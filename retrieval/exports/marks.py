@@ -96,7 +96,7 @@ def _answered_points(project: Project, photo: str) -> Iterator[_Label]:
     for point in project.review(photo).points:
         if point.name and point.box:
             is_background = point.background or is_another_plant(point.name)
-            yield _Label(point.name, is_background, point.box, "random point" if point.is_drawn else "chosen point")
+            yield _Label(point.name, is_background, point.box, "random point" if point.is_random else "chosen point")
 
 
 def _file_names(photos: Sequence[Photo]) -> list[str]:

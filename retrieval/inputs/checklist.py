@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from retrieval.base.errors import Advised, RetrievalError
 from retrieval.inputs.admission import admits, authors_differ, kinship
-from retrieval.inputs.checklist_file import ChecklistFile, Entry, read_checklist_file
+from retrieval.inputs.checklist_file import ChecklistEntry, ChecklistFile, read_checklist_file
 from retrieval.inputs.name_lookup import NameLookup
 from retrieval.inputs.names import NearNames, alternatives, name_key, parse_name
 from retrieval.inputs.tables import csv_bytes
@@ -22,7 +22,7 @@ ADMITS, MISAPPLIED, HOMONYM, NO_REFERENCES = "admits", "misapplied", "other auth
 _OTHER_PLANTS = (MISAPPLIED, HOMONYM)
 
 
-class Species(Protocol):
+class SpeciesLike(Protocol):
     code: int
     name: str
 
@@ -30,7 +30,7 @@ class Species(Protocol):
     def labels(self) -> list[str]: ...
 
 
-class Match(NamedTuple):
+class MatchedName(NamedTuple):
     listed: str
     accepted: str
     kind: str
@@ -48,7 +48,7 @@ class Checklist:
     accepted: dict[str, str] = field(default_factory=dict)  # the index's name, and the list's accepted one
     unclear: dict[str, list[str]] = field(default_factory=dict)  # the index's name, and several accepted ones
     unlisted: list[str] = field(default_factory=list)  # the index's species that the list leaves out
-    rows: list[Match] = field(default_factory=list)
+    rows: list[MatchedName] = field(default_factory=list)
     heading: str = ""  # of the column that gave the names
 
     def summary(self, most: int = 20) -> str:
@@ -102,24 +102,24 @@ class Checklist:
             )
 
 
-def read_checklist(path: Path, species: Iterable[Species]) -> Checklist:
+def read_checklist(path: Path, species: Iterable[SpeciesLike]) -> Checklist:
     checklist = match_checklist(path, species)
     checklist.require_a_match(path)
     return checklist
 
 
-def match_checklist(path: Path, species: Iterable[Species]) -> Checklist:
+def match_checklist(path: Path, species: Iterable[SpeciesLike]) -> Checklist:
     """The match, even if it is empty."""
     return match_entries(read_checklist_file(path), species)
 
 
-def match_entries(file: ChecklistFile, species: Iterable[Species]) -> Checklist:
+def match_entries(file: ChecklistFile, species: Iterable[SpeciesLike]) -> Checklist:
     entries, heading = file
     known = _KnownSpecies(species)
     checklist = Checklist(heading=heading)
     for entry in entries:
         for kind, found in known.matches(entry).items():
-            checklist.rows.append(Match(entry.name, entry.accepted, kind, [match.name for match in found]))
+            checklist.rows.append(MatchedName(entry.name, entry.accepted, kind, [match.name for match in found]))
             checklist.codes.update(match.code for match in found if kind not in _OTHER_PLANTS)
     checklist.unlisted = sorted(indexed.name for indexed in known.species if indexed.code not in checklist.codes)
     _sort_taxa(checklist, NearNames(indexed.name for indexed in known.species))
@@ -129,7 +129,7 @@ def match_entries(file: ChecklistFile, species: Iterable[Species]) -> Checklist:
 
 
 class _KnownSpecies:
-    def __init__(self, species: Iterable[Species]) -> None:
+    def __init__(self, species: Iterable[SpeciesLike]) -> None:
         self.species = list(species)
         self.labels = NameLookup((label, known) for known in self.species for label in known.labels)
         self._kin = defaultdict(list)
@@ -138,7 +138,7 @@ class _KnownSpecies:
                 if kin := kinship(parsed):
                     self._kin[kin].append((parsed, indexed))
 
-    def matches(self, entry: Entry) -> dict[str, list[Species]]:
+    def matches(self, entry: ChecklistEntry) -> dict[str, list[SpeciesLike]]:
         """The species that an entry meets, by the kind of match."""
         name = entry.parsed
         if name.is_misapplied and not entry.is_accepted:
@@ -162,7 +162,7 @@ class _KnownSpecies:
                     matches[kind].append(match)
         return matches or {NO_REFERENCES: []}
 
-    def _admitted(self, entry: Entry) -> list[Species]:
+    def _admitted(self, entry: ChecklistEntry) -> list[SpeciesLike]:
         if entry.is_accepted and (names := alternatives(entry.name)):
             return [
                 species
@@ -178,7 +178,7 @@ class _KnownSpecies:
 
 def _sort_taxa(checklist: Checklist, near: NearNames) -> None:
     """Put each of the list's accepted names under its best kind of match."""
-    taxa: dict[str, list[Match]] = defaultdict(list)
+    taxa: dict[str, list[MatchedName]] = defaultdict(list)
     for row in checklist.rows:
         taxa[name_key(row.accepted)].append(row)
     for rows in taxa.values():
@@ -226,7 +226,7 @@ def _species_key(name: str) -> str:
     return replace(parse_name(name), infraspecific=()).key
 
 
-def _aliases(checklist: Checklist, entries: list[Entry], known: _KnownSpecies) -> dict[str, str]:
+def _aliases(checklist: Checklist, entries: list[ChecklistEntry], known: _KnownSpecies) -> dict[str, str]:
     """The list's names that the index lacks, where they can mean only one of its species."""
     species = {name_key(accepted): name for name, accepted in checklist.accepted.items()}
     species |= {name_key(row.accepted): row.species[0] for row in checklist.rows if row.kind == SAME}

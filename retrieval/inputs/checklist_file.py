@@ -63,7 +63,7 @@ _LONGEST_CHAIN = 10
 _SENSU = re.compile(r"(?i)\bsensu (?!(lat|str|ampl|auct)|[ls]\.)(?!.*\b(non|nec)\b).*")
 
 
-class Entry(NamedTuple):
+class ChecklistEntry(NamedTuple):
     """A name on the list."""
 
     name: str
@@ -75,7 +75,7 @@ class Entry(NamedTuple):
 
 
 class ChecklistFile(NamedTuple):
-    entries: list[Entry]
+    entries: list[ChecklistEntry]
     heading: str  # of the column that gave the names; empty where the list has no header
 
 
@@ -109,7 +109,7 @@ def read_checklist_file(path: Path, report_columns: bool = True) -> ChecklistFil
     listed = {entry.parsed.key for entry in entries if entry.is_accepted} | {""}
     for name in dict.fromkeys(entry.accepted for entry in entries if not entry.is_accepted):
         if parse_name(name).key not in listed:
-            entries.append(Entry(name, parse_name(name), name, True))
+            entries.append(ChecklistEntry(name, parse_name(name), name, True))
     return ChecklistFile(entries, heading)
 
 
@@ -153,7 +153,7 @@ def _accepted_name(row: dict[str, str], by_number: Mapping[str, dict[str, str]])
     return tidy_name(row["accepted"] or row["valid_whole_name"]) or row["name"]
 
 
-def _entries(row: dict[str, str], accepted: str) -> list[Entry]:
+def _entries(row: dict[str, str], accepted: str) -> list[ChecklistEntry]:
     parsed = parse_name(row["name"])
     is_accepted = parsed.key == parse_name(accepted).key
     if is_accepted and parsed.genus:
@@ -173,12 +173,12 @@ def _entries(row: dict[str, str], accepted: str) -> list[Entry]:
     # Turboveg's SYNONYM column only says true or false.
     synonyms = [name for name in map(tidy_name, re.split(r"[;|\n]", row["synonyms"])) if genus_of(name)]
     return [
-        Entry(row["name"], parsed, row["name"] if is_accepted else accepted, is_accepted, others),
-        *(Entry(name, parse_name(name), accepted, False) for name in synonyms),
+        ChecklistEntry(row["name"], parsed, row["name"] if is_accepted else accepted, is_accepted, others),
+        *(ChecklistEntry(name, parse_name(name), accepted, False) for name in synonyms),
     ]
 
 
-def listed_taxa(entries: list[Entry]) -> dict[str, list[str]]:
+def listed_taxa(entries: list[ChecklistEntry]) -> dict[str, list[str]]:
     """Each accepted name, with the scientific names that the list gives as true synonyms of it alone."""
     spellings = {parse_name(entry.name).key: entry.name for entry in reversed(entries) if entry.is_accepted}
     meanings = defaultdict(set)

@@ -43,7 +43,7 @@ _OF_A_PHOTO = re.compile(r"(photo|image|picture|file|view|camera|note|comment|re
 _DAYS_OF_A_VISIT = 7
 
 
-class Place(NamedTuple):
+class PlotPlace(NamedTuple):
     plot: str  # its name within its region
     date: str = ""
     region: str = ""
@@ -62,7 +62,7 @@ class Place(NamedTuple):
         return "_".join(cell for level, cell in self.levels if level in levels)
 
 
-def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[Place]:
+def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[PlotPlace]:
     """Of rows that were read with `PLACE_COLUMNS`.
 
     A plot goes by its own column, and by each other nesting column that tells two plots of one name apart.
@@ -79,7 +79,7 @@ def read_places(rows: Sequence[Row], day_matters: bool = True) -> list[Place]:
         for level, cells in columns.items()
     }
     places = [
-        Place(
+        PlotPlace(
             "",
             dates.get(row.where, ""),
             spelt[region].get(row.cells[region], ""),
@@ -109,7 +109,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
-def _naming_levels(places: set[Place], levels: list[str]) -> list[str]:
+def _naming_levels(places: set[PlotPlace], levels: list[str]) -> list[str]:
     if not (naming := [level for level in levels if level in PLOT_LEVELS][:1]):
         return []
     at = levels.index(naming[0])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from retrieval.inputs.cells import is_blank
-from retrieval.inputs.checklist import ADMITS, COMMON_NAME, SAME, SYNONYM, Species, match_entries
+from retrieval.inputs.checklist import ADMITS, COMMON_NAME, SAME, SYNONYM, SpeciesLike, match_entries
 from retrieval.inputs.checklist_file import NAME_HEADINGS, read_checklist_file
 from retrieval.inputs.tables import open_table
 
@@ -16,7 +16,7 @@ def other_columns(checklist: Path) -> list[str]:
         return list(table.unread)
 
 
-def read_groups(checklist: Path, column: str, species: Iterable[Species]) -> dict[str, str]:
+def read_groups(checklist: Path, column: str, species: Iterable[SpeciesLike]) -> dict[str, str]:
     """Each species' group, from the row that a query matches to it. Groups that differ only in case are one."""
     by_line, spellings = {}, dict[str, str]()
     with open_table(checklist, {"group": (column,)}, [("group",)]) as table:

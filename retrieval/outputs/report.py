@@ -25,7 +25,7 @@ from retrieval.outputs.chart import chart_svg
 from retrieval.outputs.colours import Palette
 from retrieval.outputs.community import Pictured, doubt, with_pictures
 from retrieval.outputs.html import THUMBNAIL, Thumbnails, data_url, write_page
-from retrieval.outputs.summaries import CONTRASTS_TITLE, Table, diversity_tables, diversity_title, tables_of
+from retrieval.outputs.summaries import CONTRASTS_TITLE, SummaryTable, diversity_tables, diversity_title, tables_of
 from retrieval.outputs.tables import percent
 from retrieval.results.cover import SEEN_FROM_ABOVE, Share
 from retrieval.results.photo import Photo, Reference
@@ -65,8 +65,8 @@ class _Result:
     title: str
     summary: Summary
     chart: str
-    tables: dict[str, Table]
-    diversity: dict[str, Table]  # by their titles
+    tables: dict[str, SummaryTable]
+    diversity: dict[str, SummaryTable]  # by their titles
 
 
 def report_pages(path: Path, photos: int, force: bool = False) -> list[Output]:

@@ -24,38 +24,38 @@ _KINDS = {
 }
 
 
-class Table(NamedTuple):
+class SummaryTable(NamedTuple):
     headings: list[str]
     rows: list[list[object]]
 
     @classmethod
-    def of(cls, rows: Sequence[Row], measure: str = "cover") -> "Table":
+    def of(cls, rows: Sequence[Row], measure: str = "cover") -> "SummaryTable":
         """`measure` is what the rows' `cover` is."""
         renamed = {"cover": measure, "map_cover": f"map_{measure}"}
         return cls([renamed.get(key, key) for key in rows[0]], [list(row.values()) for row in rows])
 
     @classmethod
-    def under(cls, headings: Sequence[str], rows: Sequence[Row]) -> "Table":
+    def under(cls, headings: Sequence[str], rows: Sequence[Row]) -> "SummaryTable":
         """These columns alone, of any number of rows. A list of photos becomes one cell."""
         cells = ([row[heading] for heading in headings] for row in rows)
         return cls(
             list(headings), [["; ".join(cell) if isinstance(cell, list) else cell for cell in row] for row in cells]
         )
 
-    def as_text(self, decimals: int = 1) -> "Table":
-        return Table(self.headings, [[_cell_text(cell, decimals) for cell in row] for row in self.rows])
+    def as_text(self, decimals: int = 1) -> "SummaryTable":
+        return SummaryTable(self.headings, [[_cell_text(cell, decimals) for cell in row] for row in self.rows])
 
 
-def tables_of(summary: Summary) -> dict[str, Table]:
+def tables_of(summary: Summary) -> dict[str, SummaryTable]:
     """The means or changes, and any differences in changes, by the names of their sheets."""
-    tables = {"Summary": Table.of(summary.rows, "change" if summary.is_change else "cover")}
-    return tables | ({"Contrasts": Table.of(summary.contrasts, "difference")} if summary.contrasts else {})
+    tables = {"Summary": SummaryTable.of(summary.rows, "change" if summary.is_change else "cover")}
+    return tables | ({"Contrasts": SummaryTable.of(summary.contrasts, "difference")} if summary.contrasts else {})
 
 
-def diversity_tables(summary: Summary) -> dict[str, Table]:
+def diversity_tables(summary: Summary) -> dict[str, SummaryTable]:
     """The groups' richness and diversity, and their turnover, by the names of their sheets."""
     rows = {"Diversity": summary.diversity, "Turnover": summary.turnover}
-    return {name: Table.of(found) for name, found in rows.items() if found}
+    return {name: SummaryTable.of(found) for name, found in rows.items() if found}
 
 
 def diversity_title(name: str, summary: Summary) -> str:
@@ -65,12 +65,12 @@ def diversity_title(name: str, summary: Summary) -> str:
     return "Change in richness and diversity" if summary.is_change else "Mean richness and diversity"
 
 
-def _community_tables(community: Community) -> dict[str, Table]:
+def _community_tables(community: Community) -> dict[str, SummaryTable]:
     """An empty list is written too, so that it takes the place of one that has since been checked."""
-    tables = {"Visits": Table.of(community.visits)} if community.visits else {}
+    tables = {"Visits": SummaryTable.of(community.visits)} if community.visits else {}
     if community.has_several_years:
-        tables["Gains and losses"] = Table.under(CHANGE_COLUMNS, community.gains_and_losses)
-        tables["First records"] = Table.under(FIRST_RECORD_COLUMNS, community.first_records)
+        tables["Gains and losses"] = SummaryTable.under(CHANGE_COLUMNS, community.gains_and_losses)
+        tables["First records"] = SummaryTable.under(FIRST_RECORD_COLUMNS, community.first_records)
     return tables
 
 
@@ -78,7 +78,7 @@ def write_summary(summary: Summary, out: Path | None, chart: Path | None = None,
     """A workbook has a sheet for each table and one for the notes. Beside `NAME.csv` they are files of their own."""
     files = {Output(chart, "chart", force): chart_svg(summary).encode()} if chart else {}
     if out:
-        tables = tables_of(summary) | ({"Plots": Table.of(summary.changes)} if summary.changes else {})
+        tables = tables_of(summary) | ({"Plots": SummaryTable.of(summary.changes)} if summary.changes else {})
         tables |= diversity_tables(summary) | _community_tables(summary.community)
         sheets = {name: [list[object](table.headings), *table.rows] for name, table in tables.items()}
         notes = [MEANINGS, *summary.notes, *summary.community.notes, f"Methods: {summary.methods}"]
@@ -115,10 +115,10 @@ def _first_rows(title: str, headings: Sequence[str], rows: Sequence[Row]) -> lis
         return []
     shown = sorted(rows, key=lambda row: row["status"] != "sure")[:_PRINTED_ROWS]
     rest = [f"There are {len(rows):,} in all, and --out writes every one."] if len(rows) > len(shown) else []
-    return [f"\n{title}:\n{_aligned(Table.under(headings, shown))}", *rest]
+    return [f"\n{title}:\n{_aligned(SummaryTable.under(headings, shown))}", *rest]
 
 
-def _aligned(table: Table, decimals: int = 1) -> str:
+def _aligned(table: SummaryTable, decimals: int = 1) -> str:
     """`tabulate` would take many seconds over a summary by plot."""
     columns = [
         [_cell_text(cell, decimals) for cell in column] for column in zip(table.headings, *table.rows, strict=True)

@@ -15,7 +15,7 @@ from retrieval.inputs.plots import (
     LEVELS,
     PLACE_COLUMNS,
     PLOT_LEVELS,
-    Place,
+    PlotPlace,
     nearest_dates,
     read_places,
     refuse_merged_visits,
@@ -42,12 +42,12 @@ _COLUMNS = {
 }
 
 
-class _Entry(NamedTuple):
+class _SheetRow(NamedTuple):
     """A row of the sheet, understood."""
 
     where: str
     file: str
-    place: Place
+    place: PlotPlace
     fields: dict[str, Any]  # attributes of a photo; those that the row leaves blank are left out
     text: dict[str, str]
 
@@ -60,7 +60,7 @@ class _Entry(NamedTuple):
         return self.fields.get("date", "")
 
 
-class _Sheet:
+class _PlotSheet:
     """A plot sheet, read and understood."""
 
     def __init__(self, path: Path) -> None:
@@ -78,7 +78,7 @@ class _Sheet:
         others = OtherColumns(rows)
         _report_columns(path, headings, others)
         self.entries = [
-            _Entry(row.where, file, place, _fields(row, place, others), others.text_of(row))
+            _SheetRow(row.where, file, place, _fields(row, place, others), others.text_of(row))
             for row, place in zip(rows, places, strict=True)
             for file in _files(row)
             if file or place.plot
@@ -115,9 +115,9 @@ def apply_plot_sheets(
     Returns:
         The sheets' files, or their plots, that have no photo.
     """
-    sheets = [_Sheet(path) for path in paths]
+    sheets = [_PlotSheet(path) for path in paths]
     scope = SheetScope(photos, earlier or {})
-    rows_by_photo: dict[str, list[tuple[_Sheet, list[_Entry]]]] = defaultdict(list)
+    rows_by_photo: dict[str, list[tuple[_PlotSheet, list[_SheetRow]]]] = defaultdict(list)
     with_sheet_positions: set[str] = set()
     without_photo: list[str] = []
     for sheet in sheets:
@@ -146,8 +146,8 @@ def apply_plot_sheets(
 
 
 def _match(
-    sheet: _Sheet, candidates: Sequence[Photo], photos: Sequence[Photo], scope: SheetScope
-) -> tuple[dict[str, list[_Entry]], list[str]]:
+    sheet: _PlotSheet, candidates: Sequence[Photo], photos: Sequence[Photo], scope: SheetScope
+) -> tuple[dict[str, list[_SheetRow]], list[str]]:
     """The rows of each photo by its path, and the files or plots that have no photo."""
     of_files = [entry for entry in sheet.entries if entry.file]
     of_plots = [entry for entry in sheet.entries if not entry.file]
@@ -173,7 +173,7 @@ def _match(
     return by_photo, list(dict.fromkeys(without_photo))
 
 
-def _carried_columns(headings: dict[str, str], places: list[Place]) -> list[str]:
+def _carried_columns(headings: dict[str, str], places: list[PlotPlace]) -> list[str]:
     """Of the columns that gave the plot and the date, those that say more than the name and the date do."""
     levels = [level for level in LEVELS if any(place.named_by([level]) not in ("", place.plot) for place in places)]
     return [column for column in (*levels, *DATE_PARTS) if column in headings]
@@ -202,7 +202,7 @@ def _report_columns(path: Path, headings: dict[str, str], others: OtherColumns) 
         )
 
 
-def _fields(row: tables.Row, place: Place, others: OtherColumns) -> dict[str, Any]:
+def _fields(row: tables.Row, place: PlotPlace, others: OtherColumns) -> dict[str, Any]:
     cells, where, headings = row.cells, row.where, defaultdict(str, row.headings)
     latitude, longitude, altitude = (
         parse_place(name, cells[name], headings[name], where) for name in ("latitude", "longitude", "altitude")
@@ -226,17 +226,17 @@ def _fields(row: tables.Row, place: Place, others: OtherColumns) -> dict[str, An
 
 
 def _match_files(
-    entries: list[_Entry], candidates: Sequence[Photo], photos: Sequence[Photo], scope: SheetScope
-) -> tuple[dict[str, list[_Entry]], list[str]]:
+    entries: list[_SheetRow], candidates: Sequence[Photo], photos: Sequence[Photo], scope: SheetScope
+) -> tuple[dict[str, list[_SheetRow]], list[str]]:
     by_path = {photo.path: photo for photo in photos}
     finder, finder_of_all = PhotoFinder(photo.path for photo in candidates), PhotoFinder(by_path)
 
-    def among_namesakes(entry: _Entry) -> str | None:
+    def among_namesakes(entry: _SheetRow) -> str | None:
         fits = [by_path[path] for path in finder.best_fits(entry.file)]
         chosen = scope.choose(fits, entry.date) if len(fits) > 1 else []
         return chosen[0].path if len(chosen) == 1 else None
 
-    def by_its_folder(entry: _Entry) -> str | None:
+    def by_its_folder(entry: _SheetRow) -> str | None:
         """A row that gives a photo's folder reaches it in any season, unless their years differ."""
         fits = [by_path[path] for path in finder_of_all.namesakes(entry.file) if ends_with_cell(path, entry.file)]
         fits = [photo for photo in fits if dates_agree((photo.date or "")[:4], entry.date)]
@@ -254,7 +254,7 @@ def _match_files(
     return dict(by_photo), without_photo
 
 
-def _without_other_visits(by_photo: dict[str, list[_Entry]], photos: Sequence[Photo]) -> dict[str, list[_Entry]]:
+def _without_other_visits(by_photo: dict[str, list[_SheetRow]], photos: Sequence[Photo]) -> dict[str, list[_SheetRow]]:
     """A plot's row with a new date corrects a visit's, unless it is the row of another visit to that plot."""
     redated = {
         photo.path: (photo, entry)
@@ -271,7 +271,7 @@ def _without_other_visits(by_photo: dict[str, list[_Entry]], photos: Sequence[Ph
     return {path: entries for path, entries in by_photo.items() if path not in of_other_visits}
 
 
-def _refuse_other_folders(entries: list[_Entry], photos: Sequence[Photo]) -> None:
+def _refuse_other_folders(entries: list[_SheetRow], photos: Sequence[Photo]) -> None:
     finder = PhotoFinder(photo.path for photo in photos)
     for entry in entries:
         if namesakes := finder.namesakes(entry.file):
@@ -281,8 +281,8 @@ def _refuse_other_folders(entries: list[_Entry], photos: Sequence[Photo]) -> Non
             )
 
 
-def _match_plots(entries: list[_Entry], photos: Sequence[Photo]) -> dict[str, list[_Entry]]:
-    rows: dict[str, list[_Entry]] = defaultdict(list)
+def _match_plots(entries: list[_SheetRow], photos: Sequence[Photo]) -> dict[str, list[_SheetRow]]:
+    rows: dict[str, list[_SheetRow]] = defaultdict(list)
     for entry in entries:
         rows[entry.plot].append(entry)
     is_nested = any(entry.plot not in dict(entry.place.levels).values() for entry in entries)
@@ -304,7 +304,7 @@ def _match_plots(entries: list[_Entry], photos: Sequence[Photo]) -> dict[str, li
     return by_photo
 
 
-def _rows_of_site(photo: Path, rows: list[_Entry]) -> list[_Entry]:
+def _rows_of_site(photo: Path, rows: list[_SheetRow]) -> list[_SheetRow]:
     sites = list(dict.fromkeys(row.fields["region"] for row in rows if "region" in row.fields))
     if len(sites) < 2:
         return rows
@@ -316,7 +316,7 @@ def _rows_of_site(photo: Path, rows: list[_Entry]) -> list[_Entry]:
     return [row for row in rows if row.fields.get("region") in (None, *named)]
 
 
-def _rows_of_visit(photo: Path, rows: list[_Entry], spans_years: bool) -> list[_Entry]:
+def _rows_of_visit(photo: Path, rows: list[_SheetRow], spans_years: bool) -> list[_SheetRow]:
     days = list(dict.fromkeys(row.date for row in rows if row.date))
     if not days or (len(days) == 1 and not spans_years):
         return rows
@@ -333,7 +333,7 @@ def _rows_of_visit(photo: Path, rows: list[_Entry], spans_years: bool) -> list[_
     return [row for row in rows if row.date in ("", *fitting)]
 
 
-def _fill(photo: Photo, rows: Sequence[tuple[_Sheet, list[_Entry]]], are_all_sheets: bool) -> None:
+def _fill(photo: Photo, rows: Sequence[tuple[_PlotSheet, list[_SheetRow]]], are_all_sheets: bool) -> None:
     entries = [entry for _, sheet_entries in rows for entry in sheet_entries]
     fields: dict[str, Any] = {}
     for entry in entries:

@@ -22,7 +22,7 @@ from retrieval.survey.survey import Survey
 
 
 @dataclass(frozen=True)
-class Combined:
+class CombineReport:
     steps: dict[str, int]  # how many of each reviewer's were new
     elsewhere: int  # of these, about photos that this survey lacks; they are kept for when it has them
     conflicts: list[str]  # the photos on which people now disagree
@@ -40,7 +40,7 @@ class Combined:
         disputed_points: int,
         renames: list[tuple[str, str]],
         species_changes: list[str],
-    ) -> "Combined":
+    ) -> "CombineReport":
         steps_here = {entry.step for entry in here}
         steps = Counter(entry.decision.reviewer for entry in new)
         elsewhere, points = (

@@ -75,9 +75,9 @@ class PointSample(ProjectCore):
                     "That answer stands, and yours was not saved.",
                     code="already_answered",
                 )
-            answer = points.Namer(self.files.reviews, self.files.survey.plots)(name, background)
+            answer = points.AnswerNormaliser(self.files.reviews, self.files.survey.plots)(name, background)
             return answered(
-                self.files, {photo: [Point(point, (*place, *place), *answer, is_drawn=True)]}, self.reviewer
+                self.files, {photo: [Point(point, (*place, *place), *answer, is_random=True)]}, self.reviewer
             )
 
         return self._record(decided)

@@ -12,7 +12,7 @@ from retrieval.project import seasons
 from retrieval.project.asking import Asking
 from retrieval.project.blind_sample import BlindSample
 from retrieval.project.combining import (
-    Combined,
+    CombineReport,
     other_copy,
     refuse_unseen_changes,
     rename_in_index,
@@ -108,7 +108,7 @@ class Project(Reviewing, Asking, Searching, SpeciesEditing, Framing, BlindSample
 
     def combine(
         self, others: PathLike | Iterable[PathLike] = (), *, heal: bool = True, force: bool = False
-    ) -> Combined:
+    ) -> CombineReport:
         """Take in the work on other copies, given as surveys, folders or decisions files, or lying beside it.
 
         Args:
@@ -138,4 +138,4 @@ class Project(Reviewing, Asking, Searching, SpeciesEditing, Framing, BlindSample
         with files.lock:
             conflicts = [photo.quadrat_id for photo in files.survey.plots if files.reviews[photo].conflicts]
             disputed = sum(files.reviews[photo].disputed_points for photo in files.survey.plots)
-            return Combined.of(new, self._entries(), conflicts, disputed, *changes)
+            return CombineReport.of(new, self._entries(), conflicts, disputed, *changes)

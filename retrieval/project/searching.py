@@ -23,12 +23,12 @@ from retrieval.results.photo import Photo
 from retrieval.searching.boxes import as_box, box_on
 from retrieval.searching.feedback import rocchio
 from retrieval.searching.keeper import IndexKeeper
-from retrieval.searching.places import Place, SimilarPlaces
+from retrieval.searching.places import PhotoBox, SimilarPlaces
 from retrieval.searching.ranking import likest_places
 from retrieval.searching.survey_windows import SurveyWindows
 from retrieval.tiling.patches import narrowed
 
-Places = Iterable[Place | tuple[str, Sequence[float]]]  # results of a search, or pairs of a photo and a box
+Places = Iterable[PhotoBox | tuple[str, Sequence[float]]]  # results of a search, or pairs of a photo and a box
 
 
 class Searching(ProjectCore):
@@ -78,7 +78,7 @@ class Searching(ProjectCore):
         inputs = list(itertools.islice(as_inputs(image, itertools.count(1)), 2))
         if len(inputs) != 1:
             raise RetrievalError("A survey is searched for one image at a time.")
-        query: Place | Floats
+        query: PhotoBox | Floats
         if photo := self._photo_that_is(inputs[0]):
             query = self._place(photo.quadrat_id, (0, 0, photo.width, photo.height) if box is None else box)
         else:
@@ -113,7 +113,7 @@ class Searching(ProjectCore):
         return self._record(decided)
 
     def _search(
-        self, query: Place | Floats, count: int, right: Places, wrong: Places, one_per_photo: bool
+        self, query: PhotoBox | Floats, count: int, right: Places, wrong: Places, one_per_photo: bool
     ) -> SimilarPlaces:
         """`query` is a place of the survey, or the model's vector of any other picture."""
         if not isinstance(count, Integral) or count < 1:
@@ -126,25 +126,25 @@ class Searching(ProjectCore):
             raise RetrievalError("No photo has been scored yet, so there is nothing to search.")
         index = self._index_keeper.index_of(windows)
 
-        def context_of(place: Place) -> Floats:
+        def context_of(place: PhotoBox) -> Floats:
             return windows.context(self.files.photo(place.photo), place.box)
 
         with one_blas_thread():
-            first = context_of(query) if isinstance(query, Place) else unit(narrowed(query))
+            first = context_of(query) if isinstance(query, PhotoBox) else unit(narrowed(query))
             vectors = index.transform(np.stack([first, *map(context_of, relevant + irrelevant)]))
         moved = rocchio(vectors[0], *np.split(vectors[1:], [len(relevant)]))
-        found = [query, *relevant] if isinstance(query, Place) else relevant
+        found = [query, *relevant] if isinstance(query, PhotoBox) else relevant
         return likest_places(index, moved, int(count), self._review, found, irrelevant, one_per_photo)
 
-    def _place(self, id: str, box: Sequence[float]) -> Place:
+    def _place(self, id: str, box: Sequence[float]) -> PhotoBox:
         with self.files.lock:
             if not self.files.photo(id).is_scored:
                 raise RetrievalError(f"{id} has not been scored, so it has no places yet.")
-            return Place(id, box_on(self._scored(id), box))
+            return PhotoBox(id, box_on(self._scored(id), box))
 
-    def _places(self, places: Places) -> list[Place]:
+    def _places(self, places: Places) -> list[PhotoBox]:
         try:
-            pairs = [(place.photo, place.box) if isinstance(place, Place) else place for place in places]
+            pairs = [(place.photo, place.box) if isinstance(place, PhotoBox) else place for place in places]
             return list(dict.fromkeys(self._place(photo, box) for photo, box in pairs))
         except (TypeError, ValueError):
             raise RetrievalError("Give places as a list of a search's results, or of (photo, box) pairs.") from None
@@ -158,7 +158,7 @@ class Searching(ProjectCore):
                 return next((photo for photo in scored if photo.hash == hash), None)
         return None
 
-    def _place_of_mark(self, hash: str) -> Place | None:
+    def _place_of_mark(self, hash: str) -> PhotoBox | None:
         """None for a reference photo, and for a mark on another survey's photo."""
         with self.files.lock:
             for photo in self.files.survey.plots:
@@ -166,7 +166,7 @@ class Searching(ProjectCore):
                 if photo.is_scored and not review.is_hidden:
                     for mark in marks_on(self.files, review):
                         if mark.hash == hash:
-                            return Place(photo.quadrat_id, mark.box)
+                            return PhotoBox(photo.quadrat_id, mark.box)
         return None
 
     def _reference_vector(self, hash: str) -> Floats:

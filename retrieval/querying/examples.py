@@ -144,7 +144,7 @@ class Gatherer:
     def _decided(self, review: Review, undecided: Sequence[Point]) -> Iterator[tuple[str, _Mark]]:
         """Marks always teach. Points do not on a photo of the blind sample, which measures the machine."""
         points = [
-            Point(mark.hash, mark.box, mark.name, mark.background, is_drawn=False)
+            Point(mark.hash, mark.box, mark.name, mark.background, is_random=False)
             for mark in review.marks
             if not self._index.snapshot.is_shelved(mark.hash, mark.name)
         ]

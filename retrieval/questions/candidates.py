@@ -29,7 +29,7 @@ _KEPT_OF_A_REASON, _TILES_A_FINDING = 4, 3
 _LEAST_SCORE = 1e-30
 
 
-class Labels(NamedTuple):
+class SurveyLabels(NamedTuple):
     """All that people have labelled in the survey. Species are numbered by their places in `names`."""
 
     recogniser: Recogniser
@@ -130,7 +130,9 @@ def uncertainty(score: float, threshold: float) -> float:
     return min(odds_ratio, 1 / odds_ratio)
 
 
-def candidates_of(review: Review, visit: str, surface: Surface, appearance: Appearance, labels: Labels) -> Candidates:
+def candidates_of(
+    review: Review, visit: str, surface: Surface, appearance: Appearance, labels: SurveyLabels
+) -> Candidates:
     """`visit` is the id of the photo's visit."""
     recogniser, windows = labels.recogniser, surface.windows
     tile_boxes, stored_scores = _stored_tiles(review, labels)
@@ -187,7 +189,7 @@ def candidates_of(review: Review, visit: str, surface: Surface, appearance: Appe
     return Candidates(prospects, doubts, novelties, newcomers)
 
 
-def _stored_tiles(review: Review, labels: Labels) -> tuple[Ints, Floats]:
+def _stored_tiles(review: Review, labels: SurveyLabels) -> tuple[Ints, Floats]:
     """The best tiles of the findings and suggestions, and their scores with no offsets, as tiles by species."""
     by_box: dict[Square, Floats] = {}
     for item in review.offered.items:
@@ -200,7 +202,7 @@ def _stored_tiles(review: Review, labels: Labels) -> tuple[Ints, Floats]:
     return np.array(list(by_box), int).reshape(-1, 4), scores
 
 
-def _best_patches(places: PlaceScores, answered: Ints, labels: Labels) -> tuple[Ints, Floats]:
+def _best_patches(places: PlaceScores, answered: Ints, labels: SurveyLabels) -> tuple[Ints, Floats]:
     """Each species' best patch away from the `answered` places, as boxes of no size, with patches by species."""
     lattice, side = places.surface.lattice, places.surface.windows.side
     boxes = np.tile(np.stack(np.meshgrid(lattice.x, lattice.y), axis=-1).reshape(-1, 2), 2).astype(int)
@@ -212,7 +214,7 @@ def _best_patches(places: PlaceScores, answered: Ints, labels: Labels) -> tuple[
 
 
 def _prospects(
-    review: Review, boxes: Ints, scores: Floats, offsets: Floats, is_open: Mask, labels: Labels
+    review: Review, boxes: Ints, scores: Floats, offsets: Floats, is_open: Mask, labels: SurveyLabels
 ) -> tuple[dict[str, Prospect], dict[str, int]]:
     """By species, and with them the rows of their places."""
     open_scores = scores * is_open[:, None]
@@ -233,7 +235,7 @@ def _prospects(
     return prospects, rows
 
 
-def _novelty(appearance: Appearance, cosines: Floats, recorded: Sequence[str], labels: Labels) -> Floats:
+def _novelty(appearance: Appearance, cosines: Floats, recorded: Sequence[str], labels: SurveyLabels) -> Floats:
     """High for a window that shows some real thing, which is unusual, and which nothing on record explains.
 
     `cosines` are windows by marks.
@@ -245,7 +247,7 @@ def _novelty(appearance: Appearance, cosines: Floats, recorded: Sequence[str], l
     return appearance.coherence + (appearance.strangeness - like_any_mark - like_a_record - named_by_references) / 2
 
 
-def _guess(scores: Floats, appearance: Appearance, row: int, labels: Labels) -> str | None:
+def _guess(scores: Floats, appearance: Appearance, row: int, labels: SurveyLabels) -> str | None:
     """The likeliest species at a window, by labelled places or by reference photos, if it is halfway to a record."""
     guesses = [(float(appearance.rival_scores[row]), str(appearance.rival_names[row]))]
     if len(scores):

@@ -12,7 +12,7 @@ from retrieval.results.photo import Photo
 _OUTDATING_SHARE = 0.02  # of the photos that may change before the visits are compared again, which is slow
 
 
-class Changes:
+class ChangeQuestions:
     def __init__(self) -> None:
         self.earlier_photos: dict[str, list[Photo]] = {}  # by photo, those of the visit that it is compared with
         self._doubtful: list[tuple[GainOrLoss, str]] = []  # with the index's name for the species

@@ -30,13 +30,13 @@ from retrieval.questions.candidates import (
     Appearance,
     Candidate,
     Candidates,
-    Labels,
+    SurveyLabels,
     answered_places,
     are_near,
     candidates_of,
     threshold_of,
 )
-from retrieval.questions.changes import Changes
+from retrieval.questions.changes import ChangeQuestions
 from retrieval.questions.pointing import point_in
 from retrieval.questions.question import Question
 from retrieval.recognition.labelled import UNNAMED
@@ -79,12 +79,12 @@ class Chooser:
         self._looked: dict[str, _Looked] = {}
         self._unreadable: set[str] = set()
         self._reviews: dict[str, Review] = {}  # of the photos that may be asked about
-        self._changes = Changes()
+        self._changes = ChangeQuestions()
         self._known_marks: set[bytes] = set()
         self._patch_model: PatchModel | None = None
         self._patch_marks: set[bytes] = set()  # those that it was fitted to
         self._version, self._species = 0, ""
-        self._labels: Labels
+        self._labels: SurveyLabels
 
     def questions(self, survey: Survey, reviews: Reviews, wanted: int, species: str = "") -> list[Question]:
         """The most useful first. With a `species`, all are about the photos that are likeliest to hold it."""
@@ -153,7 +153,7 @@ class Chooser:
         directions = recogniser.directions(marks.features.contexts)
         outcomes = answered_guesses(visits, reviews, self._ensemble, columns.get)
         offsets = Offsets(outcomes, len(names), threshold) if outcomes else None
-        self._labels = Labels(recogniser, names, columns, directions, marks.names, is_species, threshold, offsets)
+        self._labels = SurveyLabels(recogniser, names, columns, directions, marks.names, is_species, threshold, offsets)
         self._whitening = sample.context_whitening
         return True
 

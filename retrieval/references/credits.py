@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
-from retrieval.references.metadata import LABELS, Taxon, open_metadata
+from retrieval.references.metadata import LABELS, MetadataTaxon, open_metadata
 from retrieval.references.worktables import Worktables
 
 CREDITS = "credits.csv"
 _CREDITED = pa.schema([("collection", pa.string()), ("name", pa.string()), ("line", pa.int64())])
 
 
-def load_credits(tables: Worktables, folders: Iterable[str]) -> dict[str, Taxon]:
+def load_credits(tables: Worktables, folders: Iterable[str]) -> dict[str, MetadataTaxon]:
     """Add the credits beside these folders to `labels`. Returns the species that they give each folder.
 
     The table `credited` finds a line by its collection and file name, so a photo that is moved to
@@ -41,7 +41,7 @@ def load_credits(tables: Worktables, folders: Iterable[str]) -> dict[str, Taxon]
     return {folder: taxon for folder, (taxon, *others) in taxa.items() if taxon.name and not others}
 
 
-def _read(path: Path) -> tuple[pa.Table, list[Taxon]]:
+def _read(path: Path) -> tuple[pa.Table, list[MetadataTaxon]]:
     try:
         if path.is_file():
             with open_metadata(path) as metadata:

@@ -13,7 +13,7 @@ from retrieval.index.species import SpeciesTable
 from retrieval.inputs.names import name_key
 from retrieval.photos.archives import is_archive
 from retrieval.references.credits import load_credits
-from retrieval.references.metadata import LABELS, Metadata, Taxon, open_metadata
+from retrieval.references.metadata import LABELS, Metadata, MetadataTaxon, open_metadata
 from retrieval.references.options import BuildOptions
 from retrieval.references.row_matching import match_rows
 from retrieval.references.sources import UNCLEAR_FOLDER, label_folders
@@ -39,7 +39,7 @@ class Labeller:
         tables: Worktables,
         options: BuildOptions,
         species: SpeciesTable,
-        enter: Callable[[Taxon, bool, bool], int | None],
+        enter: Callable[[MetadataTaxon, bool, bool], int | None],
         skipped: list[Skipped],
     ) -> None:
         self._tables, self._options, self._species = tables, options, species
@@ -59,9 +59,13 @@ class Labeller:
         found = self._tables.execute(f"SELECT shown(source, member) FROM files WHERE rowid IN ({files}) ORDER BY 1")
         self._skipped += [Skipped(path, reason) for (path,) in found.fetchall()]
 
-    def _enter(self, taxon: Taxon, restores: bool) -> int | None:
+    def _enter(self, taxon: MetadataTaxon, restores: bool) -> int | None:
         if self._options.species:
-            taxon = taxon if name_key(taxon.name) == name_key(self._options.species) else Taxon(self._options.species)
+            taxon = (
+                taxon
+                if name_key(taxon.name) == name_key(self._options.species)
+                else MetadataTaxon(self._options.species)
+            )
         return self._enter_species(taxon, self._options.background, restores or self._options.restore)
 
     def _label_by_table(self, metadata: Metadata) -> None:
@@ -110,7 +114,7 @@ class Labeller:
         self._tables.register("splits", pa.table({"name": [split.lower() for split in self._options.splits]}))
         return f"{column} IN (FROM splits)"
 
-    def _label_by_folder(self, taxonomy: dict[str, Taxon], adding: bool) -> None:
+    def _label_by_folder(self, taxonomy: dict[str, MetadataTaxon], adding: bool) -> None:
         self._tables.execute(_PLACED.format(separator=os.sep))
         places = self._tables.execute("SELECT DISTINCT root, folder FROM placed ORDER BY ALL").fetchall()
         if splits := {split.lower() for split in self._options.splits}:
@@ -119,7 +123,7 @@ class Labeller:
         is_given = self._options.species or self._options.background
         codes: list[int | None] = []
         for (root, folder), (label, is_root, is_unclear) in zip(places, label_folders(places), strict=True):
-            taxon = credited.get(folder) or taxonomy.get(name_key(label), Taxon(label))
+            taxon = credited.get(folder) or taxonomy.get(name_key(label), MetadataTaxon(label))
             is_known = is_given or self._species.find(label)
             is_loose_in_archive = is_root and is_archive(Path(root)) and not self._options.species
             if (is_unclear and not is_known) or is_loose_in_archive:

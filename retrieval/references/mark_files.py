@@ -14,7 +14,7 @@ from retrieval.photos.find import is_litter
 from retrieval.photos.matching import list_photos, match_photos
 from retrieval.photos.turning import Upright
 from retrieval.references.mark_json import read_mark_json
-from retrieval.references.mark_placing import Picture, overhang, upright_boxes
+from retrieval.references.mark_placing import UprightFile, overhang, upright_boxes
 from retrieval.references.mark_tables import read_mark_table
 from retrieval.references.marks import GivenMark, Mark
 
@@ -73,7 +73,7 @@ def _labelled(given: GivenMark, is_background: bool, plants: set[str]) -> GivenM
 
 def _by_photo(
     marks: list[GivenMark], sources: Sequence[Path], skipped: list[Skipped]
-) -> dict[Picture, list[GivenMark]]:
+) -> dict[UprightFile, list[GivenMark]]:
     # Only the marked photos matter, so nothing is said of other files.
     paths = match_photos([(given.photo, given.mark.where) for given in marks], map(str, list_photos(sources, [])))
     by_path = defaultdict(list)
@@ -85,13 +85,13 @@ def _by_photo(
     by_photo = {}
     for path, on_photo in by_path.items():
         try:
-            by_photo[Picture(path, Upright.of(read_file(path)))] = on_photo
+            by_photo[UprightFile(path, Upright.of(read_file(path)))] = on_photo
         except PhotoError as error:
             skipped.append(Skipped(str(path), str(error)))
     return by_photo
 
 
-def _within_photos(marks: list[tuple[Picture, Mark]], skipped: list[Skipped]) -> dict[Path, list[Mark]]:
+def _within_photos(marks: list[tuple[UprightFile, Mark]], skipped: list[Skipped]) -> dict[Path, list[Mark]]:
     """A stray mark is a slip. Several show that the others, which happen to fit, are in the wrong place too."""
     strays = [(photo, mark) for photo, mark in marks if overhang(mark.box, photo.upright) > _OVERHANG]
     if len(strays) > max(1, len(marks) / 10):

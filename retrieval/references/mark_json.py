@@ -17,48 +17,48 @@ from retrieval.references.marks import GivenMark, Mark
 Point = tuple[float, float]
 
 
-class _Part(BaseModel):
+class _JsonModel(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class _CocoImage(_Part):
+class _CocoImage(_JsonModel):
     id: str
     file_name: str
     width: float | None = None
     height: float | None = None
 
 
-class _CocoCategory(_Part):
+class _CocoCategory(_JsonModel):
     id: str
     name: str
     supercategory: Any = None
 
 
-class _CocoMask(_Part):
+class _CocoMask(_JsonModel):
     counts: list[int] | str
     size: tuple[int, int]  # the height first
 
 
-class _CocoAnnotation(_Part):
+class _CocoAnnotation(_JsonModel):
     image_id: str
     category_id: str
     bbox: tuple[float, float, float, float] | tuple[()] | None = None
     segmentation: list[list[float]] | _CocoMask | dict[str, Any] | None = Field(None, union_mode="left_to_right")
 
 
-class _Coco(_Part):
+class _Coco(_JsonModel):
     images: list[_CocoImage]
     categories: list[_CocoCategory]
     annotations: list[_CocoAnnotation]
 
 
-class _LabelmeShape(_Part):
+class _LabelmeShape(_JsonModel):
     label: str
     points: list[Point] = Field(min_length=1)
     shape_type: str | None = None
 
 
-class _Labelme(_Part):
+class _Labelme(_JsonModel):
     shapes: list[_LabelmeShape]
     path: str = Field(alias="imagePath")
     width: float | None = Field(None, alias="imageWidth")

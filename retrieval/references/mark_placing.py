@@ -22,12 +22,12 @@ _FITS_UPRIGHT = (
 )
 
 
-class Picture(NamedTuple):
+class UprightFile(NamedTuple):
     path: Path
     upright: Upright
 
 
-def upright_boxes(file: Path, given: Mapping[Picture, Sequence[GivenMark]]) -> dict[Picture, list[Box]]:
+def upright_boxes(file: Path, given: Mapping[UprightFile, Sequence[GivenMark]]) -> dict[UprightFile, list[Box]]:
     """Each mark's box in its upright photo, in the same order. A box may reach beyond the photo.
 
     Args:
@@ -48,13 +48,13 @@ def overhang(box: Box, picture: Upright) -> float:
     return max(0, -left / picture.width, -top / picture.height, right / picture.width - 1, bottom / picture.height - 1)
 
 
-def _is_on_a_copy(given: GivenMark, photo: Picture) -> bool:
+def _is_on_a_copy(given: GivenMark, photo: UprightFile) -> bool:
     if given.size is None or given.unit in _FULL_SIZES:
         return False
     return sorted(map(round, given.size)) != sorted(photo.upright[:2])
 
 
-def _refuse_unstated_percent(file: Path, given: Mapping[Picture, Sequence[GivenMark]]) -> None:
+def _refuse_unstated_percent(file: Path, given: Mapping[UprightFile, Sequence[GivenMark]]) -> None:
     if any(max(photo.upright[:2]) <= 200 for photo in given):
         return
     marks = [mark for on_photo in given.values() for mark in on_photo]
@@ -69,7 +69,7 @@ def _refuse_unstated_percent(file: Path, given: Mapping[Picture, Sequence[GivenM
         )
 
 
-def boxes_on(photo: Picture, marks: Sequence[GivenMark]) -> list[Box]:
+def boxes_on(photo: UprightFile, marks: Sequence[GivenMark]) -> list[Box]:
     """As `upright_boxes`, for one photo and with no check of the file as a whole."""
     first, stored = marks[0], photo.upright.at(UNTURNED)
     shown, other = (stored, photo.upright) if first.ignores_orientation else (photo.upright, stored)

@@ -51,26 +51,26 @@ LABELS = pa.schema(
 )
 
 
-class Taxon(NamedTuple):
+class MetadataTaxon(NamedTuple):
     name: str
     id: str = ""
     genus: str = ""
     family: str = ""
 
 
-def clean_taxon(name: str, id: str, genus: str, family: str) -> Taxon:
+def clean_taxon(name: str, id: str, genus: str, family: str) -> MetadataTaxon:
     # R writes NA for an empty cell. Only beside no name can it be meant as an id.
     genus, family = ("" if is_blank(cell) else tidy_name(cell) for cell in (genus, family))
-    return Taxon(join_genus(genus, name), "" if name and is_blank(id) else whole_number(id), genus, family)
+    return MetadataTaxon(join_genus(genus, name), "" if name and is_blank(id) else whole_number(id), genus, family)
 
 
-def _as_species(taxon: Taxon) -> Taxon:
+def _as_species(taxon: MetadataTaxon) -> MetadataTaxon:
     """Observers name plants at any rank. A subspecies joins its species, and a genus or a family is nothing."""
     parsed = parse_name(taxon.name)
     if parsed.is_species_or_below:
         return taxon._replace(name=canonical_name(taxon.name, infraspecific=False)) if parsed.infraspecific else taxon
     is_above_species = len(taxon.name.replace("×", " ").split()) == 1 or rank_of(taxon.name) != "species"
-    return Taxon("") if is_above_species and not taxon.name.isdigit() and not parsed.cultivar else taxon
+    return MetadataTaxon("") if is_above_species and not taxon.name.isdigit() and not parsed.cultivar else taxon
 
 
 class Metadata:
@@ -85,11 +85,11 @@ class Metadata:
         self._odd_altitudes: list[str] = []
 
     @property
-    def taxa(self) -> list[Taxon]:
+    def taxa(self) -> list[MetadataTaxon]:
         taxa = [clean_taxon(*cells) for cells in self._taxa]
         return list(map(_as_species, taxa)) if self._has_any_rank else taxa
 
-    def taxonomy(self) -> dict[str, Taxon]:
+    def taxonomy(self) -> dict[str, MetadataTaxon]:
         """Read the rest of the table, and key its taxa by name and by id."""
         for _ in self.batches():
             pass
@@ -104,7 +104,7 @@ class Metadata:
             )
             taxa = [
                 self._taxa.setdefault(taxon, len(self._taxa))
-                for taxon in zip(*(column[name] for name in Taxon._fields), strict=True)
+                for taxon in zip(*(column[name] for name in MetadataTaxon._fields), strict=True)
             ]
             self._rows_of_taxon.update(taxa)
             if "login" in self._table.columns:

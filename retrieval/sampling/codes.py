@@ -11,7 +11,7 @@ from retrieval.inputs.tables import csv_bytes
 from retrieval.outputs.tables import text_table
 from retrieval.references.point_files import PointFile
 from retrieval.results.photo import Photo
-from retrieval.sampling.points import Namer
+from retrieval.sampling.points import AnswerNormaliser
 
 # For each code, its kind alone, or its kind and its name.
 Meanings = Mapping[str, str | tuple[str, str]]
@@ -49,7 +49,7 @@ def codes_in_file(file: PointFile, photos: Sequence[Photo], reviews: Reviews) ->
     """The labels that people gave, the commonest first."""
     marks = [point.given for point in file.points if point.given.mark.species and not point.given.is_machines]
     stated = {label_key(given.mark.species): given.is_ground for given in marks if given.is_ground is not None}
-    namer, taxonomy = Namer(reviews, photos), reviews.taxonomy
+    namer, taxonomy = AnswerNormaliser(reviews, photos), reviews.taxonomy
     met = {label_key(code.label) for code in codes_in_project(photos, reviews)} | taxonomy.meanings.keys()
     species = [known.name for known in taxonomy.species.present()]
     codes = []

@@ -39,7 +39,7 @@ def file_names(paths: Sequence[PurePath]) -> list[str]:
     return names
 
 
-class Namer:
+class AnswerNormaliser:
     """Gives an answer the spelling and the kind that its name has already."""
 
     def __init__(self, reviews: Reviews, photos: Iterable[Photo]) -> None:

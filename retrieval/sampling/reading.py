@@ -16,7 +16,7 @@ from retrieval.inputs.labels import NO_ANSWER, is_unlabelled, label_key
 from retrieval.photos.decode import content_hash
 from retrieval.photos.matching import match_photos
 from retrieval.photos.turning import UNTURNED
-from retrieval.references.mark_placing import Picture, boxes_on, overhang, upright_boxes
+from retrieval.references.mark_placing import UprightFile, boxes_on, overhang, upright_boxes
 from retrieval.references.point_files import GivenPoint, PointFile
 from retrieval.results.photo import Photo
 from retrieval.sampling.codes import Code, codes_in_file, codes_text
@@ -123,15 +123,17 @@ def sort_out(file: PointFile, photos: Sequence[Photo], reviews: Reviews, is_rand
     return reading
 
 
-def _by_photo(file: PointFile, photos: Mapping[str, Photo], skipped: list[Skipped]) -> dict[Picture, list[GivenPoint]]:
+def _by_photo(
+    file: PointFile, photos: Mapping[str, Photo], skipped: list[Skipped]
+) -> dict[UprightFile, list[GivenPoint]]:
     paths = match_photos([(point.given.photo, point.given.mark.where) for point in file.points], photos)
     by_cell = defaultdict(list)
     for point in file.points:
         by_cell[point.given.photo].append(point)
-    by_photo: dict[Picture, list[GivenPoint]] = defaultdict(list)
+    by_photo: dict[UprightFile, list[GivenPoint]] = defaultdict(list)
     for cell, points in by_cell.items():
         if cell in paths and (photo := photos[paths[cell]]).is_scored:
-            by_photo[Picture(Path(photo.path), photo.upright)] += points
+            by_photo[UprightFile(Path(photo.path), photo.upright)] += points
         else:
             skipped.append(Skipped(points[0].given.mark.where, f"the survey has no scored photo {cell!r}"))
     if not by_photo:
@@ -142,7 +144,7 @@ def _by_photo(file: PointFile, photos: Mapping[str, Photo], skipped: list[Skippe
     return by_photo
 
 
-def _refuse_bare_edges(file: Path, spreads: Mapping[Picture, Floats]) -> None:
+def _refuse_bare_edges(file: Path, spreads: Mapping[UprightFile, Floats]) -> None:
     """A photo with few points can't show it alone, so all are also taken together."""
     groups = {picture.path.name: shares for picture, shares in spreads.items()}
     if spreads:
@@ -204,13 +206,13 @@ class _PhotoSorter:
         code = self._code_of(rows)
         meaning = code.meaning if code else NO_ANSWER
         for id in ids:
-            is_drawn = measures or id in self._drawn
-            point = Point(id, (*place, *place), meaning.name, meaning.is_ground, is_drawn, code.label if code else "")
+            is_sampled = measures or id in self._drawn
+            point = Point(id, (*place, *place), meaning.name, meaning.is_ground, is_sampled, code.label if code else "")
             if measures and id not in self._drawn:
                 reading.placed_elsewhere[photo_id].append(point)
             if self._is_new_answer(point, rows):
                 reading.answers[photo_id].append(point)
-            if point.name and not is_drawn:
+            if point.name and not is_sampled:
                 reading.chosen += is_chosen
                 reading.unknown_design += not (is_chosen or is_even)
 

@@ -15,13 +15,13 @@ _SCHEMA = pa.schema(
 
 
 @dataclass(frozen=True)
-class Place:
+class PhotoBox:
     photo: str  # its `quadrat_id`
     box: Square  # left, top, right and bottom, in the upright photo's pixels
 
 
 @dataclass(frozen=True, repr=False)
-class SimilarPlace(Place):
+class SimilarPlace(PhotoBox):
     likeness: float  # the cosine to the query, once what the survey's photos share is taken out
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from retrieval.base.arrays import Floats, Ints, Mask
 from retrieval.decisions.review import Review
 from retrieval.searching.boxes import crowding, fitted_into
-from retrieval.searching.places import Place, SimilarPlace, SimilarPlaces
+from retrieval.searching.places import PhotoBox, SimilarPlace, SimilarPlaces
 from retrieval.searching.survey_index import SurveyIndex
 
 _WINDOWS_A_PLACE = 32  # fetched at first. Each place rules out up to 24, and frames and ticks rule out more
@@ -20,8 +20,8 @@ def likest_places(
     query: Floats,
     count: int,
     review_of: ReviewOf,
-    found: Sequence[Place],
-    refused: Sequence[Place],
+    found: Sequence[PhotoBox],
+    refused: Sequence[PhotoBox],
     one_per_photo: bool,
 ) -> SimilarPlaces:
     """Greedy non-maximum suppression over the windows, nearest first.

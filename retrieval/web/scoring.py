@@ -23,7 +23,7 @@ class Overtaken(BaseException):
     """What is being scored is already out of date."""
 
 
-class Changes:
+class ScoringChanges:
     """What scoring again has changed, and how many marks and frames led to that."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ def _found_names(photo: Photo) -> set[str]:
 class BackgroundScoring:
     def __init__(self, project: Project, jobs: Jobs) -> None:
         self._project, self._files, self._jobs = project, project.files, jobs
-        self.changes = Changes()
+        self.changes = ScoringChanges()
         self.on_screen = ""  # the id of the photo that was opened last
         self._turns = threading.Condition(project.files.lock)
         self._is_running = False  # the job exists, and scores for as long as there is work
@@ -83,7 +83,7 @@ class BackgroundScoring:
             self._wants_everything |= everything
             if not self._is_running:
                 self._is_running = True
-                self.changes = Changes()
+                self.changes = ScoringChanges()
                 self._jobs.start("scoring", "Scoring", self._run, takes_over=True)
 
     def learn_from(self, photos: list[str]) -> None:

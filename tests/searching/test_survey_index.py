@@ -14,7 +14,7 @@ from retrieval.scoring.learning import Learning
 from retrieval.searching import survey_index
 from retrieval.searching.boxes import fitted_into
 from retrieval.searching.feedback import rocchio
-from retrieval.searching.places import Place
+from retrieval.searching.places import PhotoBox
 from retrieval.searching.ranking import likest_places
 from retrieval.searching.survey_index import SurveyIndex
 from retrieval.tiling.layouts import grid_boxes
@@ -86,7 +86,7 @@ def test_it_looks_further_until_it_has_enough(survey):
 
 
 def test_one_a_photo_closes_the_photos_of_right_places_but_not_of_wrong_ones(survey):
-    ticks = {"found": [Place("1", BOXES[0])], "refused": [Place("2", BOXES[0])]}
+    ticks = {"found": [PhotoBox("1", BOXES[0])], "refused": [PhotoBox("2", BOXES[0])]}
     places = places_of(survey.index(), count=99, one_per_photo=True, **ticks)
     assert sorted(int(place.photo) for place in places) == [0, *range(2, 40)]
 

@@ -16,9 +16,9 @@ from retrieval.photos.decode import Picture
 from retrieval.training.backbone.augment import augmented, random_box
 from retrieval.training.backbone.batches import Batches
 from retrieval.training.backbone.learner import blocks_of
-from retrieval.training.backbone.objectives import Taxonomy, Triplet
-from retrieval.training.backbone.record import Taxon
-from retrieval.training.backbone.settings import Settings
+from retrieval.training.backbone.objectives import TaxonomyObjective, Triplet
+from retrieval.training.backbone.record import TrainedTaxon
+from retrieval.training.backbone.settings import TrainingSettings
 from retrieval.training.backbone.split import held_out
 
 
@@ -38,7 +38,7 @@ def test_a_tenth_is_held_out_up_to_a_limit():
 def batches_of(objective, counts, composites=0):
     labels = np.repeat(np.arange(len(counts)), counts)
     photos = SimpleNamespace(labels=labels, is_held_out=np.arange(len(labels)) % 10 == 9)
-    return photos, Batches(photos, Settings(objective, 1, 8, 1e-3, 1, composites, 0, 32))
+    return photos, Batches(photos, TrainingSettings(objective, 1, 8, 1e-3, 1, composites, 0, 32))
 
 
 def test_batches_are_balanced_and_never_show_a_validation_photo():
@@ -90,8 +90,11 @@ def test_the_triplet_loss_is_the_mean_over_semi_hard_triplets():
 
 def test_a_composite_shares_its_label_and_a_missing_rank_adds_nothing():
     names = [("Poa annua", "Poa"), ("Poa trivialis", "Poa"), ("Viola odorata", "Viola"), ("clover", "")]
-    taxa = [Taxon(name=name, id="", genus=genus, family="", background=False) for name, genus in names]
-    objective, features = Taxonomy(5, taxa).eval(), torch.randn(2, 5, generator=torch.Generator().manual_seed(0))
+    taxa = [TrainedTaxon(name=name, id="", genus=genus, family="", background=False) for name, genus in names]
+    objective, features = (
+        TaxonomyObjective(5, taxa).eval(),
+        torch.randn(2, 5, generator=torch.Generator().manual_seed(0)),
+    )
     targets = {"species": np.array([[1, 1, 1, 0], [0, 0, 0, 3]]) / 3, "genus": np.array([[2, 1], [0, 0]]) / 3}
     assert list(objective.heads) == list(targets)
     losses = []

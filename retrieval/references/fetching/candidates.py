@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from retrieval.references.fetching.licences import PUBLIC_DOMAIN, open_licence
-from retrieval.references.fetching.service import SEEN_ALIVE, Media, Occurrence
+from retrieval.references.fetching.service import SEEN_ALIVE, GbifOccurrence, Media
 
 
-class Candidate(NamedTuple):
-    occurrence: Occurrence
+class CandidatePhoto(NamedTuple):
+    occurrence: GbifOccurrence
     media: Media
     author: str
     licence: str
@@ -19,16 +19,16 @@ class Candidate(NamedTuple):
         return f"{self.occurrence.key}-{self.media.digest[:8]}"
 
 
-def usable_photos(occurrence: Occurrence, non_commercial: bool) -> Iterator[Candidate]:
+def usable_photos(occurrence: GbifOccurrence, non_commercial: bool) -> Iterator[CandidatePhoto]:
     """A photo needs a licence of its own, which can be stricter than its record's, and someone to credit."""
     for media in occurrence.media if occurrence.basis_of_record == SEEN_ALIVE else []:
         licence = open_licence(media.license or "", non_commercial)
         author = " ".join((media.creator or media.rights_holder or occurrence.recorded_by or "").split())
         if media.type == "StillImage" and media.identifier and licence and (author or licence in PUBLIC_DOMAIN):
-            yield Candidate(occurrence, media, author, licence)
+            yield CandidatePhoto(occurrence, media, author, licence)
 
 
-def spread(candidates: Iterable[Candidate], had: Iterable[tuple[str, str]]) -> Iterator[Candidate]:
+def spread(candidates: Iterable[CandidatePhoto], had: Iterable[tuple[str, str]]) -> Iterator[CandidatePhoto]:
     """New observers as they come; then new plants before further views, from whoever has given least.
 
     `had` is the author and the record of each photo that is already there. Since this is lazy, a common

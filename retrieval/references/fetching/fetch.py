@@ -10,11 +10,11 @@ from pathlib import Path
 
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.base.progress import progress_bar
-from retrieval.inputs.checklist_file import Entry, listed_taxa, read_checklist_file
+from retrieval.inputs.checklist_file import ChecklistEntry, listed_taxa, read_checklist_file
 from retrieval.inputs.names import canonical_name, genus_of, name_key, parse_name
 from retrieval.photos.decode import content_hash, decode, opened
 from retrieval.references.fetching import service
-from retrieval.references.fetching.candidates import Candidate, spread, usable_photos
+from retrieval.references.fetching.candidates import CandidatePhoto, spread, usable_photos
 from retrieval.references.fetching.connection import RESUME, Connection, NotThere, Refused, Unanswered
 from retrieval.references.fetching.folder import Credit, Folder, file_of, filling
 from retrieval.references.fetching.months import parse_months
@@ -50,7 +50,7 @@ def fetch(
     """
     if not 1 <= per_species <= MOST_PER_SPECIES:
         raise RetrievalError(f"--per-species must be between 1 and {MOST_PER_SPECIES:,}.")
-    wanted = _Wanted(per_species, parse_months(months), non_commercial)
+    wanted = _PhotoCriteria(per_species, parse_months(months), non_commercial)
     entries = read_checklist_file(Path(checklist)).entries
     if not (listed := listed_taxa(entries)):
         raise RetrievalError(f"{checklist} holds no names.")
@@ -74,7 +74,7 @@ def fetch(
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class _PhotoCriteria:
     per_species: int
     months: frozenset[int]  # none for the whole year
     non_commercial: bool
@@ -89,7 +89,7 @@ def _in_season(credits: Iterable[Credit], months: Collection[int]) -> list[Credi
     return [credit for credit in credits if not months or credit.month in map(str, months)]
 
 
-def _check_size(folder: Folder, listed: Collection[str], wanted: _Wanted) -> None:
+def _check_size(folder: Folder, listed: Collection[str], wanted: _PhotoCriteria) -> None:
     had = [len(_in_season(folder.present(name), wanted.months)) for name in listed if canonical_name(name)]
     if (count := sum(max(wanted.per_species - photos, 0) for photos in had)) > MOST_PHOTOS:
         fitting = MOST_PHOTOS // len(had)
@@ -100,7 +100,7 @@ def _check_size(folder: Folder, listed: Collection[str], wanted: _Wanted) -> Non
         )
 
 
-def _report(folder: Folder, notes: dict[str, str], wanted: _Wanted) -> FetchReport:
+def _report(folder: Folder, notes: dict[str, str], wanted: _PhotoCriteria) -> FetchReport:
     results, out_of_season = [], 0
     for name, shortfall in notes.items():
         present, said = folder.present(name), [shortfall]
@@ -133,8 +133,8 @@ class _Fetcher:
         connection: Connection,
         folder: Folder,
         listed: dict[str, list[str]],
-        entries: Iterable[Entry],
-        wanted: _Wanted,
+        entries: Iterable[ChecklistEntry],
+        wanted: _PhotoCriteria,
         after_photo: Callable[[], object],
     ) -> None:
         self._connection, self._folder, self._listed = connection, folder, listed
@@ -209,13 +209,15 @@ class _Fetcher:
 
     def _offers(
         self, name: str, taxa: Iterable[tuple[GbifTaxon, str]], months: Collection[int], seen: set[str]
-    ) -> Iterator[tuple[GbifTaxon, Candidate]]:
+    ) -> Iterator[tuple[GbifTaxon, CandidatePhoto]]:
         for taxon, key in taxa:
             had = [(credit.author, credit.obs_id) for credit in self._folder.present(name)]
             for candidate in spread(self._candidates(name, key, months, seen), had):
                 yield taxon, candidate
 
-    def _candidates(self, name: str, taxon_key: str, months: Collection[int], seen: set[str]) -> Iterator[Candidate]:
+    def _candidates(
+        self, name: str, taxon_key: str, months: Collection[int], seen: set[str]
+    ) -> Iterator[CandidatePhoto]:
         pages, non_commercial = _FEWEST_PAGES + self._wanted.per_species // 100, self._wanted.non_commercial
         for record in service.search(self._connection, taxon_key, months, non_commercial, pages):
             # A search includes synonyms and subspecies, some of which the list may keep apart.
@@ -226,7 +228,7 @@ class _Fetcher:
                     seen.add(candidate.stem)
                     yield candidate
 
-    def _download(self, candidate: Candidate) -> bytes:
+    def _download(self, candidate: CandidatePhoto) -> bytes:
         """One failure may be the link's. Several in a row are the image cache's, and are passed on."""
         try:
             content = service.download(self._connection, candidate.occurrence, candidate.media)
@@ -245,7 +247,7 @@ class _Fetcher:
         self._photos_unanswered = self._photos_refused = 0
         return content
 
-    def _take(self, name: str, taxon: GbifTaxon, candidate: Candidate) -> None:
+    def _take(self, name: str, taxon: GbifTaxon, candidate: CandidatePhoto) -> None:
         record = candidate.occurrence
         content = self._folder.waiting(candidate.stem) or self._download(candidate)
         try:

@@ -36,7 +36,7 @@ class _Diagnostics(_Reply):
     match_type: str
 
 
-class Match(_Reply):
+class GbifMatch(_Reply):
     usage: Usage | None = None
     accepted_usage: Usage | None = None  # only for a synonym
     classification: list[Usage] = []
@@ -63,7 +63,7 @@ class _Classification(_Reply):
     usage: Usage | None = None
 
 
-class Occurrence(_Reply):
+class GbifOccurrence(_Reply):
     key: int = Field(ge=0)
     basis_of_record: str = ""
     scientific_name: str = ""
@@ -85,16 +85,16 @@ class _Page(_Reply):
     end_of_records: bool
 
 
-def match_name(connection: Connection, name: str, authors: str, kingdom: str) -> Match:
+def match_name(connection: Connection, name: str, authors: str, kingdom: str) -> GbifMatch:
     query = {"scientificName": name, "kingdom": kingdom, "checklistKey": CATALOGUE_OF_LIFE}
     if authors:  # they tell homonyms apart
         query["scientificNameAuthorship"] = authors
-    return connection.get("/v2/species/match", query, Match.model_validate_json, _ATTEMPTS)
+    return connection.get("/v2/species/match", query, GbifMatch.model_validate_json, _ATTEMPTS)
 
 
 def search(
     connection: Connection, taxon_key: str, months: Collection[int], non_commercial: bool, pages: int
-) -> Iterator[Occurrence]:
+) -> Iterator[GbifOccurrence]:
     """Records with photos of the taxon, its synonyms and its subspecies, in random order. One may come twice.
 
     GBIF can't search by a photo's licence. Open photos are likeliest on open records, so those come first.
@@ -113,19 +113,19 @@ def search(
     yield from _records(connection, query, pages)
 
 
-def _records(connection: Connection, filters: Query, pages: int) -> Iterator[Occurrence]:
+def _records(connection: Connection, filters: Query, pages: int) -> Iterator[GbifOccurrence]:
     """A page is asked for when it is needed."""
     for offset in range(0, LAST_OFFSET + 1, PAGE_SIZE)[:pages]:
         query = {**filters, "limit": PAGE_SIZE, "offset": offset}
         page = connection.get("/v1/occurrence/search", query, _Page.model_validate_json, _ATTEMPTS)
         for result in page.results:
             with suppress(ValidationError):  # one odd record must not cost the page
-                yield Occurrence.model_validate(result)
+                yield GbifOccurrence.model_validate(result)
         if page.end_of_records:
             return
 
 
-def download(connection: Connection, occurrence: Occurrence, media: Media) -> bytes:
+def download(connection: Connection, occurrence: GbifOccurrence, media: Media) -> bytes:
     """From GBIF's image cache, never from the publisher's own server."""
     path = f"/v1/image/cache/{PHOTO_WIDTH}x/occurrence/{occurrence.key}/media/{media.digest}"
     return connection.get(path, {}, bytes, _PHOTO_ATTEMPTS)

@@ -7,7 +7,7 @@ import numpy as np
 from retrieval.base.arrays import Ints, Pixels
 from retrieval.training.backbone.augment import augmented
 from retrieval.training.backbone.photos import TrainingPhotos
-from retrieval.training.backbone.settings import PHOTOS_A_SPECIES, Settings
+from retrieval.training.backbone.settings import PHOTOS_A_SPECIES, TrainingSettings
 from retrieval.training.composite import MOST_PATCHES, composite
 
 EPOCH_PHOTOS = 50  # of one species at most, so that the common ones do not swamp the rest
@@ -25,7 +25,7 @@ def epoch_size(counts: Ints, composites: int) -> int:
 
 
 class Batches:
-    def __init__(self, photos: TrainingPhotos, settings: Settings) -> None:
+    def __init__(self, photos: TrainingPhotos, settings: TrainingSettings) -> None:
         self._photos, self._settings = photos, settings
         rows = np.flatnonzero(~photos.is_held_out)
         counts = np.bincount(photos.labels[rows])

@@ -7,7 +7,7 @@ from retrieval.base.arrays import Ints
 from retrieval.embedding.networks import Network
 from retrieval.training.backbone.batches import epoch_size
 from retrieval.training.backbone.learner import blocks_of, has_batch_norm
-from retrieval.training.backbone.settings import Request, Settings
+from retrieval.training.backbone.settings import Request, TrainingSettings
 
 _PROCESSOR_BLOCKS = 4
 _BATCH = 32  # for each process
@@ -18,7 +18,7 @@ _CONVOLUTIONAL_EPOCHS, _TRANSFORMER_EPOCHS = 12, 3
 _PROCESSOR_CROP_SHARE, _STRIDE = 5 / 7, 32
 
 
-def settings_for(request: Request, network: Network, counts: Ints, accelerator: Any) -> Settings:
+def settings_for(request: Request, network: Network, counts: Ints, accelerator: Any) -> TrainingSettings:
     """`counts` are each species' training photos."""
     module, size = network.module, network.model.image_size
     on_processor, is_convolutional = accelerator.device.type == "cpu", has_batch_norm(module)
@@ -26,7 +26,7 @@ def settings_for(request: Request, network: Network, counts: Ints, accelerator: 
     epochs = _CONVOLUTIONAL_EPOCHS if is_convolutional else _TRANSFORMER_EPOCHS
     if on_processor and is_convolutional and not module.pretrained_cfg.get("fixed_input_size"):
         size = min(max(round(_PROCESSOR_CROP_SHARE * size / _STRIDE), 2) * _STRIDE, size)
-    return Settings(
+    return TrainingSettings(
         objective=request.objective,
         steps=request.steps or ceil(epochs * epoch_size(counts, request.composites) / batch_size),
         batch_size=batch_size,

@@ -19,7 +19,7 @@ from retrieval.base.streams import batches, map_ahead
 from retrieval.embedding.networks import Network
 from retrieval.training.backbone.batches import Batches
 from retrieval.training.backbone.learner import Learner
-from retrieval.training.backbone.objectives import Taxonomy, Triplet
+from retrieval.training.backbone.objectives import TaxonomyObjective, Triplet
 from retrieval.training.backbone.photos import TrainingPhotos
 from retrieval.training.backbone.processes import gathered
 from retrieval.training.backbone.record import TrainingReport, Validation
@@ -48,7 +48,7 @@ class Loop:
         self._batches = Batches(photos, settings)
         self._validator = Validator(photos, network.model, accelerator, self._own_size)
         torch.manual_seed(settings.seed)
-        objective = Triplet(width) if settings.objective == "triplet" else Taxonomy(width, report.taxa)
+        objective = Triplet(width) if settings.objective == "triplet" else TaxonomyObjective(width, report.taxa)
         self.learner = Learner(network, settings.blocks, objective, partial(gathered, accelerator))
         self.learner.to(accelerator.device)
         self._optimiser = self.learner.optimiser(settings.learning_rate)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from retrieval.embedding.classifier import Classifier
 from retrieval.embedding.projection import add_projection
-from retrieval.training.backbone.record import Taxon
+from retrieval.training.backbone.record import TrainedTaxon
 from retrieval.training.networks import TRIPLET_DIMENSIONS, TRIPLET_MARGIN
 
 _DROPOUT, _SMOOTHING = 0.2, 0.1
@@ -45,12 +45,12 @@ class Triplet(torch.nn.Module):  # type: ignore[misc]
         return {}
 
 
-class Taxonomy(torch.nn.Module):  # type: ignore[misc]
+class TaxonomyObjective(torch.nn.Module):  # type: ignore[misc]
     """A softmax head for each rank. Their losses are averaged, and a composite's photos share its label equally."""
 
     learning_rate = 1e-3
 
-    def __init__(self, width: int, taxa: Sequence[Taxon]) -> None:
+    def __init__(self, width: int, taxa: Sequence[TrainedTaxon]) -> None:
         super().__init__()
         self.norm = torch.nn.BatchNorm1d(width, affine=False)
         self.width, self._taxa = width, taxa

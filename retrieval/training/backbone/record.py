@@ -8,10 +8,10 @@ from pydantic import BaseModel, ValidationError
 from retrieval.base.errors import RetrievalError, Skipped
 from retrieval.base.files import write_whole
 from retrieval.embedding.model_files import RECORD
-from retrieval.training.backbone.settings import Settings
+from retrieval.training.backbone.settings import TrainingSettings
 
 
-class Taxon(BaseModel):
+class TrainedTaxon(BaseModel):
     name: str
     id: str
     genus: str
@@ -29,12 +29,12 @@ class TrainingReport(BaseModel):
     base_model: str
     base_fingerprint: str
     references: str  # a digest of the index's references and their names
-    settings: Settings
+    settings: TrainingSettings
     photos: int
     validation_photos: int
     history: list[Validation] = []
     skipped: list[Skipped]
-    taxa: list[Taxon]
+    taxa: list[TrainedTaxon]
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -21,7 +21,7 @@ from retrieval.training.backbone.learner import blocks_of
 from retrieval.training.backbone.loop import CHECKPOINT, Loop
 from retrieval.training.backbone.photos import COPIES, TABLE, TrainingPhotos, gather_photos
 from retrieval.training.backbone.processes import in_first_process, quiet_but_for_first, start_accelerator
-from retrieval.training.backbone.record import Taxon, TrainingReport
+from retrieval.training.backbone.record import TrainedTaxon, TrainingReport
 from retrieval.training.backbone.settings import Request
 
 _LOCK = "training.lock"
@@ -127,7 +127,7 @@ def _begin(out: Path, snapshot: Snapshot, request: Request, network: Network, ac
         photos=int((~photos.is_held_out).sum()),
         validation_photos=int(photos.is_held_out.sum()),
         skipped=skipped,
-        taxa=[Taxon.model_validate(known, from_attributes=True) for known in species],
+        taxa=[TrainedTaxon.model_validate(known, from_attributes=True) for known in species],
     )
     report.write(out)
     return report

@@ -13,7 +13,7 @@ _LEAST = {"steps": 1, "batch_size": 8, "blocks": 1, "composites": 0, "seed": 0}
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     objective: Objective
     steps: int
     batch_size: int  # over all processes
@@ -47,7 +47,7 @@ class Request:
         if self.composites and self.objective == "triplet":
             raise RetrievalError("A composite shows several species, so it has no place in a triplet. Use taxonomy.")
 
-    def departures(self, settings: Settings) -> list[str]:
+    def departures(self, settings: TrainingSettings) -> list[str]:
         """The options of an earlier run that were not asked for this time."""
         earlier = asdict(settings)
         return [
