@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from retrieval.base.arrays import Mask
 
 Colour = tuple[int, int, int]
-Point = tuple[float, float]
+CanvasXY = tuple[float, float]
 _SIDE = 448  # plants are drawn large and scaled down, which smooths their edges
 
 
@@ -25,10 +25,10 @@ class _Pen:
         start = self.random.uniform(0, 2 * pi)
         return [start + 2 * pi * (turn + self.random.uniform(-0.2, 0.2)) / count for turn in range(count)]
 
-    def spots(self, count: int, distance: float) -> list[Point]:
+    def spots(self, count: int, distance: float) -> list[CanvasXY]:
         return [_towards((0, 0), angle, distance * self.random.uniform(0.7, 1.1)) for angle in self.around(count)]
 
-    def blade(self, base: Point, angle: float, length: float, width: float, colour: Colour, teeth: int = 0) -> None:
+    def blade(self, base: CanvasXY, angle: float, length: float, width: float, colour: Colour, teeth: int = 0) -> None:
         """A leaf or a petal. Lengths are shares of the picture, and (0, 0) is its centre."""
         edge = []
         for side, steps in ((1, range(41)), (-1, range(40, -1, -1))):
@@ -39,17 +39,17 @@ class _Pen:
         self._draw.polygon(list(map(_pixel, edge)), _shade(colour, light), _shade(colour, 0.55))
         self._draw.line([_pixel(base), _pixel(_towards(base, angle, length * 0.9))], _shade(colour, 0.7))
 
-    def disc(self, centre: Point, radius: float, colour: Colour) -> None:
+    def disc(self, centre: CanvasXY, radius: float, colour: Colour) -> None:
         self._draw.circle(
             _pixel(centre), radius * _SIDE, _shade(colour, self.random.uniform(0.85, 1)), _shade(colour, 0.5)
         )
 
 
-def _towards(start: Point, angle: float, distance: float) -> Point:
+def _towards(start: CanvasXY, angle: float, distance: float) -> CanvasXY:
     return start[0] + distance * cos(angle), start[1] + distance * sin(angle)
 
 
-def _pixel(point: Point) -> Point:
+def _pixel(point: CanvasXY) -> CanvasXY:
     return (point[0] + 0.5) * _SIDE, (point[1] + 0.5) * _SIDE
 
 

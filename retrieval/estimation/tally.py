@@ -36,7 +36,7 @@ class _Part(NamedTuple):
     reframing: Reframing
 
 
-class _Point(NamedTuple):
+class _TalliedPoint(NamedTuple):
     part: int
     drawn: DrawnPoint
     answer: str | None  # empty for "can't tell"
@@ -60,7 +60,7 @@ class Tally:
         self._names_now: dict[str, str] = {}
         self._spellings: dict[str, str] = {}
         self._parts: list[_Part] = []
-        self._rounds: dict[str, list[_Point]] = defaultdict(list)
+        self._rounds: dict[str, list[_TalliedPoint]] = defaultdict(list)
         framings = defaultdict(list)
         for number, review in enumerate(self.pictures):
             framings[review.latest.key].append(number)
@@ -90,14 +90,14 @@ class Tally:
             reframed = reframing(self.pictures[picture], draw)
             # Colleagues who read the same file each made a round of its points.
             self._rounds[draw.round] += [
-                _Point(len(self._parts), point, answers.get(point.id), ratio)
+                _TalliedPoint(len(self._parts), point, answers.get(point.id), ratio)
                 for point, ratio in zip(draw.points, reframed.ratios, strict=True)
                 if point.id not in counted
             ]
             counted.update(point.id for point in draw.points)
             self._parts.append(_Part(picture, draw, reframed))
 
-    def _unexplained_codes(self, untold: Sequence[_Point]) -> Counter[str]:
+    def _unexplained_codes(self, untold: Sequence[_TalliedPoint]) -> Counter[str]:
         ids = defaultdict(set)
         for point in untold:
             ids[self._parts[point.part].picture].add(point.drawn.id)
@@ -108,7 +108,7 @@ class Tally:
             if point.hash in point_ids and point.label and not self.pictures[picture].taxonomy.explains(point.label)
         )
 
-    def _reached(self, points: Sequence[_Point]) -> int:
+    def _reached(self, points: Sequence[_TalliedPoint]) -> int:
         """How many of a round's points are in the sample."""
         answered = [point.drawn.order for point in points if point.answer is not None]
         if not answered:
@@ -121,7 +121,7 @@ class Tally:
         is_finished = not any(point.frame_ratio and point.drawn.order > last for point in points)
         return 1 + (max(point.drawn.order for point in points) if is_finished else last)
 
-    def _reached_points(self, round: str) -> list[_Point]:
+    def _reached_points(self, round: str) -> list[_TalliedPoint]:
         points, size = self._rounds[round], self._sizes[round]
         if size and self._parts[points[0].part].draw.is_imported:
             return points

@@ -59,7 +59,7 @@ class NoHeaderError(RetrievalError):
     """No row has the headings that a reader needs."""
 
 
-class _Sheet(NamedTuple):
+class _Worksheet(NamedTuple):
     name: str  # empty where the file has only one
     header: Header
     lines: Lines  # those beneath the header, with all their cells
@@ -212,7 +212,7 @@ def _other_headings(header: Header) -> dict[str, int]:
 @contextmanager
 def _open_sheets(
     path: Path, columns: Columns, needs: Needs, headless: str | None, member: str = ""
-) -> Iterator[list[_Sheet]]:
+) -> Iterator[list[_Worksheet]]:
     if not path.is_file():
         raise RetrievalError(f"{path}: no such file.")
     if path.suffix.lower() in SPREADSHEETS:
@@ -222,7 +222,7 @@ def _open_sheets(
             yield [_text_sheet(path, text, columns, needs, headless)]
 
 
-def _workbook_sheets(path: Path, columns: Columns, needs: Needs, headless: str | None) -> list[_Sheet]:
+def _workbook_sheets(path: Path, columns: Columns, needs: Needs, headless: str | None) -> list[_Worksheet]:
     grids = {name: grid for name, grid in read_workbook(path).items() if any(map(any, grid))}
     tops = {name: grid[:_ROWS_ABOVE_HEADER] for name, grid in grids.items()}
     headers = {name: header for name, top in tops.items() if (header := find_header(top, columns, needs))}
@@ -239,12 +239,12 @@ def _workbook_sheets(path: Path, columns: Columns, needs: Needs, headless: str |
     if unread := [name for name in grids if name not in headers]:
         log.warning("%s: did not read %s, for want of the same headings.", path.name, ", ".join(map(repr, unread)))
     return [
-        _Sheet(name if len(grids) > 1 else "", header, islice(enumerate(grids[name], 1), header.row + 1, None))
+        _Worksheet(name if len(grids) > 1 else "", header, islice(enumerate(grids[name], 1), header.row + 1, None))
         for name, header in headers.items()
     ]
 
 
-def _text_sheet(path: Path, text: Iterator[str], columns: Columns, needs: Needs, headless: str | None) -> _Sheet:
+def _text_sheet(path: Path, text: Iterator[str], columns: Columns, needs: Needs, headless: str | None) -> _Worksheet:
     top = list(islice(text, _ROWS_ABOVE_HEADER))
     readings = _readings(top)
     headers = {mark: header for mark, rows in readings.items() if (header := find_header(rows, columns, needs))}
@@ -260,7 +260,7 @@ def _text_sheet(path: Path, text: Iterator[str], columns: Columns, needs: Needs,
         raise _no_header(path, columns, needs, list(chain(*readings.values())))
     # Lines above the header are free text, whose stray quotes must not swallow it.
     lines = chain(["\n"] * (header.row + 1), top[header.row + 1 :], text)
-    return _Sheet("", header, _csv_rows(path, lines, mark))
+    return _Worksheet("", header, _csv_rows(path, lines, mark))
 
 
 def _readings(lines: list[str]) -> dict[str, Grid]:
@@ -356,7 +356,7 @@ def _csv_rows(path: Path, lines: Iterable[str], delimiter: str) -> Lines:
         raise RetrievalError(f"{path}, line {line}: a quotation mark is stray or unclosed ({error}).") from error
 
 
-def _picked(path: Path, sheet: _Sheet, columns: list[str]) -> Iterator[tuple[int, list[str], list[str]]]:
+def _picked(path: Path, sheet: _Worksheet, columns: list[str]) -> Iterator[tuple[int, list[str], list[str]]]:
     """Each line that says something: its number, a cell for each of `columns`, and all its cells."""
     header, width = sheet.header, len(sheet.header.headings)
     if header.repeated:

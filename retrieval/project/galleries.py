@@ -10,7 +10,7 @@ from retrieval.decisions.taxonomy import Taxon
 from retrieval.project import steps
 from retrieval.results.photo import Tile
 
-Verdict = Literal["accept", "reject", "correct"]
+TileVerdict = Literal["accept", "reject", "correct"]
 _LEAST_RUNNER_UP_SCORE = 0.02  # one with less is only the best of the rest
 
 
@@ -40,7 +40,7 @@ def sightings(review: Review) -> dict[str, Sighting]:
 
 
 def judgement(
-    review: Review, name: str, sighting: Sighting, verdict: Verdict, to: str, marks: Sequence[PlacedMark]
+    review: Review, name: str, sighting: Sighting, verdict: TileVerdict, to: str, marks: Sequence[PlacedMark]
 ) -> list[Decision]:
     if verdict == "reject":
         return steps.rejection(review, name, marks)

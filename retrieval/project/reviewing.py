@@ -70,7 +70,7 @@ class Reviewing(ProjectCore):
         """Give a finding another name, with its area, its marks and any typed cover."""
         return self.decide(photos, lambda review: steps.correction(review, name, to, marks_on(self.files, review)))
 
-    def judge_tiles(self, name: str, states: Mapping[str, str], verdict: galleries.Verdict, to: str = "") -> Step:
+    def judge_tiles(self, name: str, states: Mapping[str, str], verdict: galleries.TileVerdict, to: str = "") -> Step:
         """Accept, reject or correct a species' best tile in several photos, even where it was only a runner-up.
 
         `states` gives each photo with the state in which its tile was seen. One that has changed since is left alone.

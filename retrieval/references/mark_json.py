@@ -14,7 +14,7 @@ from retrieval.photos.decode import Box
 from retrieval.references.mark_masks import LEAST_FILL, box_of_mask
 from retrieval.references.marks import GivenMark, Mark
 
-Point = tuple[float, float]
+Vertex = tuple[float, float]
 
 
 class _JsonModel(BaseModel):
@@ -54,7 +54,7 @@ class _Coco(_JsonModel):
 
 class _LabelmeShape(_JsonModel):
     label: str
-    points: list[Point] = Field(min_length=1)
+    points: list[Vertex] = Field(min_length=1)
     shape_type: str | None = None
 
 
@@ -129,12 +129,12 @@ def _given(photo: str, image: _CocoImage | _Labelme, name: str, box: Box | None,
     return GivenMark(printable(photo), Mark(box or (0, 0, 0, 0), name, where=where), "pixels", size, fault)
 
 
-def _bounds(points: Sequence[Point]) -> Box:
+def _bounds(points: Sequence[Vertex]) -> Box:
     xs, ys = zip(*points, strict=True)
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def _box_of_outlines(outlines: Sequence[Sequence[Point]]) -> Box:
+def _box_of_outlines(outlines: Sequence[Sequence[Vertex]]) -> Box:
     """Its box, or a point inside it where that box would be mostly other plants."""
     import shapely
 

@@ -24,7 +24,7 @@ from retrieval.sampling.points import drawn_places
 from retrieval.sampling.spread import covers, in_shares, leaves_an_edge_bare
 from retrieval.tiling.frame import Corners, checked_corners
 
-Place = tuple[int, int]
+PixelXY = tuple[int, int]
 _GIVE_THE_SIZE = (
     "If they were placed on a copy of another size, give that in the columns `image width` and `image height`."
 )
@@ -169,12 +169,12 @@ class _PhotoSorter:
         self._answers = {point.hash: point for point in review.points}
         self._drawn_here = {point.id for draw in review.draws if not draw.is_imported for point in draw.points}
         places = self._drawn | {point.hash: point.box[:2] for point in review.points if point.box}
-        self._ids_at: dict[Place | None, list[str]] = defaultdict(list)
+        self._ids_at: dict[PixelXY | None, list[str]] = defaultdict(list)
         for id, place in places.items():
             self._ids_at[place].append(id)
         self._can_measure = True
 
-    def take_border(self, border: Sequence[Place]) -> None:
+    def take_border(self, border: Sequence[PixelXY]) -> None:
         """Points say nothing of the ground outside their border."""
         if len(set(border)) < 4 or covers(border, self._photo.upright, self._review.frame):
             return
@@ -184,7 +184,7 @@ class _PhotoSorter:
         else:
             self._reading.frames[self._photo.quadrat_id] = checked_corners(border)
 
-    def placed_evenly(self, by_place: Mapping[Place, Sequence[GivenPoint]]) -> list[Place]:
+    def placed_evenly(self, by_place: Mapping[PixelXY, Sequence[GivenPoint]]) -> list[PixelXY]:
         """The places that nobody chose, and that were not drawn here."""
         return [
             place
@@ -192,13 +192,13 @@ class _PhotoSorter:
             if not _are_chosen(rows) and self._drawn_here.isdisjoint(self._ids_at.get(place, ()))
         ]
 
-    def take(self, by_place: Mapping[Place, Sequence[GivenPoint]], is_random: bool) -> None:
+    def take(self, by_place: Mapping[PixelXY, Sequence[GivenPoint]], is_random: bool) -> None:
         """A place is one point, however many rows it has."""
         misplaced = self._misplaced_ids(by_place)
         for place, rows in by_place.items():
             self._take_point(place, rows, [misplaced[place]] if place in misplaced else self._ids_of(place), is_random)
 
-    def _take_point(self, place: Place, rows: Sequence[GivenPoint], ids: Sequence[str], is_random: bool) -> None:
+    def _take_point(self, place: PixelXY, rows: Sequence[GivenPoint], ids: Sequence[str], is_random: bool) -> None:
         reading, photo_id = self._reading, self._photo.quadrat_id
         is_chosen = _are_chosen(rows)
         is_even = not is_chosen and (is_random or any(row.design == "random" for row in rows))
@@ -216,7 +216,7 @@ class _PhotoSorter:
                 reading.chosen += is_chosen
                 reading.unknown_design += not (is_chosen or is_even)
 
-    def _ids_of(self, place: Place) -> list[str]:
+    def _ids_of(self, place: PixelXY) -> list[str]:
         """An id comes from the picture and the stored pixel, so every copy of a project gives a point the same."""
         id = self._id_of(self._stored_pixel(place))
         here = self._ids_at.get(place, [])
@@ -224,7 +224,7 @@ class _PhotoSorter:
             return [id, *(other for other in here if other in self._drawn_here)]
         return here or [id]
 
-    def _misplaced_ids(self, by_place: Mapping[Place, Sequence[GivenPoint]]) -> dict[Place, str]:
+    def _misplaced_ids(self, by_place: Mapping[PixelXY, Sequence[GivenPoint]]) -> dict[PixelXY, str]:
         """Those under which the points are stored, if their file's numbers were once taken for pixels and are not."""
         numbers = {place: rows[0].given.mark.box for place, rows in by_place.items()}
         as_pixels = {place: (round(x), round(y)) for place, (x, y, *_) in numbers.items()}
@@ -237,11 +237,11 @@ class _PhotoSorter:
         is_this_file = len(set(stored.values())) == len(stored) > len(by_place) / 2
         return stored if is_this_file else {}
 
-    def _stored_pixel(self, place: Place) -> Place:
+    def _stored_pixel(self, place: PixelXY) -> PixelXY:
         upright = self._photo.upright
         return upright.at(UNTURNED).box((*place, *place), upright.turn)[:2]
 
-    def _id_of(self, pixel: Place) -> str:
+    def _id_of(self, pixel: PixelXY) -> str:
         return content_hash(repr((self._photo.key, pixel, 1)).encode()).hex()
 
     def _is_stored(self, id: str) -> bool:

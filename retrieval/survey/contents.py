@@ -119,7 +119,7 @@ class SurveyContents(BaseModel, Tabular):
 
     def taxonomy(self, renames: Iterable[Rename] = ()) -> Taxonomy:
         species = snapshot.species if (snapshot := self.index_snapshot()) else SpeciesTable()
-        return Taxonomy(species, {one.old: one.new for one in renames} | self.synonyms, self.checklist)
+        return Taxonomy(species, {rename.old: rename.new for rename in renames} | self.synonyms, self.checklist)
 
     def reviews_under(self, decisions: Decisions) -> Reviews:
         log = decisions.log
@@ -134,8 +134,8 @@ class SurveyContents(BaseModel, Tabular):
 
     def with_photos(self, photos: Iterable[Photo]) -> Self:
         """Scoring replaces a photo and never changes it, so copies of a survey can share theirs."""
-        own = {"plots": list(photos), "references": dict(self.references), "scored_with": dict(self.scored_with)}
-        return self.model_copy(update=own)
+        copied = {"plots": list(photos), "references": dict(self.references), "scored_with": dict(self.scored_with)}
+        return self.model_copy(update=copied)
 
     def picture_keys(self) -> set[str]:
         return {key for photo in self.plots for key in (photo.hash, photo.identity)} - {""}

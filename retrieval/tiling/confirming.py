@@ -7,7 +7,7 @@ from math import ceil
 import numpy as np
 
 from retrieval.base.arrays import Floats, Ints
-from retrieval.tiling.frame import Point, share_inside
+from retrieval.tiling.frame import PhotoXY, share_inside
 from retrieval.tiling.layouts import Square, finest_possible, places_for_tiles
 from retrieval.tiling.settings import Confirm
 
@@ -15,7 +15,7 @@ from retrieval.tiling.settings import Confirm
 _TILE_INSIDE, _WINDOW_INSIDE = 0.9, 0.5
 
 
-def inside(boxes: Sequence[Square] | Ints, frame: Sequence[Point] | None, share: float = _TILE_INSIDE) -> Ints:
+def inside(boxes: Sequence[Square] | Ints, frame: Sequence[PhotoXY] | None, share: float = _TILE_INSIDE) -> Ints:
     """The numbers of the boxes that lie inside the frame. Where it is too small for any, those that come nearest."""
     if frame is None:
         return np.arange(len(boxes))
@@ -23,7 +23,7 @@ def inside(boxes: Sequence[Square] | Ints, frame: Sequence[Point] | None, share:
     return np.flatnonzero(shares >= min(share, shares.max()))
 
 
-def windows_inside(windows: Sequence[Square] | Ints, frame: Sequence[Point] | None) -> Ints:
+def windows_inside(windows: Sequence[Square] | Ints, frame: Sequence[PhotoXY] | None) -> Ints:
     return inside(windows, frame, _WINDOW_INSIDE)
 
 
@@ -32,7 +32,7 @@ class Confirmer:
     settings: Confirm
     width: int
     height: int
-    frame: Sequence[Point] | None = None
+    frame: Sequence[PhotoXY] | None = None
 
     def tiles(self, windows: Sequence[Square], scores: Floats) -> list[Square]:
         """One for each candidate species, centred on where its windows score best.

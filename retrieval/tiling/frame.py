@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from retrieval.base.arrays import Floats, Mask
 from retrieval.base.errors import RetrievalError
 
-Point = tuple[float, float]
-Corners = tuple[Point, Point, Point, Point]  # in the upright photo's pixels
+PhotoXY = tuple[float, float]
+Corners = tuple[PhotoXY, PhotoXY, PhotoXY, PhotoXY]  # in the upright photo's pixels
 _UNIT_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
 _STRIPS_A_BOX = 16
 _LEAST_TURN = 0.05  # the sine of the flattest corner, about 3 degrees from a straight line
@@ -37,27 +37,27 @@ def corners_of(points: Sequence[Sequence[float]]) -> Corners:
     return cast(Corners, tuple(map(tuple, _clockwise(points).tolist())))
 
 
-def misses(corners: Sequence[Point], width: int, height: int) -> bool:
+def misses(corners: Sequence[PhotoXY], width: int, height: int) -> bool:
     """Whether the frame holds nothing of a photo of this size."""
     import shapely
 
     return not shapely.Polygon(_clockwise(corners)).intersection(shapely.box(0, 0, width, height)).area
 
 
-def contains(corners: Sequence[Point], x: ArrayLike, y: ArrayLike) -> Mask:
+def contains(corners: Sequence[PhotoXY], x: ArrayLike, y: ArrayLike) -> Mask:
     """Which points lie inside the frame. `x` and `y` broadcast."""
     left, right = _span(corners, np.asarray(y, float))
     return (left <= np.asarray(x)) & (np.asarray(x) <= right)
 
 
-def share_inside(corners: Sequence[Point], boxes: ArrayLike) -> Floats:
+def share_inside(corners: Sequence[PhotoXY], boxes: ArrayLike) -> Floats:
     """The share of each box (left, top, right, bottom) that lies inside the frame, to about 0.03."""
     left, top, right, bottom = np.asarray(boxes, float).reshape(-1, 4).T[:, :, None]
     start, end = _span(corners, top + (bottom - top) * (np.arange(_STRIPS_A_BOX) + 0.5) / _STRIPS_A_BOX)
     return (np.minimum(end, right) - np.maximum(start, left)).clip(0).mean(axis=1) / (right - left)[:, 0]
 
 
-def ground_area(corners: Sequence[Point], x: Floats, y: Floats) -> Floats:
+def ground_area(corners: Sequence[PhotoXY], x: Floats, y: Floats) -> Floats:
     """The share of the quadrat that a pixel at each point shows: more where it is far away, and 0 outside."""
     to_square = _homography(_clockwise(corners))
     depth = to_square[2, 0] * x + to_square[2, 1] * y + to_square[2, 2]
@@ -72,7 +72,7 @@ def _clockwise(points: Sequence[Sequence[float]]) -> Floats:
     return np.roll(corners, -corners.sum(axis=1).argmin(), axis=0)
 
 
-def _span(corners: Sequence[Point], y: Floats) -> tuple[Floats, Floats]:
+def _span(corners: Sequence[PhotoXY], y: Floats) -> tuple[Floats, Floats]:
     """Where a level line at each height enters the frame and leaves it. A line that misses it ends before it starts."""
     ring = _clockwise(corners)
     left, right = np.full(y.shape, np.inf), np.full(y.shape, -np.inf)

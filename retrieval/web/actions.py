@@ -102,7 +102,7 @@ class TypeCover(Action):
         return TypedCover.of_percent(percent)
 
 
-class Mark(Action):
+class MarkAction(Action):
     box: tuple[float, float, float, float]
     name: Name
     background: bool = False
@@ -136,7 +136,7 @@ class NamePoint(Action):
         return project.name_point(self.photo, self.point, self.name, background=self.background, replace=False)
 
 
-class Answer(Action):
+class AnswerAction(Action):
     question: Question
     name: Name = ""
     background: bool = False
@@ -221,11 +221,11 @@ ACTIONS: dict[str, type[Action]] = {
     "finish": Finish,
     "update": TakeNewFigures,
     "cover": TypeCover,
-    "mark": Mark,
+    "mark": MarkAction,
     "marks": MarkPlaces,
     "unmark": Unmark,
     "point": NamePoint,
-    "answer": Answer,
+    "answer": AnswerAction,
     "codes": MapCodes,
     "frame": SetFrame,
     "frames": AcceptFrames,
