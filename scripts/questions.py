@@ -7,13 +7,14 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from benchmark import MODELS, Benchmark, figures_of, lessons_of, rows_of, truth_of
+from benchmark import MODELS, Benchmark, figures_of, lessons_of, rows_of, truth_of, write_rows
 from common import parser, show
+from PIL import Image, ImageOps
 
 from retrieval import Index, Project
 from retrieval.questions.question import Question
 
-PARTS = ("herbs", "herbs_alone", "paddy", "clover", "unmet")
+PARTS = ("herbs", "herbs_alone", "paddy", "clover", "unmet", "newcomer")
 SIDES = ("left", "top", "right", "bottom")
 ANSWERS = {True: "Clover", False: "Another plant", None: ""}
 WRONG_SHARE = 1 / 20
@@ -151,6 +152,36 @@ class Questions(Benchmark):
         for stage, title in (("box", "one box"), ("answers", "one box and ten answers")):
             figures = figures_of([np.mean(cases[stage, is_there]) for is_there in (True, False)], 2)
             yield f"pasture, {title}: recall and false alarms where not asked", figures
+
+    def newcomer(self):
+        """The real quadrats, and as their next year the same turned and darker, with a plant pasted into one."""
+        quadrats, ranks = sorted((self.data / "quadrats").iterdir()), defaultdict(list)
+        plants = sorted((self.data / "herbs/heldout").glob("*/*"))
+        for seed, changed in enumerate(quadrats):
+            (folder := self.fresh("newcomer")).mkdir()
+            (later := folder / "later").mkdir()
+            random, rows = np.random.default_rng(seed), []
+            for path in quadrats:
+                picture = Image.open(path).convert("RGB").point(lambda level: round(0.85 * level))
+                picture = picture.transpose(Image.Transpose.ROTATE_90)
+                if path == changed:
+                    side = min(picture.size) // 7
+                    left, top = (int(random.integers(side, length - 2 * side)) for length in picture.size)
+                    mask = Image.radial_gradient("L").resize((side, side)).point(lambda level: 255 * (level < 180))
+                    picture.paste(ImageOps.fit(Image.open(random.choice(plants)), (side, side)), (left, top), mask)
+                picture.save(later / f"next-{path.name}", quality=95)
+                rows.append({"file": path.name, "plot": path.stem, "date": "2025-07-01"})
+                rows.append({"file": f"next-{path.name}", "plot": path.stem, "date": "2026-07-01"})
+            sheet, empty = write_rows(folder / "plots.csv", rows), Index.create(folder / "index", model=self.model)
+            for title, index in (("no references", empty), ("the herbs' references", self.references("herbs"))):
+                index.query([*quadrats, later], plots=sheet, out=(survey := folder / title / "survey.json"))
+                is_on_it = [
+                    asked.photo == f"next-{changed.stem}" and 0 <= asked.x - left <= side and 0 <= asked.y - top <= side
+                    for asked in Project.open(survey).questions(10)
+                ]
+                ranks[title].append(str(is_on_it.index(True) + 1) if any(is_on_it) else "later")
+        for title, found in ranks.items():
+            yield f"the question that is on a pasted plant, with {title}", ", ".join(found)
 
     def unmet(self):
         """Surveys of random sizes, each judged after three numbers of answers."""

@@ -100,8 +100,6 @@ def _revert(writer: Writer, change: AppliedChange) -> None:
     earlier = [Species(**fields) for fields in change.species]
     for species in earlier:
         now = writer.species.find(species.name)
-        if len(earlier) == 1 and now and now.name not in species.labels:
-            species.synonyms.append(now.name)  # others may have used that name meanwhile
         if species.removed and now and not now.removed and not change.segments:
             removal.remove_species(writer, [now.name] if now.present else [])
     writer.species.put_back(earlier)

@@ -74,7 +74,7 @@ class Rename(NamedTuple):
     clock: int  # of the last step before it
     old: str
     new: str
-    times: int  # how often the species had borne the old name by then
+    times: int  # how often the species had borne the old name by then; 0 for a rename that is a decision
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,17 @@ class Log:
             if isinstance(entry.decision, SpeciesRenamed)
         )
         return tuple(sorted((*self.noted_renames, *decided)))
+
+    @property
+    def renames_back(self) -> list[Rename]:
+        """Whoever used a new name before its rename was undone meant the old species. Later it means no such thing."""
+        undone = undone_steps(self.project_entries)
+        undone_at = {entry.decision.reference: entry.clock for entry in self.project_entries}
+        return [
+            Rename(undone_at[entry.step], rename.name, rename.instead_of, 0)
+            for entry in self.project_entries
+            if entry.step in undone and isinstance(rename := entry.decision, SpeciesRenamed) and not rename.is_merge
+        ]
 
     def of(self, photo: Photo) -> tuple[Entry, ...]:
         return self.by_photo.get(self.key_of(photo), ())

@@ -104,6 +104,9 @@ class Replay:
                 _, old, new, _ = waiting.pop(0)
                 self._rename(name_key(old), Taxon(new))
             self._apply(_decoded(said, taxonomy), place)
+        for rename in waiting:
+            if not rename.times:  # those that were made in the index itself follow from the taxonomy
+                self._rename(name_key(rename.old), Taxon(rename.new))
         for taxon in dict.fromkeys(self._taxa()):
             if (now := taxonomy.current(taxon)) != taxon:
                 self._rename(taxon.key, now)

@@ -487,7 +487,8 @@ class Reviews:
     ) -> None:
         self.log, self._figures = log or Log(), figures
         self.taxonomy = _under_labels(taxonomy or Taxonomy(SpeciesTable(), {}), self.log)
-        self._renames = self.log.with_renames_in(self.taxonomy.species)
+        renames = (*self.log.with_renames_in(self.taxonomy.species), *self.log.renames_back)
+        self._renames = sorted(renames, key=lambda rename: rename.clock)
         self._kept: dict[str, _Kept] = {}
 
     def after(self, log: Log) -> "Reviews":

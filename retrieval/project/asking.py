@@ -14,12 +14,12 @@ from retrieval.project import steps
 from retrieval.project.core import ProjectCore
 from retrieval.project.marking import new_mark
 from retrieval.project.wording import Step
+from retrieval.project.working_names import WORKING_NAME
 from retrieval.questions.chooser import Chooser
 from retrieval.questions.completeness import Completeness, completeness
 from retrieval.questions.question import Question
 
 MOST_QUESTIONS = 200  # of one call, since later ones depend on the earlier answers
-_WORKING_NAME = "Unknown plant {}"
 
 
 class Asking(ProjectCore):
@@ -75,7 +75,7 @@ class Asking(ProjectCore):
         with self.files.lock:
             taxonomy = self.files.reviews.taxonomy
             used = {taxonomy.key(entry.decision.name) for entry in self._entries()}
-        names = map(_WORKING_NAME.format, count_from(1))
+        names = map(WORKING_NAME.format, count_from(1))
         return next(name for name in names if taxonomy.key(name) not in used and not taxonomy.species.find(name))
 
     def completeness(self) -> Completeness:

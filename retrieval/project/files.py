@@ -15,6 +15,10 @@ from retrieval.survey.copies import copies_beside, take_in_conflicted_copies
 from retrieval.survey.survey import Survey
 
 
+class _OvertakenError(RetrievalError):
+    """Another program wrote the survey while this one was writing it."""
+
+
 class ProjectFiles:
     """Hold `lock` to read or change it. Nothing slow is done under that lock, so no decision waits for a scoring."""
 
@@ -158,15 +162,24 @@ class ProjectFiles:
                     facts |= scored.model_dump(include={"index_commit", "synonyms", "model"})
                 if not self._unsaved and self.path.exists() and facts == self.survey.model_dump(include=set(facts)):
                     return
+                has_new_synonyms = facts.get("synonyms", self.survey.synonyms) != self.survey.synonyms
                 self.survey, unsaved, self._unsaved = self.survey.model_copy(update=facts), self._unsaved, set()
+                if has_new_synonyms:
+                    self.reviews = self.survey.reviews_under(self.decisions)
                 survey = self.snapshot()
             survey.drop_unused_references()
             try:
-                survey.save_again()
-            except BaseException:
+                survey.save_again(self._require_unchanged)
+            except BaseException as error:
                 self._unsaved |= unsaved
+                if isinstance(error, _OvertakenError):
+                    return self.save(scored)
                 raise
             self._version, self.missing = _version_of(self.path), _out_of_reach(survey)
+
+    def _require_unchanged(self) -> None:
+        if _version_of(self.path) not in (None, self._version):
+            raise _OvertakenError("A new query has written the survey meanwhile. Try again.")
 
     def relink(self, folders: list[Path], index: Path | None) -> list[Photo]:
         """Returns the photos that are still missing."""
@@ -174,9 +187,7 @@ class ProjectFiles:
             self.save()
             survey = self.snapshot().model_copy(deep=True)
             missing = survey.relink(folders, index)
-            if _version_of(self.path) != self._version:
-                raise RetrievalError("A new query has written the survey meanwhile. Look for the photos again.")
-            survey.save_again()
+            survey.save_again(self._require_unchanged)
             self._index = None
             self.catch_up()
         return missing

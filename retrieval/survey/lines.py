@@ -1,5 +1,6 @@
 """A survey's JSON with a line for each photo, so that a large one is read and written a photo at a time."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
 
@@ -33,13 +34,15 @@ _PHOTO = msgspec.json.Decoder(
 )
 
 
-def write_lines(survey: SurveyContents, path: Path) -> None:
+def write_lines(survey: SurveyContents, path: Path, last_check: Callable[[], None] | None = None) -> None:
     with replacing(path) as partial, partial.open("wb", _BUFFER_BYTES) as file:
         file.write(survey.model_dump_json(exclude={"plots"}).encode().removesuffix(b"}") + _OPENING)
         for number, photo in enumerate(survey.plots, 1):
             file.write(msgspec.json.encode(photo.model_dump(context=KEEP_PACKED)))
             file.write(b",\n" if number < len(survey.plots) else b"\n")
         file.write(_CLOSING)
+        if last_check:
+            last_check()
 
 
 def read_lines(kind: type[Contents], path: Path) -> Contents | None:

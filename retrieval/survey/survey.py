@@ -1,7 +1,7 @@
 """A survey and its file: opening it wherever it has moved to, and saving it without losing anyone's work."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePath
 
 from pydantic import BaseModel, PrivateAttr, ValidationError
@@ -169,13 +169,16 @@ class Survey(SurveyContents):
         remove_abandoned(path.resolve().parent)
         self.save_again()
 
-    def save_again(self) -> None:
-        """Write it back to its own file, with the same photos. This is the quick way for whoever has it open."""
+    def save_again(self, last_check: Callable[[], None] | None = None) -> None:
+        """Write it back to its own file, with the same photos. This is the quick way for whoever has it open.
+
+        `last_check` may raise, just before the new file would take the place of the old.
+        """
         if any(photo.status == "blind" for photo in self.plots):
             raise RetrievalError("This copy of the survey lacks the results of its blind sample, so it can't be saved.")
         if self._copied_decisions:  # it was read from an earlier format, and its decisions have to follow
             self._copied_decisions = Survey.load_to_change(self.saved_as)._copied_decisions
-        write_lines(self, Path(self.saved_as))
+        write_lines(self, Path(self.saved_as), last_check)
 
     def meant_for(self, path: Path, force: bool = False) -> None:
         """Before scoring: refuse now what `save` would refuse later, and take up the decisions in that folder.

@@ -81,8 +81,9 @@ def point_routes(app: App) -> Blueprint:
 
         def work(_: Job) -> str:
             step = project.teach_lists(table)
+            errors = project.sheet_errors()
             app.open.scoring.heal()
-            return step.message
+            return f"{step.message} {errors.summary()}" if errors else step.message
 
         return app.jobs.start("lists", "Reading the lists", work).status()
 

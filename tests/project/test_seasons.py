@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from retrieval import Project, RetrievalError, Survey
+from retrieval import Index, Project, RetrievalError, Survey
 from retrieval.cli import main
 from tests.support import CALTHA, POA, POPPY, geotag, plot_image, save
 from tests.survey.exported import ids
@@ -191,3 +191,16 @@ def test_a_deleted_photo_stays_until_it_is_taken_out(first, query, caplog):
     assert described() == FIRST and "take-out" in caplog.text
     assert first.take_out(missing=True).photos == ["P2"]
     assert list(described()) == ["P1"]
+
+
+def test_a_query_that_is_saved_while_the_project_is_saving_is_not_overwritten(project, monkeypatch):
+    def overtaken(survey, *arguments):
+        monkeypatch.setattr(Survey, "save_again", save_again)
+        later = save(plot_image(POA, size=(160, 128)), Path("meadow/later/e.jpg"))
+        Index.open("meadow/index").query(later, out="meadow/survey.json")
+        save_again(survey, *arguments)
+
+    save_again = Survey.save_again
+    monkeypatch.setattr(Survey, "save_again", overtaken)
+    project.accept("c", POA)
+    assert {photo.quadrat_id for photo in Survey.load("meadow/survey.json").plots} == set("abcde")

@@ -68,6 +68,17 @@ def test_a_working_name_is_renamed_before_the_index_has_heard_of_it(project):
     assert states(project, "b")[CALTHA] == "pending" and counts(project.index())[CALTHA] == 1
 
 
+def test_once_a_rename_is_undone_its_new_name_is_free_again(project):
+    project.rename(POA, "Carex alba")
+    project.under_name("B").accept("c", "Carex alba")
+    project.rescore()
+    project.undo()
+    project.rescore()
+    project.accept("d", "Carex alba")
+    assert states(project, "c")[POA] == "added"
+    assert states(project, "d") == {POA: "pending", GENTIAN: "pending", "Carex alba": "added"}
+
+
 def test_a_taken_or_unknown_name_is_refused(project):
     with pytest.raises(RetrievalError, match="already a species") as refusal:
         project.rename(POA, POPPY)

@@ -96,7 +96,10 @@ const toolbar = () =>
         "aria-pressed": current.tool === "frame",
         disabled: !current.photo.width,
       }),
-      button("#all-frames", "All frames", () => go("frames"), { title: "Suggest the other photos' frames" }),
+      button("#all-frames", "All frames", () => go("frames"), {
+        title: "Suggest the other photos' frames",
+        class: current.tool !== "frame" && "wide-only",
+      }),
     ),
   );
 
