@@ -83,7 +83,7 @@ class Chooser:
         self._known_marks: set[bytes] = set()
         self._patch_model: PatchModel | None = None
         self._patch_marks: set[bytes] = set()  # those that it was fitted to
-        self._version, self._species = 0, ""
+        self._version, self._sample_size, self._species = 0, 0, ""
         self._labels: SurveyLabels
 
     def questions(self, survey: Survey, reviews: Reviews, wanted: int, species: str = "") -> list[Question]:
@@ -115,6 +115,8 @@ class Chooser:
         new_marks = [direction for key, direction in marks.items() if key not in self._known_marks]
         has_changed = marks.keys() != self._known_marks
         self._known_marks, self._version = set(marks), self._version + has_changed
+        if has_changed:
+            self._unreadable.clear()  # a drive may have been plugged in
 
         unseen = [id for id in self._reviews if id not in self._looked and id not in self._unreadable]
         self._changes.catch_up(survey.plots, reviews)
@@ -131,6 +133,8 @@ class Chooser:
         scored = [photo for photo in survey.plots if photo.is_scored]
         if not len(sample := self._gatherer.unlabelled(scored, reviews, self._recipe.learn)):
             return False
+        if len(sample) >= 2 * self._sample_size:  # a new survey's first few photos say little of what is usual in it
+            self._sample_size, self._looked, self._patch_marks = len(sample), {}, set()
         marks = self._gatherer.marks(scored, reviews)
         visits = survey.visits
         verdicts = self._gatherer.verdicts(visits, reviews)
