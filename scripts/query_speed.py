@@ -1,4 +1,4 @@
-"""An uncached `retrieval query`, beside the same command of an older checkout and a timm loop over 145 tiles."""
+"""An uncached `retrieval query`, beside a timm loop over 145 tiles."""
 
 import argparse
 import os
@@ -21,12 +21,14 @@ THIS_CHECKOUT = Path(__file__).resolve().parents[1]
 ALL_TILES = Tiles(grids=["5h", "8"])
 
 
-def command(checkout, work, *arguments):
+def command(work, *arguments):
     """Its seconds from the start of the process: by the clock, and of processor time."""
-    environment = os.environ | {"PYTHONPATH": str(checkout), "RETRIEVAL_CACHE": str(work / "cache")}
+    environment = os.environ | {"PYTHONPATH": str(THIS_CHECKOUT), "RETRIEVAL_CACHE": str(work / "cache")}
     line = [sys.executable, "-m", "retrieval", *map(str, arguments)]
     before = os.times()
-    seconds, _ = timed(lambda: subprocess.run(line, cwd=checkout, env=environment, check=True, capture_output=True))
+    seconds, _ = timed(
+        lambda: subprocess.run(line, cwd=THIS_CHECKOUT, env=environment, check=True, capture_output=True)
+    )
     after = os.times()
     return np.array(
         [seconds, after.children_user + after.children_system - before.children_user - before.children_system]
@@ -52,13 +54,13 @@ def timm_loop(model, photo, tiles):
     return decoding + run(fastest, min(tiles, len(boxes))) * len(boxes), str(fastest).removeprefix("torch.")
 
 
-def from_the_cache(checkout, name, work, photos, count):
+def from_the_cache(name, work, photos, count):
     """A season made of copies of the photos that were just queried."""
     shutil.rmtree(season := work / "season", ignore_errors=True)
     season.mkdir()
     for number in range(count):
         shutil.copy(photos[number % len(photos)].path, season / f"{number}.jpg")
-    seconds = command(checkout, work, "query", season, "--index", work / "index", "--out", season / "survey.json")
+    seconds = command(work, "query", season, "--index", work / "index", "--out", season / "survey.json")
     shutil.rmtree(season)
     megabytes = sum(entry.stat().st_size for entry in (work / "cache" / "tiles").iterdir()) / 1e6
     print(f"{name}: {count} cached photos take {seconds[0]:.1f} s, and {megabytes / len(photos):.2f} MB a photo.")
@@ -67,7 +69,6 @@ def from_the_cache(checkout, name, work, photos, count):
 def main():
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("photos", type=Path, nargs="+", help="photos, or folders of them")
-    arguments.add_argument("--old", type=Path, required=True, help="the older checkout")
     arguments.add_argument("--references", type=Path, required=True, help="a folder of species folders")
     arguments.add_argument("--work", type=Path, required=True, help="a folder for the index and the compiled model")
     arguments.add_argument("--model", default="dinov2-small")
@@ -79,37 +80,32 @@ def main():
     arguments.add_argument("--cached", type=int, default=600, help="how many photos to query from the cache")
     arguments.add_argument("--prepare", action="store_true", help="only build the index and compile the model")
     options = arguments.parse_args()
-    work, old = options.work.resolve() / f"{options.model}-{options.image_size}", options.old.resolve()
+    work = options.work.resolve() / f"{options.model}-{options.image_size}"
     photos = [path.resolve() for path in options.photos]
     if not (work / "ready").exists():
-        # Both use the model that this checkout compiles, and the index that the older one builds.
         model, references = ["--model", options.model, "--image-size", options.image_size], options.references.resolve()
-        shutil.copytree(min(references.iterdir()), work / "few" / "Any species", dirs_exist_ok=True)
-        command(THIS_CHECKOUT, work, "build-index", work / "few", *model, "--index", work / "first")
-        command(old, work, "build-index", references, *model, "--index", work / "index")
+        command(work, "build-index", references, *model, "--index", work / "index")
         (work / "ready").touch()
     if options.prepare:
         return
 
     runs = {}
-    for name, checkout, recipe in [("Older checkout", old, "default")] + [
-        (f"`{recipe}`", THIS_CHECKOUT, recipe) for recipe in options.recipes
-    ]:
+    for recipe in options.recipes:
+        name = f"`{recipe}`"
         shutil.rmtree(work / "cache" / "tiles", ignore_errors=True)
         (out := work / "survey.json").unlink(missing_ok=True)
-        seconds = command(checkout, work, "query", *photos, "--recipe", recipe, "--index", work / "index", "--out", out)
+        seconds = command(work, "query", *photos, "--recipe", recipe, "--index", work / "index", "--out", out)
         done = Survey.load(out).plots
         runs[name] = seconds / len(done), sum(photo.tile_count for photo in done) / len(done)
         if options.cached and recipe == "default":
-            from_the_cache(checkout, name, work, done, options.cached)
+            from_the_cache(name, work, done, options.cached)
     model = Index.open(work / "index").search_index.model
     loop, precision = timm_loop(model, done[0].path, options.loop_tiles)
     print(f"{model}; {machine()}; {len(done)} photos. The timm loop, in {precision}, takes {loop:.2f} s a photo.")
     rows = []
     for name, (seconds, tiles) in runs.items():
-        ratios = [*(runs["Older checkout"][0] / seconds), loop / seconds[0]]
-        rows.append([name, f"{tiles:.1f}", f"{seconds[0]:.2f}", *(f"{ratio:.1f}" for ratio in ratios)])
-    show(rows, ["", "Tiles a photo", "Seconds a photo", "Speed-up", "In processor time", "Over the timm loop"])
+        rows.append([name, f"{tiles:.1f}", f"{seconds[0]:.2f}", f"{seconds[1]:.2f}", f"{loop / seconds[0]:.1f}"])
+    show(rows, ["", "Tiles a photo", "Seconds a photo", "Of processor time", "Over the timm loop"])
 
 
 if __name__ == "__main__":

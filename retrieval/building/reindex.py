@@ -20,7 +20,7 @@ from retrieval.building.marks import decode_for_marks, embed_marks
 from retrieval.building.update import IndexUpdate
 from retrieval.embedding.embedder import Embedder
 from retrieval.index.catalogue import CATALOGUE, PASSED
-from retrieval.index.manifest import HEAD, TEN_CROP
+from retrieval.index.manifest import HEAD, LESSONS, TEN_CROP
 from retrieval.index.row_files import read_rows
 from retrieval.index.segments import Segment
 from retrieval.index.snapshot import Snapshot
@@ -75,8 +75,15 @@ def warn_of_losses(old: Snapshot, new: Snapshot) -> None:
         names = ", ".join(lost[:10]) + (f" and {len(lost) - 10:,} more" if len(lost) > 10 else "")
         log.warning("The new index has no reference for these species, and can't find them: %s.", names)
     for kind in sorted(old.manifest.learned.keys() - new.manifest.learned.keys()):
-        remedy = "--from-head takes the new model's" if kind == HEAD else f"`retrieval train {kind}` makes a new one"
-        log.warning("The old index's %s fits only the old model, and stays behind. %s.", kind, remedy)
+        what, remedy = kind, f"`retrieval train {kind}` makes a new one"
+        if kind == HEAD:
+            remedy = "--from-head takes the new model's"
+        elif kind.startswith(LESSONS):
+            what, remedy = (
+                "record of what a project learned",
+                "`retrieval teach --keep` on that project makes a new one",
+            )
+        log.warning("The old index's %s fits only the old model, and stays behind. %s.", what, remedy)
 
 
 def _catalogue(segments: list[Segment], columns: list[str]) -> pa.Table:

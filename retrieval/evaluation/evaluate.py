@@ -132,7 +132,8 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
         raise RetrievalError(
             f"No name in {truth_name(lists)}, such as {', '.join(unknown[:_EXAMPLES])}, matches a species of the "
             "index, so the lists would only teach that every species is absent. Use the index's names, or give the "
-            "project the meanings of these codes."
+            f"project the meanings of these codes. To teach new species, at least {FEWEST_SHEETS} visits need a cover "
+            "figure for every plant."
         )
     if unknown:
         log.warning(

@@ -18,6 +18,7 @@ MANIFEST = "manifest.json"
 CENTRE, TEN_CROP = "centre", "ten-crop"
 LOOK, CONTEXT = "look", "context"  # of a mark: the mean of the patches under it, and of the windows around it
 HEAD, TRIPLET, MLP = "head", "triplet", "mlp"
+LESSONS = "lessons"  # the kind of each project's file of what it has learned starts with this
 # Every file that a manifest may name. Nothing else is ever opened or deleted, as indexes get swapped.
 OWN_FILE = re.compile(r"(species-|passed-|segments/|learned/[a-z]+-)[0-9a-f]{16}\.(parquet|h5)")
 

@@ -6,8 +6,9 @@ import string
 from retrieval.base.words import counted
 from retrieval.building.build import changing
 from retrieval.decisions.review import Reviews
+from retrieval.index.manifest import LESSONS
 from retrieval.querying.analysis import Analyst
-from retrieval.querying.carried import ELSEWHERE, KIND, Carried, kept_in
+from retrieval.querying.carried import ELSEWHERE, Carried, kept_in
 from retrieval.querying.ensemble import Ensemble
 from retrieval.recognition.labelled import MOST_OF_A_NAME, first_of_each
 from retrieval.survey.survey import Survey
@@ -33,7 +34,7 @@ def keep_lessons(ensemble: Ensemble, survey: Survey, reviews: Reviews) -> str:
         for kind in earlier:
             update.writer.manifest.learned.pop(kind, None)
         update.writer.learn(
-            KIND + "".join(secrets.choice(string.ascii_lowercase) for _ in range(8)), carried.as_arrays()
+            LESSONS + "".join(secrets.choice(string.ascii_lowercase) for _ in range(8)), carried.as_arrays()
         )
     parts = [counted(len(points), "point"), counted(len(verdicts), "judged tile")]
     parts.append(f"how readily to report {len({outcome[0] for outcome in outcomes}):,} species")

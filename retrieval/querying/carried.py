@@ -8,13 +8,13 @@ import numpy as np
 
 from retrieval.base.arrays import Mask
 from retrieval.cover.sheet_model import SheetModel
+from retrieval.index.manifest import LESSONS
 from retrieval.index.search_index import SearchIndex
 from retrieval.index.storage import Arrays
 from retrieval.recognition.labelled import Marks, Texts, Verdicts
 from retrieval.tiling.surface import Features
 
 ELSEWHERE = "in another project"  # stands for the photo or the visit of what was carried
-KIND = "lessons"  # each project's kind of learned file starts with this
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _columns(rows: Sequence[tuple[str, bool]]) -> tuple[Texts, Mask, Texts]:
 def kept_in(index: SearchIndex) -> Iterator[tuple[str, Carried]]:
     """Each with its kind."""
     for kind in index.snapshot.manifest.learned:
-        if kind.startswith(KIND):
+        if kind.startswith(LESSONS):
             yield kind, Carried.from_arrays(index.learned(kind))
 
 
