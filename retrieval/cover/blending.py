@@ -13,6 +13,7 @@ from retrieval.tiling.surface import Surface
 _WEIGHTS = np.linspace(0, 1, 5)
 _SHARPNESS = 6  # a map gives each pixel one name, so areas are matched on probabilities that are nearly 0 or 1
 _SCALING_STEPS = 20
+_TRUST_IN_COLOUR = 0.25  # with this, colour stands wherever it finds four fifths of what the sheets suggest
 _REACH = 0.7  # of the smoothing, in patches
 
 
@@ -44,8 +45,11 @@ def blended(
     by_sheets = reading.probabilities[rows] * (pulls > 0)[:, None, None]
 
     areas = (1 - pulls) * _mapped_areas(by_marks, _plant_area(surface, plant_logits)) + pulls * reading.shares[rows]
-    if not reading.counts_hidden_leaves:
-        plant_logits = _widened(surface, plant_logits, by_sheets.sum(axis=0), float(areas.sum()))
+    least_plants = float(areas.sum())
+    if reading.counts_hidden_leaves:
+        # Such sheets overstate what shows, so they overrule the colour only where that has failed, as under lamps.
+        least_plants -= _TRUST_IN_COLOUR * float(_plant_area(surface, plant_logits).sum())
+    plant_logits = _widened(surface, plant_logits, by_sheets.sum(axis=0), least_plants)
     plant_area = _plant_area(surface, plant_logits)
 
     by_sheets = lattice.smoothed(by_sheets, np.ones_like(nothing), _REACH)

@@ -20,6 +20,7 @@ _FOLDS, _FEWEST_GROUPS = 5, 4
 _PENALTIES = (0.3, 0.03, 0.003, 0.0003)  # strongest first, since each fit starts from the last
 _ENOUGH_HELD_OUT = 60  # sheets, on which to choose the penalty
 _LEAST_SHARE = 1e-3
+_REACH = 2  # in the greatest distance between a held-out visit and its likest that taught
 _TEXTS = ("names", "visits", "held_out_by")
 
 
@@ -74,6 +75,8 @@ class SheetModel:
     calibration: Floats  # names by the three terms of `_terms`
     errors: Floats  # by name: the mean error of held-out field estimates, in points
     constant_errors: Floats  # the same for the median of the other folds' sheets
+    mean_patches: Floats  # of each sheet's photos
+    reach: Floats  # one value: a photo farther than this from all of those is of something else
     held_out_by: Texts  # one word: "plots", "dates" or "visits"
     counts_hidden_leaves: Mask  # one value
 
@@ -98,7 +101,10 @@ class SheetModel:
         of_visits = {name: getattr(self, name)[:0] for name in ("visits", "folds", "held_out_shares", "true_shares")}
         return replace(self, coefficients=self.coefficients[-1:], intercepts=self.intercepts[-1:], **of_visits)
 
-    def read(self, surface: Surface, visit: str) -> SheetReading:
+    def read(self, surface: Surface, visit: str) -> SheetReading | None:
+        """None for a photo that is unlike all that taught, since a regression would name it all the same."""
+        if np.linalg.norm(self.mean_patches - surface.mean_patch(surface.inside_shares), axis=1).min() > self.reach[0]:
+            return None
         [rows] = np.nonzero(self.visits == visit)
         model = self.folds[rows[0]] if len(rows) else -1
         logits = surface.project(self.coefficients[model]) + self.intercepts[model][:, None, None]
@@ -136,6 +142,7 @@ def fit_sheets(sheets: Sequence[Sheet]) -> SheetModel:
         estimates[is_held_out] = (terms[is_held_out] * fitted).sum(axis=-1).clip(0, 100)
         constants[is_held_out] = np.median(covers[~is_held_out], axis=0)
     calibration = _calibrate(terms, covers)
+    mean_patches = np.array([sheet.patches.mean(axis=0) for sheet in sheets])
     if abs(100 * shares[:, :-1] - covers).mean() <= abs(estimates - covers).mean():  # the sheets are as from above
         estimates, calibration = 100 * shares[:, :-1], np.tile([0.0, 1.0, 0.0], (len(names), 1))
     return SheetModel(
@@ -150,6 +157,8 @@ def fit_sheets(sheets: Sequence[Sheet]) -> SheetModel:
         calibration=calibration,
         errors=abs(estimates - covers).mean(axis=0),
         constant_errors=abs(constants - covers).mean(axis=0),
+        mean_patches=mean_patches,
+        reach=np.array([_REACH * _farthest_neighbour(mean_patches, folds)]),
         held_out_by=np.array([held_out_by]),
         counts_hidden_leaves=np.array([counts_hidden_leaves]),
     )
@@ -178,6 +187,13 @@ def _best_penalty(bags: Bags, folds: Ints) -> tuple[float, dict[int, Floats]]:
         error = sum(abs(bags.predict(rows[fold], weights[fold]) - bags.shares[rows[fold]]).sum() for fold in tried)
         trials.append((error, penalty, weights))
     return min(trials, key=lambda trial: trial[0])[1:]
+
+
+def _farthest_neighbour(means: Floats, folds: Ints) -> float:
+    """The greatest distance from a visit to its nearest in another fold."""
+    from scipy.spatial.distance import cdist
+
+    return float(np.where(folds[:, None] == folds, np.inf, cdist(means, means)).min(axis=1).max())
 
 
 def _terms(shares: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Scoring predictions against the truth."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from retrieval.evaluation.labels import Label, Labels
 from retrieval.evaluation.metrics import cover_metrics, f1, paired_difference, plot_metrics, ranking_metrics
 from retrieval.evaluation.pairing import LabelComparison, Pair
 from retrieval.inputs.labels import usual_meaning
-from retrieval.inputs.names import is_another_plant
+from retrieval.inputs.names import is_another_plant, near_matches
 from retrieval.results.matches import Identifications
 from retrieval.results.visits import Grain
 from retrieval.scoring.priors import plot_of
@@ -106,9 +107,13 @@ def _plot(pair: Pair, found: Labels) -> str:
     return f"{place.region} {place.plot}" if place and place.plot else plot_of(pair.name)
 
 
-def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
-    """For each photo that has a list, all the species of its visit, under the names that the survey has for them."""
+def lists_by_photo(survey: Survey, lists: Truth, on_sheets: Set[str] = frozenset()) -> dict[str, ListedInField]:
+    """For each photo that has a list, all the species of its visit, under the names that the survey has for them.
+
+    `on_sheets` are the names that have cover figures on its earlier sheets.
+    """
     found = read_predictions(survey)
+    found.taught |= on_sheets
     true = read_truth(lists, found)
     if true.source != "table":
         raise RetrievalError("Give a table of field lists. A survey's finished photos teach by themselves.")
@@ -122,9 +127,15 @@ def lists_by_photo(survey: Survey, lists: Truth) -> dict[str, ListedInField]:
     covers = {pair.name: _plant_covers(comparison, true, pair.truths) for pair in comparison.pairs}
     # Figures teach a species by themselves, and a bare name does not.
     with_figures = [cover for cover in covers.values() if cover is not None]
-    learnable = {name for cover in with_figures for name in cover} if len(with_figures) >= FEWEST_SHEETS else set()
+    is_enough = bool(on_sheets) or len(with_figures) >= FEWEST_SHEETS
+    counts = Counter(name for cover in with_figures for name in cover)
+    learnable = set(counts) if is_enough else set()
     if new := sorted(learnable - spellings.keys()):
         log.info("Species that only these sheets teach: %d, such as %s.", len(new), ", ".join(new[:_EXAMPLES]))
+    for name in new:
+        commoner = [other for other in (*spellings, *new) if other in spellings or counts[other] > counts[name]]
+        if near := near_matches(name, commoner):
+            log.warning("%s may be a slip for %s. If so, correct it and read the table again.", name, near[0])
     unknown = sorted(listed - spellings.keys() - learnable)
     if photoless := [pair.truths[0] for pair in comparison.pairs if not pair.predictions]:
         log.warning("Lists that have no photo: %d, such as %s.", len(photoless), ", ".join(photoless[:_EXAMPLES]))

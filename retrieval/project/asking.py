@@ -14,7 +14,7 @@ from retrieval.project import steps
 from retrieval.project.core import ProjectCore
 from retrieval.project.marking import new_mark
 from retrieval.project.wording import Step
-from retrieval.project.working_names import WORKING_NAME
+from retrieval.project.working_names import working_name
 from retrieval.questions.chooser import Chooser
 from retrieval.questions.completeness import Completeness, completeness
 from retrieval.questions.question import Question
@@ -75,7 +75,7 @@ class Asking(ProjectCore):
         with self.files.lock:
             taxonomy = self.files.reviews.taxonomy
             used = {taxonomy.key(entry.decision.name) for entry in self._entries()}
-        names = map(WORKING_NAME.format, count_from(1))
+        names = (working_name(number, self.reviewer) for number in count_from(1))
         return next(name for name in names if taxonomy.key(name) not in used and not taxonomy.species.find(name))
 
     def completeness(self) -> Completeness:

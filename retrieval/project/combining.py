@@ -9,7 +9,7 @@ from retrieval.base.errors import RetrievalError
 from retrieval.base.progress import log
 from retrieval.base.words import counted
 from retrieval.building.build import changing
-from retrieval.building.renaming import rename
+from retrieval.building.renaming import rename as rename_species
 from retrieval.decisions.file import FILE_NAME, Decisions, Entry, Log, Rename
 from retrieval.decisions.kinds import PointNamed
 from retrieval.decisions.taxonomy import Taxonomy
@@ -110,6 +110,10 @@ def species_changes_between(before: Log, after: Log) -> tuple[list[tuple[str, st
     words += [species_change(entry.decision) for entry in after.species_changes if entry not in before.species_changes]
     undone = (entry for entry in before.species_changes if entry not in after.species_changes)
     words += [f"no longer {species_change(entry.decision)}" for entry in undone]
+    for old in dict.fromkeys(rename.old for rename in renames):
+        given = [rename.new for rename in after.renames if rename.old == old]
+        if len(set(given)) > 1:
+            words.append(f"{old} was given several names, and the latest stands: {given[-1]}")
     return [(rename.old, rename.new) for rename in renames], words
 
 
@@ -130,8 +134,8 @@ def rename_in_index(root: Path, species: SpeciesTable, renames: Sequence[Rename]
             try:
                 for old in earlier:
                     if (old_species := table.find(old)) and old_species.present and old_species is not table.find(name):
-                        rename(update.writer, old_species.name, name, merge=True)
-                rename(update.writer, name, name, merge=False)
+                        rename_species(update.writer, old_species.name, name, merge=True)
+                rename_species(update.writer, name, name, merge=False)
                 table.add_synonyms(table.require(name), earlier)
             except RetrievalError as error:
                 log.warning("%s keeps its name here. %s", earlier[0], error)

@@ -145,7 +145,9 @@ class Reviewing(ProjectCore):
         No visit learns from its own list.
         """
         self.files.catch_up()
-        by_photo = lists_by_photo(self.files.snapshot(), lists)
+        survey, reviews = self.files.snapshot(), self.files.reviews_now()
+        on_sheets = {name for photo in survey.plots for name in reviews[photo].field_covers or ()}
+        by_photo = lists_by_photo(survey, lists, on_sheets)
         return self._record(lambda: [(self.files.photo(id), listed) for id, listed in by_photo.items()])
 
     def sheet_errors(self) -> SheetErrors | None:

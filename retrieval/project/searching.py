@@ -20,7 +20,7 @@ from retrieval.project.files import ProjectFiles
 from retrieval.project.marking import marks_on, new_mark
 from retrieval.project.wording import Step
 from retrieval.results.photo import Photo
-from retrieval.searching.boxes import as_box, box_on
+from retrieval.searching.boxes import as_box, box_on, lying_within
 from retrieval.searching.feedback import rocchio
 from retrieval.searching.keeper import IndexKeeper
 from retrieval.searching.places import PhotoBox, SimilarPlaces
@@ -95,19 +95,30 @@ class Searching(ProjectCore):
         return self._search(query, count, right, wrong, one_per_photo)
 
     def mark_places(self, places: Places, name: str, *, background: bool = False) -> Step:
-        """Mark all these places with one name, as one step. Those that have such a mark already are passed over."""
+        """Mark the plant that these places have in common, as one step. Those with such a mark are passed over.
+
+        Each mark is a point on the plant, since most of a place is often something else.
+        """
         self.files.catch_up()
-        wanted = self._places(places)
+        wanted, spots = self._places(places), []
+        if wanted:
+            windows = SurveyWindows(self.files.snapshot(), self.index().ensemble().embedders[0])
+            shared = np.mean([windows.context(self.files.photo(place.photo), place.box) for place in wanted], axis=0)
+            for place in wanted:
+                review = self._review(place.photo)
+                spots.append(windows.point_like(review.latest, review.frame, place.box, shared))
 
         def decided() -> Decided:
-            for place in wanted:
+            marked = set()
+            for place, spot in zip(wanted, spots, strict=True):
                 photo = self._scored(place.photo)
                 review = self.files.reviews[photo]
                 key = review.taxonomy.key
-                if not any(
-                    mark.box == place.box and key(mark.name) == key(name) for mark in marks_on(self.files, review)
-                ):
-                    mark = new_mark(self.files, review, place.box, name, background, self.reviewer)
+                namesakes = [mark.box for mark in marks_on(self.files, review) if key(mark.name) == key(name)]
+                is_marked = lying_within(np.array(namesakes, int).reshape(-1, 4), place.box).any()
+                if not is_marked and (place.photo, spot) not in marked:
+                    marked.add((place.photo, spot))
+                    mark = new_mark(self.files, review, (*spot, *spot), name, background, self.reviewer)
                     yield from ((photo, decision) for decision in steps.marking(review, mark))
 
         return self._record(decided)

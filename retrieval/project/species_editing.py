@@ -34,14 +34,17 @@ class SpeciesEditing(ProjectCore):
             is_taken = name_key(other) in in_use or bool(known and known.removed)
             if not is_taken or name_key(other) == name_key(name):
                 return SpeciesRenamed(name=new_name, instead_of=name)
+            is_background = in_use[name_key(name)][1]
+            if in_use.get(name_key(other), (other, is_background))[1] != is_background:
+                raise RetrievalError(
+                    f"Of {name} and {other}, one is a species and one a background, so they can't be merged. Remove "
+                    "the marks, and mark those places again."
+                )
             if not merge:
                 state = "is already a species here" if name_key(other) in in_use else "was removed from the index"
                 raise RetrievalError(
                     f"{other} {state}.", terminal_advice="Add --merge to make the two one species.", code="name_taken"
                 )
-            is_background = in_use[name_key(name)][1]
-            if in_use.get(name_key(other), (other, is_background))[1] != is_background:
-                raise RetrievalError("A species and a background can't be merged.")
             return SpeciesRenamed(name=other, instead_of=name, is_merge=True)
 
         return self._change_species(decision, force)
@@ -100,6 +103,7 @@ class SpeciesEditing(ProjectCore):
         files = self.files
         reviews = [files.reviews[photo] for photo in files.survey.plots if photo in files.reviews]
         names = [(verdict.name, False) for review in reviews for verdict in review.present]
+        names += [(name, False) for review in reviews if review.field_list for name in review.field_list.names]
         names += [(mark.name, mark.background) for review in reviews for mark in review.marks]
         names += [(point.name, point.background) for review in reviews for point in review.points]
         names += [(species.name, species.background) for species in files.contents.species.present()]

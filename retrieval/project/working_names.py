@@ -2,8 +2,12 @@
 
 import re
 
-WORKING_NAME = "Unknown plant {}"
-_PATTERN = re.compile(WORKING_NAME.format("([0-9]+)"))
+_PATTERN = re.compile(r"Unknown plant ([0-9]+)( of .+)?")
+
+
+def working_name(number: int, reviewer: str) -> str:
+    """Colleagues who work apart must not give two plants one name."""
+    return f"Unknown plant {number} of {reviewer}" if reviewer else f"Unknown plant {number}"
 
 
 def working_number(name: str) -> int | None:

@@ -83,7 +83,7 @@ def weigh(observation: Observation, lessons: Lessons, frame: Corners | None) -> 
     if lessons.sheets:
         surface = observation.surface(recipe.tiling, 0, frame)
         reading = lessons.sheets.read(surface, visit)
-        all_place_scores.append(_by_sheets(surface, reading, lessons))
+        all_place_scores += [_by_sheets(surface, reading, lessons)] if reading else []
 
     context = replace(context, scores=scores)
     pooled, by_places = bind_context(recipe.pool, context)(scores).astype(float), {}

@@ -21,7 +21,7 @@ from retrieval.tiling.cache import Arrays
 
 # These bound the time and the memory that learning takes.
 _MOST_SHEETS, _MOST_PATCHES, _MOST_OF_A_SHEET = 1000, 60_000, 600
-_METHOD = 1  # raised with any change to the fit, so that no cached model outlives it
+_METHOD = 2  # raised with any change to the fit, so that no cached model outlives it
 
 
 class _Listed(NamedTuple):
@@ -31,13 +31,14 @@ class _Listed(NamedTuple):
 
 
 class SheetErrors(NamedTuple):
-    """Mean errors in points of cover, by species, on sheets that were held out from learning."""
+    """Mean errors of the field estimates in points, by species, on sheets that were held out from learning."""
 
     sheets: int
     held_out_by: str  # "plots", or "dates" or "visits" where there are too few plots
     learned: dict[str, float]
     constant: dict[str, float]  # of always guessing the median of the other sheets
     is_used: bool  # only if they beat that guess
+    counts_hidden_leaves: bool  # some sheet adds up to more than 100
 
     @classmethod
     def of(cls, model: SheetModel) -> "SheetErrors":
@@ -45,14 +46,24 @@ class SheetErrors(NamedTuple):
             dict(zip(model.names.tolist(), errors.tolist(), strict=True))
             for errors in (model.errors, model.constant_errors)
         )
-        return cls(len(model.visits), str(model.held_out_by[0]), learned, constant, model.is_useful)
+        return cls(
+            len(model.visits),
+            str(model.held_out_by[0]),
+            learned,
+            constant,
+            model.is_useful,
+            bool(model.counts_hidden_leaves[0]),
+        )
 
     def summary(self) -> str:
-        outcome = "So they teach the map." if self.is_used else "That is no better, so their figures are not used."
+        outcome = (
+            "So the sheets teach the map." if self.is_used else "That is no better, so their figures are not used."
+        )
+        apart = " They count hidden leaves, so cover as seen from above is lower." * self.counts_hidden_leaves
         return (
-            f"On {self.held_out_by} that did not teach, the cover on {self.sheets:,} sheets is predicted to within "
-            f"{fmean(self.learned.values()):.1f} points on average, and by a constant guess to within "
-            f"{fmean(self.constant.values()):.1f}. {outcome}"
+            f"On {self.held_out_by} that did not teach, the field estimates are off from the {self.sheets:,} sheets by "
+            f"{fmean(self.learned.values()):.1f} points on average, and a constant guess by "
+            f"{fmean(self.constant.values()):.1f}. {outcome}{apart * self.is_used}"
         )
 
 

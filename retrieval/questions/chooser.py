@@ -37,11 +37,11 @@ from retrieval.questions.candidates import (
     threshold_of,
 )
 from retrieval.questions.changes import ChangeQuestions
-from retrieval.questions.pointing import point_in
 from retrieval.questions.question import Question
 from retrieval.recognition.labelled import UNNAMED
 from retrieval.recognition.offsets import Offsets, shifted
 from retrieval.recognition.patch_model import PatchModel
+from retrieval.recognition.pointing import point_in
 from retrieval.recognition.recogniser import Recogniser
 from retrieval.scoring.scorers import nothing_weight
 from retrieval.survey.survey import Survey

@@ -47,6 +47,8 @@ def completeness(survey: Survey, reviews: Reviews) -> Completeness:
     answers.sort(key=lambda pair: pair[0].clock)
     records = [_record_of(answer, review) for answer, review in answers]
     confirmed = {(review.latest.quadrat_id, verdict.name) for review in shown for verdict in review.present}
+    listed_in = ((review, review.field_list) for review in shown)
+    confirmed |= {(review.latest.quadrat_id, name) for review, said in listed_in if said for name in said.names}
     met = {name for _, name in confirmed}
 
     seen = met - {record[1] for record in records if record}  # without any question

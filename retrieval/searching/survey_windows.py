@@ -6,9 +6,11 @@ from retrieval.base.arrays import Floats, unit
 from retrieval.base.errors import PhotoError, RetrievalError
 from retrieval.embedding.embedder import Embedder
 from retrieval.querying.observing import Observer
+from retrieval.recognition.pointing import point_in
 from retrieval.results.photo import Photo
 from retrieval.searching.boxes import lying_within
 from retrieval.survey.survey import Survey
+from retrieval.tiling.frame import Corners
 from retrieval.tiling.layouts import Square
 from retrieval.tiling.surface import Windows
 
@@ -25,6 +27,11 @@ class SurveyWindows:
 
     def of(self, photo: Photo) -> Windows:
         return self._observer.recall(photo).windows(self._tiles, 0)
+
+    def point_like(self, photo: Photo, frame: Corners | None, box: Square, context: Floats) -> tuple[int, int]:
+        """The spot in the box that is most like this context."""
+        surface = self._observer.recall(photo).surface(self._tiles, 0, frame)
+        return point_in(surface, box, np.empty((0, 4), int), context)
 
     def context(self, photo: Photo, box: Square) -> Floats:
         """That of the box's middle, averaged with those of any windows that it holds. Its shape is (dimensions,)."""

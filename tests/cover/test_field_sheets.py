@@ -72,7 +72,7 @@ def test_figures_alone_teach_which_species_are_there_and_their_cover(project, ru
     rows = [f"{id},{name},{5 * round(percent / 5)}" for id, sheet in SHEETS.items() for name, percent in sheet.items()]
     Path("sheets.csv").write_text("\n".join(["photo,species,cover (%)", *rows, "p00,Bare ground,35"]))
     output = run("teach", "survey.json", "--lists", "sheets.csv").output
-    assert "On plots that did not teach" in output and "So they teach the map" in output
+    assert "On plots that did not teach" in output and "So the sheets teach the map" in output
     photos = {photo.quadrat_id: photo for photo in project.survey.plots}
     assert worst_error(photos) < 6
     assert [sorted(photos[id].species) for id in OTHERS] == [[POA, CLOVER], [POA, CLOVER], [POA], [POA, CLOVER]]
@@ -127,6 +127,32 @@ def test_what_sheets_and_points_taught_is_carried_to_a_new_project_by_the_index(
         save(Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT), path)
     photos = {photo.quadrat_id: photo for photo in Index.open("index").query(new).plots}
     assert worst_error(photos) < 6 and "Peat" in photos["p11"].cover.basis
+
+
+def test_a_photo_unlike_all_that_taught_gets_no_name_from_the_sheets(project):
+    taught(project, TRUTH)
+    project.add_season(save(patch_of("snow", 0, (SIDE, SIDE)), Path("winter/w.png")))
+    assert not project.review("w").items and not project.review("w").cover.field_estimates
+
+
+def test_where_colour_misses_the_plants_even_layered_sheets_overrule_it(project):
+    recipe = {"extends": "default", "cover": {"green": 9, "purple": -9}}
+    Index.open("index").query(["taught", "later"], recipe=recipe, out="survey.json")
+    assert project.review("p09").cover.total_cover == 0
+    layered = {id: {name: 1.3 * percent for name, percent in sheet.items()} for id, sheet in SHEETS.items()}
+    assert taught(project, layered)["p09"].cover.total_cover == pytest.approx(81.25, abs=10)
+
+
+def test_further_sheets_join_the_first_and_a_slip_in_a_name_is_pointed_out_and_can_be_merged(project, caplog):
+    taught(project, SHEETS)
+    taught(project, {"p08": {POA: 25, "Trifolium repns": 55}})
+    assert f"Trifolium repns may be a slip for {CLOVER}" in caplog.text
+    project.rename("Trifolium repns", CLOVER, merge=True)
+    project.rename(POA, "Grasses")
+    project.rescore()
+    assert (
+        project.review("p09").cover.percentages().keys() == {"Grasses", CLOVER} == project.sheet_errors().learned.keys()
+    )
 
 
 def test_a_tape_that_is_no_part_of_the_plot_counts_as_neither_plant_nor_ground(project):

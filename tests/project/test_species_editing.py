@@ -115,6 +115,14 @@ def test_a_change_that_takes_a_colleagues_work_asks_first(project, colleague, me
     assert len(project.marks("a")) == 1
 
 
+def test_combine_says_which_of_two_new_names_for_one_species_stands(project, colleague):
+    project.rename(POA, "Nova prima")
+    colleague.rename(POA, "Nova secunda")
+    for ours, theirs in ((colleague, "meadow"), (project, "laptop")):
+        assert f"{POA} was given several names, and the latest stands: Nova secunda" in ours.combine(theirs).summary()
+        assert "Nova secunda" in states(ours, "d")
+
+
 def test_the_commands_decide_in_a_project(project, run):
     assert "renamed to" in run("rename", POA, "Nova prima", "--survey", "meadow/survey.json", "--reviewer", "A").output
     assert "removed" in run("remove", POPPY, "--survey", "meadow/survey.json", "--reviewer", "A").output

@@ -121,11 +121,12 @@ def test_questions_can_be_pointed_at_one_species(project):
     assert {(question.photo, truth_at(question)) for question in asked} == {("d", GENTIAN), ("f", GENTIAN)}
 
 
-def test_a_working_name_is_new_each_time(project):
+def test_a_working_name_is_new_each_time_and_is_never_a_colleagues(project):
     first, second = project.questions(2)
     project.answer(first, project.working_name())
     project.answer(second, project.working_name())
-    assert project.completeness().met == ["Unknown plant 1", "Unknown plant 2"]
+    assert project.completeness().met == ["Unknown plant 1 of A", "Unknown plant 2 of A"]
+    assert project.under_name("B").working_name() == "Unknown plant 1 of B"
 
 
 @pytest.mark.parametrize("pasted", [POPPY, VIOLA])
@@ -146,6 +147,13 @@ def test_photos_that_are_out_of_reach_and_not_cached_give_no_questions(project):
     shutil.rmtree("photos")
     shutil.rmtree(".cache")
     assert project.questions(1) == []
+
+
+def test_the_species_of_field_lists_count_as_met(project):
+    project.mark("a", (24, 24, 24, 24), POA)
+    project.rescore()
+    project.teach_lists({"b": [POA, CALTHA]})
+    assert project.completeness().met == [CALTHA, POA]
 
 
 def test_uncertainty_goes_by_the_odds():

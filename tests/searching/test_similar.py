@@ -104,11 +104,15 @@ def test_places_are_marked_and_undone_in_one_step(project):
     project.unmark("b", project.marks("b")[-1].hash)
     assert states(project, "b")[CALTHA] == "added"
     assert project.mark_places(places, CALTHA).message == f"Saved: a mark of {CALTHA} on b."
-    with pytest.raises(RetrievalError, match="marked already"):
-        project.mark_places([("c", YELLOW), *places], POA)
     for _ in range(3):
         project.undo()
     assert not any(map(project.marks, PHOTOS)) and CALTHA not in states(project, "b")
+
+
+def test_a_place_is_marked_by_a_point_on_the_plant_that_all_the_places_show(project):
+    project.mark_places([("a", (70, 70, 94, 94)), ("b", (8, 8, 32, 32)), ("b", (66, 20, 90, 44))], CALTHA)
+    [on_a], on_b = project.marks("a"), project.marks("b")
+    assert on_a.box[:2] == on_a.box[2:] and on_a.box[0] > 80 and all(mark.box[0] < 80 for mark in on_b)
 
 
 def test_bad_input_is_refused_in_words(project):

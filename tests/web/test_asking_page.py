@@ -238,4 +238,7 @@ def test_a_working_name_has_its_digit_and_soil_outlasts_another_ground(project):
     project.answer(first, project.working_name())
     project.answer(second, "Another plant")
     project.score(lambda: [])  # the index takes in the marks
-    assert [(offer.name, offer.key) for offer in project.name_keys()] == [("Unknown plant 1", "1"), ("Soil", "s")]
+    assert [(offer.name, offer.key) for offer in project.name_keys()] == [
+        ("Unknown plant 1 of Tester", "1"),
+        ("Soil", "s"),
+    ]

@@ -38,7 +38,9 @@ def test_a_search_is_ticked_ranked_again_saved_and_undone(page, client):
     page.keyboard.press("s")
     name_it(page, CALTHA, is_new=True)
     expect(page.locator("#search-note")).to_contain_text(f"Saved: 2 marks of {CALTHA}")
-    assert sorted(marks()) == sorted((*place, CALTHA) for place in before[:2])
+    assert [name for _, _, name in marks()] == [CALTHA] * 2
+    for photo, (left, top, right, bottom) in before[:2]:
+        assert any(on == photo and left <= x <= right and top <= y <= bottom for on, (x, y, _, _), _ in marks())
 
     page.keyboard.press("Escape")
     page.keyboard.press("u")
