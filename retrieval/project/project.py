@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from retrieval.api import PathLike, Paths
+from retrieval.base.errors import RetrievalError
 from retrieval.base.garbage import collector_paused
 from retrieval.base.progress import log
 from retrieval.estimation.summary import Summary
@@ -68,6 +70,9 @@ class Project(Reviewing, Asking, Searching, SpeciesEditing, Framing, BlindSample
         self.files.catch_up()
         if self.behind(but_for_lists=True):
             self._score_if_possible()
+        if not any(photo.cover for photo in self.files.snapshot().plots):
+            with suppress(RetrievalError, OSError):  # the summary then says that there are no maps
+                self.score(heal=False)
         return summarise_survey(self.files.snapshot(), self.files.reviews_now(), as_list(by), change, groups, unit)
 
     def add_season(self, photos: Paths = (), *, plots: Paths = (), score: bool = True) -> list[str]:

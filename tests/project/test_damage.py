@@ -1,6 +1,7 @@
 """Half-copied files, damaged rows, and reading that must not write."""
 
 import errno
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from retrieval import Project, RetrievalError, evaluate
+from retrieval.base import files
 from retrieval.querying import healing
 from tests.project.meadow import YELLOW, exported, states
 from tests.support import CALTHA, POA, POPPY
@@ -95,3 +97,18 @@ def test_a_project_that_is_behind_and_cannot_be_written_to_is_summarised_as_it_s
 
     monkeypatch.setattr(healing, "changing", refuse)
     assert project.summary().rows == before and "from before the latest marks" in caplog.text
+
+
+@pytest.mark.parametrize("release", ["0.2", "0.3", "0.4"])
+def test_a_read_only_copy_of_each_release_is_summarised(release, monkeypatch):
+    def refuse(*given, **options):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    before = stored(shutil.copytree(FIXTURES / release, "old"))
+    monkeypatch.setattr(os, "access", lambda path, mode: "old" not in Path(path).parts)
+    monkeypatch.setattr(files, "_replace", refuse)
+    monkeypatch.setattr(healing, "changing", refuse)
+    assert any(
+        row["species"] == "All plants" and row["cover"] > 0 for row in Project.open("old/survey.json").summary().rows
+    )
+    assert stored("old") == before
