@@ -1,4 +1,4 @@
-"""The sentences of a paper's methods that name the program, the model and the references."""
+"""The sentences of a paper's methods that name the program, the model and what taught it."""
 
 from importlib.metadata import version
 
@@ -15,7 +15,7 @@ def provenance(survey: Survey) -> list[str]:
         f"quadrat-retrieval {version('quadrat-retrieval')}, using the image model {survey.model_name} at "
         f"{survey.model['image_size']} pixels (weights {survey.model['weights_hash'][:8]})."
     )
-    return [program, _references(survey)]
+    return [program, _references(survey), *_field_sheets(survey)]
 
 
 def _references(survey: Survey) -> str:
@@ -29,7 +29,22 @@ def _references(survey: Survey) -> str:
     sources = [counted(photos, "reference photograph")] if photos else []
     sources += [f"{counted(marks, 'mark')} on quadrat photographs"] if marks else []
     sources += ["the model's own classifier"] if HEAD in snapshot.manifest.learned else []
+    if not sources:
+        return f"No reference photographs or marks were used. Each photograph was scored {settings}."
     return (
         f"Square tiles of each photograph were compared with {snapshot.manifest.species:,} species, known from "
-        f"{' and '.join(sources) or 'no references'}, {settings}."
+        f"{' and '.join(sources)}, {settings}."
     )
+
+
+def _field_sheets(survey: Survey) -> list[str]:
+    """It goes by the maps, since sheets may have been given and not used, or kept from another project."""
+    bases = (photo.cover.basis for photo in survey.plots if photo.cover)
+    names = {name for basis in bases for name, source in basis.items() if source == "sheets"}
+    if not names:
+        return []
+    return [
+        f"The look and cover of {len(names):,} species were learned from the cover figures on field sheets, by a "
+        "regression on the photographs' patches (learning from label proportions). No visit was mapped by its own "
+        "sheet."
+    ]

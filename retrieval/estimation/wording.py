@@ -221,7 +221,9 @@ def _comparing(design: Design, plan: EstimationPlan, summary: Summary) -> Iterat
             "one more replicate beyond the most extreme one."
         )
     if any(TOO_RARE in row["note"] for row in rows):
-        yield "A species that fewer than three replicates held was given no interval."
+        yield "A species was given an interval only if at least three replicates held it, or all of them did."
+    if any(row["replicates"] == 2 and row["low"] is not None for row in rows):
+        yield "Some intervals rest on only two replicates. Those are wide, and may span all that cover can be."
     if any(row["margin"] is not None for row in rows):
         yield "No interval is narrower than the 95% error of measuring."
     if summary.is_change:

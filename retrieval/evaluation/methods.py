@@ -1,10 +1,13 @@
 """The methods paragraph of a paper, written from a survey."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from retrieval.base.words import counted
 from retrieval.decisions.review import Reviews
 from retrieval.estimation.covers import Covers
+from retrieval.estimation.inventory import Inventory, inventories
 from retrieval.estimation.provenance import provenance
 from retrieval.estimation.summarising import summarise
 from retrieval.estimation.summary import Summary
@@ -40,16 +43,27 @@ def methods_paragraph(
         )
     if typed := sum(len(reviews[photo].typed_cover) for photo in scored):
         sentences.append(f"A person's own estimate of cover was used in {counted(typed, 'case')}.")
-    whole = [visit for visit in visits if visit and all(review.latest.is_scored for review in visit)]
-    unfinished = [visit for visit in whole if not all(review.finished and review.is_complete for review in visit)]
-    finished, listed = len(whole) - len(unfinished), sum(visit[0].blind_list is not None for visit in unfinished)
-    ways = [f"every finding in {finished:,}"] * bool(finished) + [f"by a list made blind in {listed:,}"] * bool(listed)
-    sentences.append(f"A person checked {finished + listed:,} of the visits{': ' * bool(ways)}{', and '.join(ways)}.")
+    sentences.append(_checking(inventories(survey.plots, reviews)))
     pool = max((reviews[photo].drawn_among for photo in scored), default=0)
     sentences += _error_rates(metrics, pool, total)
     if summary is None and any(reviews[photo].latest.cover for photo in scored):
         summary = summarise(Covers([reviews[photo] for photo in survey.plots]), may_ask=False)
     return " ".join([*sentences, summary.methods] if summary else sentences)
+
+
+def _checking(visits: Sequence[Inventory]) -> str:
+    """It counts the same visits as the summary's column `checked`."""
+    counts = Counter(_way_of_checking(visit) for visit in visits if visit.is_checked)
+    if not counts:
+        return "No visit was checked whole or listed by a person."
+    ways = ", and ".join(f"{count:,} {way}" if len(counts) > 1 else way for way, count in counts.most_common())
+    return f"A person checked or listed all the species in {counts.total():,} of the visits, {ways}."
+
+
+def _way_of_checking(visit: Inventory) -> str:
+    if all(review.finished and review.is_complete for review in visit.reviews):
+        return "by judging every finding"
+    return "by a list made in the field" if visit.has_field_list else "by a list made blind"
 
 
 def _error_rates(metrics: dict[str, Any] | None, drawn_among: int, visits: int) -> list[str]:

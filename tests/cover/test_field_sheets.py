@@ -12,6 +12,7 @@ from retrieval import Index, Project, export
 from retrieval.cover.blending import sheet_weight
 from retrieval.cover.proportions import Bags
 from retrieval.cover.sheet_model import Sheet
+from retrieval.evaluation.methods import methods_paragraph
 from tests.support import CALTHA, GENTIAN, POA, patch_of, rows_of, save
 
 SIDE = 128
@@ -78,6 +79,10 @@ def test_figures_alone_teach_which_species_are_there_and_their_cover(project, ru
     assert [sorted(photos[id].species) for id in OTHERS] == [[POA, CLOVER], [POA, CLOVER], [POA], [POA, CLOVER]]
     export("survey.json", "records.csv")
     assert {row["cover_source"] for row in rows_of(Path("records.csv"))} == {"machine, from sheets"}
+    methods = methods_paragraph(project.survey, summary=project.summary())
+    assert "No reference photographs or marks were used" in methods and "0 species" not in methods
+    assert "cover of 2 species were learned from the cover figures on field sheets" in methods
+    assert "in 8 of the visits, by a list made in the field" in methods and "in 8 of 12 visits" in methods
 
 
 def test_estimates_that_count_hidden_leaves_are_kept_apart_from_the_map(project):
@@ -95,6 +100,7 @@ def test_sheets_that_lose_to_a_constant_guess_are_not_used(project):
     photos = taught(project, {id: {GENTIAN: 60 if id == "p02" else 10} for id in SHEETS})
     assert not project.sheet_errors().is_used and "not used" in project.sheet_errors().summary()
     assert not any(photo.species for photo in photos.values())
+    assert "field sheets" not in methods_paragraph(project.survey)
 
 
 def test_no_visit_is_mapped_by_its_own_sheet(project):

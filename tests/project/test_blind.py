@@ -82,4 +82,4 @@ def test_blind_lists_give_accuracy_and_a_review_only_agreement(sampled, run):
     found = evaluate("meadow/survey.json")
     assert (found["truth"], found["precision"], found["recall"]) == ("blind", 2 / 3, 2 / 4)
     assert "precision of 0.667 (0.21 to 0.94)" in methods() and "at random from the 1 whose" in methods()
-    assert "checked 2 of the visits: every finding in 1, and by a list made blind in 1" in methods()
+    assert "in 2 of the visits, 1 by a list made blind, and 1 by judging every finding" in methods()
