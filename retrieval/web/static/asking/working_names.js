@@ -12,6 +12,7 @@ import { askAfresh, naming } from "./queue.js";
 import { completeness } from "./stopping.js";
 
 const workingNames = () => completeness.last?.working ?? [];
+const keyFor = (working) => naming.names.last?.find(({ name }) => name === working.name)?.key;
 const pictureOf = ({ hash, species }) => picture(`references/${hash}`, species);
 
 async function rename({ name, examples }) {
@@ -28,7 +29,7 @@ async function rename({ name, examples }) {
 }
 
 function card(working, onclick, more) {
-  const key = naming.names.last?.find(({ name }) => name === working.name)?.key;
+  const key = keyFor(working);
   const caption = [key && kbd(keyLabel(key)), working.name];
   return button(".working", [working.examples.slice(0, 1).map(pictureOf), caption], onclick, {
     key: working.name,
@@ -36,15 +37,22 @@ function card(working, onclick, more) {
   });
 }
 
+// A person who types the name too early would choose a plant at its space, and give it the rest of the name.
+function ignoreSpace(event) {
+  if (event.key === " ") event.preventDefault();
+}
+
 export async function chooseAndRename() {
   const names = workingNames();
   if (!names.length) return say("No plant has a working name. Press + to give one to the plant at the cross.");
   const cards = (close) => names.map((working, at) => card(working, () => close(working), { autofocus: at === 0 }));
-  const choose = () =>
-    openDialog("question", "Which plant can you name now?", (close) => [
-      h(".working-names", cards(close)),
-      dialogButtons(close),
-    ]);
+  const view = (close) => [
+    h("p.hint", "Press its key, or click it."),
+    h(".working-names", { onkeydown: ignoreSpace, onkeyup: ignoreSpace }, cards(close)),
+    dialogButtons(close),
+  ];
+  const withKey = (key) => names.find((working) => keyFor(working) === key);
+  const choose = () => openDialog("question", "Which plant can you name now?", view, withKey);
   const chosen = names.length === 1 ? names[0] : await choose();
   if (chosen) await rename(chosen);
 }

@@ -12,7 +12,7 @@ export const pressedAt = () => lastPress?.timeStamp ?? -Infinity;
 /** In a table of keys, a capital letter is that letter with Shift. */
 export const keyLabel = (key) => KEY_LABELS[key] ?? (/^[A-Z]$/.test(key) ? `⇧${key}` : key.toUpperCase());
 
-function keyOf({ key, shiftKey, ctrlKey, metaKey }) {
+export function keyOf({ key, shiftKey, ctrlKey, metaKey }) {
   const letter = key.toLowerCase();
   if (ctrlKey || metaKey) return { z: shiftKey ? "y" : "u", y: "y" }[letter];
   if (!/^[a-z]$/.test(letter)) return key;
