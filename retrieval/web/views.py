@@ -164,6 +164,7 @@ class Views:
         covers = photo_cover(review)
         own_covers = self._project.under_name(reviewer).own_covers()
         typed_here = {(review.taxonomy.key(name), cover) for id, name, cover in own_covers if id == photo.quadrat_id}
+        field_estimates = review.cover.field_estimates if review.cover else {}
         items = []
         for item in review.items:
             key = item.taxon.key
@@ -173,6 +174,7 @@ class Views:
                 | {
                     "colour": palette.colour(item.name),
                     "correctedTo": review.corrections[key].name if key in review.corrections else "",
+                    "fieldEstimate": field_estimates.get(item.name) if item.is_present else None,
                     "typedClass": typed.cover_class if typed else "",
                     "ownScale": _scale_of(typed) if typed and (key, typed) in typed_here else None,
                 }

@@ -40,11 +40,21 @@ export function compareNext() {
 
 const isUnlisted = (species) => state.names.some(({ name, unlisted }) => unlisted && name === species);
 
-function coverNote({ cover, correctedTo, state, typedClass }, tile) {
+function coverSentence({ cover, typedClass }) {
+  if (typedClass) return `Class ${typedClass}, ${cover.basis}. It counts as ${cover.percent}%.`;
+  const seen = cover.source === "person" ? "" : " as seen from above";
+  return `Cover ${percent(cover.percent)}${seen}, class ${cover.cover_class}: ${cover.basis}.`;
+}
+
+const fieldSentence = ({ fieldEstimate = null }) =>
+  fieldEstimate !== null &&
+  ` Field estimate ${percent(fieldEstimate)}: what a field sheet would say, which may count hidden leaves.`;
+
+function coverNote(row, tile) {
+  const { cover, correctedTo, state } = row;
   const rival = tile?.runners_up[0];
   if (correctedTo) return `Corrected to ${correctedTo}.`;
-  if (cover && typedClass) return `Class ${typedClass}, ${cover.basis}. It counts as ${cover.percent}%.`;
-  if (cover) return `Cover ${percent(cover.percent)}, class ${cover.cover_class}: ${cover.basis}.`;
+  if (cover) return [coverSentence(row), fieldSentence(row)];
   if (rival?.score > tile?.score && isUnlisted(rival.species))
     return `${rival.species} fits this tile better, but is not on the checklist.`;
   return state === "unknown" && tile && "This plant has no name yet. Name it, and the other photos learn it.";
