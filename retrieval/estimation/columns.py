@@ -142,7 +142,10 @@ class Columns:
         return cells
 
     def _places(self, names: Sequence[str]) -> list[tuple[str, ...]]:
-        """Names such as 01 and 1 are one plot, unless both were visited in the same month."""
+        """Names such as 01 and 1 are one plot, unless both were visited in the same month.
+
+        The earliest visit's spelling is kept, so that a later season changes no earlier row.
+        """
         months: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(dict)
         keys = {name: _plot_key(name) for name in set(names)}
         for photo, name in zip(self.photos, names, strict=True):
@@ -151,7 +154,7 @@ class Columns:
         for (region, _), spellings in months.items():
             visits = [month for visited in spellings.values() for month in visited]
             if len(visits) == len(set(visits)):
-                first, *others = spellings
+                first, *others = sorted(spellings, key=lambda name: min(spellings[name]))
                 kept |= {(region, other): first for other in others}
         if kept and not self.notes[""]:
             merged = [f"{name!r} as {first!r}" for (_, name), first in kept.items()]

@@ -24,6 +24,7 @@ from retrieval.photos.matching import PhotoFinder, ends_with_cell, match_photos
 from retrieval.plot_sheets.columns import OtherColumns
 from retrieval.plot_sheets.plot_names import PlotFinder, date_in_path, sites_in_path
 from retrieval.plot_sheets.scope import EarlierPhoto, SheetScope, camera_date, dates_agree, is_of_another_visit
+from retrieval.plot_sheets.spellings import shared_spellings
 from retrieval.results.photo import Photo
 
 _AREA_HEADINGS = ("area", "plot area", "plot size", "quadrat area", "quadrat size", "size", "surface", "surf_area")
@@ -116,6 +117,7 @@ def apply_plot_sheets(
         The sheets' files, or their plots, that have no photo.
     """
     sheets = [_PlotSheet(path) for path in paths]
+    _respell_headings(sheets, photos, are_all_sheets)
     scope = SheetScope(photos, earlier or {})
     rows_by_photo: dict[str, list[tuple[_PlotSheet, list[_SheetRow]]]] = defaultdict(list)
     with_sheet_positions: set[str] = set()
@@ -143,6 +145,21 @@ def apply_plot_sheets(
         if photo.path in rows_by_photo:
             _fill(photo, rows_by_photo[photo.path], are_all_sheets)
     return without_photo
+
+
+def _respell_headings(sheets: Sequence[_PlotSheet], photos: Sequence[Photo], are_all_sheets: bool) -> None:
+    """A further sheet takes the survey's spellings. Sheets that are all there is may correct them."""
+    given, known = [sheet.text_headings for sheet in sheets], [list(photo.sheet_columns) for photo in photos]
+    spellings = shared_spellings([*given, *known] if are_all_sheets else [*known, *given])
+
+    def respelt(cells: dict[str, str]) -> dict[str, str]:
+        return {spellings[heading]: cell for heading, cell in cells.items()}
+
+    for photo in photos:
+        photo.sheet_columns = respelt(photo.sheet_columns)
+    for sheet in sheets:
+        sheet.text_headings = [spellings[heading] for heading in sheet.text_headings]
+        sheet.entries = [entry._replace(text=respelt(entry.text)) for entry in sheet.entries]
 
 
 def _match(

@@ -191,6 +191,11 @@ def test_spellings_of_a_plot_are_paired(sheet, names):
     assert of_poa(summary.changes, "plot", "change") == list(zip(names, (3, 5, 4), strict=False))
 
 
+def test_a_plot_keeps_the_spelling_of_its_earliest_visit(sheet):
+    summary = sheet("plot,year,poa\n2a,2025,23\n2A,2024,20\n2A,2023,20").summary(change="year")
+    assert {row["plot"] for row in (*summary.changes, *summary.community.visits)} == {"2A"}
+
+
 def test_like_names_that_were_visited_together_are_two_plots(sheet):
     assert of_poa(sheet("plot,year,poa\nA-1,2024,20\nA1,2024,40").summary().rows, "replicates") == [(2,)]
 
@@ -238,3 +243,10 @@ def test_doses_go_in_the_order_of_their_numbers(sheet, doses):
     rows = [(f"P{at}", dose, 20 + at) for at, dose in reversed(list(enumerate(doses)))]
     summary = sheet(table("plot,dose,poa", rows)).summary(change="dose")
     assert of_poa(summary.rows, "dose") == [(f"{doses[0]} to {dose}",) for dose in doses[1:]]
+
+
+def test_the_methods_allow_for_the_interval_of_two_replicates(sheet):
+    summary = sheet("plot,treatment,poa\nA,cut,20\nB,cut,60\nC,rest,0\nD,rest,10").summary(["treatment"])
+    assert of_poa(summary.rows, "low", "high") == [(0, 100), (None, None)]
+    assert "three replicates held it, or all of them did" in summary.methods
+    assert "only two replicates" in summary.methods

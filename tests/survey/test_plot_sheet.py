@@ -348,3 +348,31 @@ def test_dates_in_two_orders_are_read_while_each_is_clear(apply, dates):
     with pytest.raises(RetrievalError, match=r"line 4: .* has both") as raised:
         apply(f"{text}\nr,01/02/2025", "p.jpg", "q.jpg")
     assert all(words in str(raised.value) for words in (*dates, "line 2", "line 3"))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "kept"),
+    [
+        ("chamber,soil_type", "Chamber,Soil type", "chamber,soil_type"),
+        ("height (cm),N+", "Height (mm),N-", "Height (mm),N-"),
+        ("N,n", "n,note", "n,note"),
+    ],
+)
+@pytest.mark.parametrize("together", [True, False])
+def test_a_heading_keeps_its_first_spelling_in_later_sheets(tmp_path, earlier, later, kept, together):
+    photos = [Photo(quadrat_id=name, path=str(tmp_path / f"{name}.jpg")) for name in "ab"]
+    sheets = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for sheet, headings in zip(sheets, (earlier, later), strict=True):
+        sheet.write_text(f"file,{headings}\n{sheet.stem}.jpg,1,2\n")
+    apply_plot_sheets(sheets if together else sheets[:1], photos)
+    if not together:
+        apply_plot_sheets(sheets[1:], photos, are_all_sheets=False)
+    assert [list(photo.sheet_columns) for photo in photos] == [earlier.split(","), kept.split(",")]
+    assert list(photos[1].sheet_columns.values()) == ["1", "2"]
+
+
+def test_a_heading_can_be_corrected_in_the_only_sheet(apply, tmp_path):
+    photo = apply("file,chamber\nq,1")
+    (tmp_path / "sheet.csv").write_text("file,Chamber\nq,1")
+    apply_plot_sheets([tmp_path / "sheet.csv"], [photo])
+    assert photo.sheet_columns == {"Chamber": "1"}
