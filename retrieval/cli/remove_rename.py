@@ -38,6 +38,9 @@ def remove(
 ) -> None:
     """Remove species, by name or id, or photos. Running the build again does not bring them back.
 
+    No command undoes a removal that was decided with --survey. Use Undo in the app, or project.undo() from Python,
+    under the same reviewer's name.
+
     \b
     Examples:
       retrieval remove "Poa annua"
@@ -76,6 +79,9 @@ def remove(
 @_force_option
 def rename(old: str, new: str, merge: bool, index: Path, survey: Path | None, reviewer: str, force: bool) -> None:
     """Rename a species. The old name stays as a synonym.
+
+    No command undoes a renaming that was decided with --survey. Use Undo in the app, or project.undo() from Python,
+    under the same reviewer's name.
 
     \b
     Example:
