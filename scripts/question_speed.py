@@ -4,6 +4,7 @@ The survey is made of copies of the 72 composite plots, which share their cached
 """
 
 import logging
+import resource
 import secrets
 import shutil
 import statistics
@@ -12,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 from benchmark import Benchmark
-from common import machine, parser, show, timed
+from common import machine, parser, timed
 from questions import Herbs
 
 from retrieval import Index, Project
 from retrieval.project.urgency import likeliest_to_change
 
-ANSWERS, FOLLOWED = 100, 5
+ANSWERS, FOLLOWED = 60, 3
 
 
 def make_project(benchmark, plots, count):
@@ -55,7 +56,7 @@ def following(project):
 
 
 def figures(project, plots, with_scoring):
-    yield "The first question, which looks at every photo", f"{timed(project.questions)[0]:.1f}"
+    yield "The first question", f"{timed(project.questions)[0]:.1f}"
     seconds = [answer(project, plots) for _ in range(ANSWERS)]
     yield "An answer and the next question: median, slowest", f"{statistics.median(seconds):.2f}, {max(seconds):.2f}"
     yield "When to stop", f"{timed(project.completeness)[0]:.2f}"
@@ -88,7 +89,10 @@ def main():
     logging.basicConfig(level=logging.WARNING)
     plots = Herbs(options.data)
     project = make_project(Benchmark(options.data, options.work, "dinov2-small"), plots, options.photos)
-    show(figures(project, plots, not options.questions_only), [f"{options.photos:,} photos, {machine()}", "Seconds"])
+    print(f"{options.photos:,} photos on {machine()}, in seconds")
+    for title, figure in figures(project, plots, not options.questions_only):
+        print(f"{title}: {figure}", flush=True)
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import numpy as np
 
 from retrieval.base.arrays import Floats, Ints, Mask, expit, softmax
 from retrieval.base.logistic_regression import LogisticRegression
+from retrieval.base.streams import cores, map_ahead
 from retrieval.cover.proportions import Bags, LinearModel
 from retrieval.recognition.labelled import Texts
 from retrieval.tiling.cache import Arrays
@@ -126,7 +127,11 @@ def fit_sheets(sheets: Sequence[Sheet]) -> SheetModel:
     bags = Bags([sheet.patches for sheet in sheets], true_shares)
     folds, held_out_by = _folds_of(sheets)
     penalty, start = _best_penalty(bags, folds)
-    weights = [bags.fit(np.flatnonzero(folds != fold), penalty, start.get(fold)) for fold in range(folds.max() + 1)]
+
+    def fitted_without(fold: int) -> Floats:
+        return bags.fit(np.flatnonzero(folds != fold), penalty, start.get(fold))
+
+    weights = list(map_ahead(fitted_without, range(folds.max() + 1), cores()))
     shares = np.empty(bags.shares.shape)
     for fold, fold_weights in enumerate(weights):
         shares[folds == fold] = bags.predict(np.flatnonzero(folds == fold), fold_weights)

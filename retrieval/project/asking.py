@@ -26,7 +26,8 @@ class Asking(ProjectCore):
     def questions(self, count: int = 1, *, species: str | None = None) -> list[Question]:
         """The places whose answers are worth most, the most useful first. Nothing is stored.
 
-        The first call looks at every photo. Finished photos and those of the blind sample are never asked about.
+        The first call looks at up to 1,000 photos, the latest first, and each later one at 20 more. Finished photos and
+        those of the blind sample are never asked about.
 
         Args:
             count: How many at most. Each answer changes what is worth asking, so one at a time does best.

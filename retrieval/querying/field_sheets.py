@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from retrieval.base.arrays import one_blas_thread
 from retrieval.base.errors import PhotoError
 from retrieval.base.progress import progress_bar
 from retrieval.base.streams import cores, map_ahead
@@ -82,8 +83,11 @@ def sheet_model(
     key = f"{hashlib.sha256(repr((settings, inputs)).encode()).hexdigest()[:32]}-sheets{_METHOD}"
 
     def fitted() -> Arrays:
-        sheets = _sampled(listed, recipe, observer)
-        return fit_sheets(sheets).as_arrays() if len(sheets) >= FEWEST_SHEETS else {}
+        import scipy.optimize  # noqa: F401  (it brings its own BLAS, which has to be limited too)
+
+        with one_blas_thread():
+            sheets = _sampled(listed, recipe, observer)
+            return fit_sheets(sheets).as_arrays() if len(sheets) >= FEWEST_SHEETS else {}
 
     def kept() -> SheetModel | None:
         return SheetModel.from_arrays(arrays) if (arrays := observer.kept(key, fitted)) else None

@@ -50,6 +50,7 @@ from retrieval.tiling.surface import Windows
 _REASONS: tuple[Reason, ...] = get_args(Reason)
 # These bound the time between two questions. They are numbers of photos.
 _LIKEST, _STALEST, _CHECKED_AT_ONCE, _MOST_CHECKS = 6, 2, 3, 3
+_FIRST_LOOKED_AT, _NEXT_LOOKED_AT = 1000, 20  # of an archive, the latest first, so that nobody waits for minutes
 _FEW = 30  # photos, which need no progress bar
 _GROWTH = 1.1  # of the marks, after which the patch model is fitted again
 _LEAST_DOUBT = 0.02  # that is worth a question
@@ -122,6 +123,9 @@ class Chooser:
         self._changes.catch_up(survey.plots, reviews)
         stale = [id for id in self._reviews if id in self._looked and self._is_stale(id)]
         is_new_focus, self._species = species not in ("", self._species), species
+        if not is_new_focus:
+            unseen.sort(key=lambda id: self._reviews[id].latest.date or "", reverse=True)
+            unseen = unseen[: max(_FIRST_LOOKED_AT - len(self._looked), _NEXT_LOOKED_AT)]
         if not is_new_focus and len(new_marks) <= _LIKEST:
             decided = [id for id in stale if self._reviews[id].verdicts != self._looked[id].review.verdicts]
             stalest = heapq.nsmallest(_STALEST * has_changed, stale, key=lambda id: self._looked[id].version)

@@ -8,6 +8,7 @@ import pytest
 
 from retrieval import Index, Project, RetrievalError
 from retrieval.project import urgency
+from retrieval.questions import chooser
 from retrieval.questions.candidates import uncertainty
 from tests.support import CALTHA, GENTIAN, POA, POPPY, VIOLA, build, make_references, patch_of, save
 
@@ -154,6 +155,13 @@ def test_the_species_of_field_lists_count_as_met(project):
     project.rescore()
     project.teach_lists({"b": [POA, CALTHA]})
     assert project.completeness().met == [CALTHA, POA]
+
+
+def test_an_archive_is_looked_at_a_part_at_a_time_until_every_photo_has_had_its_turn(project, monkeypatch):
+    monkeypatch.setattr(chooser, "_FIRST_LOOKED_AT", 2)
+    monkeypatch.setattr(chooser, "_NEXT_LOOKED_AT", 1)
+    assert {question.photo for question in project.questions(20)} == {"a", "b"}
+    assert VIOLA in map(truth_at, answer(project, 8))
 
 
 def test_uncertainty_goes_by_the_odds():
