@@ -47,7 +47,9 @@ class Meadow:
     def marks(self, names):
         kinds = np.repeat(list(names), 4)
         labels, photos = np.array([names[kind] for kind in kinds], str), (np.arange(len(kinds)) % 4).astype(str)
-        return Marks(self.features(kinds.astype(int)), labels, np.ones(len(kinds), bool), photos)
+        return Marks(
+            self.features(kinds.astype(int)), labels, np.ones(len(kinds), bool), photos, np.ones(len(kinds), bool)
+        )
 
     def areas(self, marked, quarters, present, new_classifier):
         """`present` gives each name the quarter in which it was found."""

@@ -15,12 +15,12 @@ def test_regions_keep_each_pixels_name_and_area(species):
     names, grounds = [f"S{number}" for number in range(species)], ["rock", "soil"]
     plants, ground = (random.dirichlet([0.3] * (len(own) + 1), shape).T.swapaxes(1, 2) for own in (names, grounds))
     is_plant, area = random.random(shape) < 0.7, random.random(shape) * (random.random(shape) < 0.9)
-    surface = SimpleNamespace(lattice=Lattice(np.arange(71.0), np.arange(91.0), shape), area=area, is_inside=area > 0)
+    surface = SimpleNamespace(lattice=Lattice(np.arange(71.0), np.arange(91.0), shape))
     plant_layers = [Layer(name, "marks", layer) for name, layer in zip(names, plants[1:], strict=True)]
     ground_layers = [Layer(name, "marks", layer) for name, layer in zip(grounds, ground[1:], strict=True)]
 
     regions, pixels = regions_of(
-        SimpleNamespace(surface=surface, is_plant=is_plant, plants=plant_layers, grounds=ground_layers)
+        SimpleNamespace(surface=surface, area=area, is_plant=is_plant, plants=plant_layers, grounds=ground_layers)
     )
 
     def likeliest(layers):
