@@ -65,11 +65,10 @@ class Season(RuleBasedStateMachine):
     def reopen(self, side):
         self.projects[side] = Project.open(self.root / side / "survey.json", side)
 
-    def steps(self, side, id=None):
-        """As a program that has just started reads them."""
-        survey = Survey.load(self.root / side / "survey.json")
-        log = survey.decisions.log
-        return {entry.step for photo in survey.plots if id in (None, photo.quadrat_id) for entry in log.of(photo)}
+    def steps(self, side):
+        """As a program that has just started reads them. The file also keeps those on a colleague's photos."""
+        log = Survey.load(self.root / side / "survey.json").decisions.log
+        return {entry.step for entries in log.by_photo.values() for entry in entries}
 
     def attempt(self, side, action, *arguments):
         before = self.steps(side)
@@ -140,7 +139,7 @@ class Season(RuleBasedStateMachine):
         project.rescore()
         before = results(Survey.load(project.files.path))
         self.attempt(side, "draw_sample", 1)
-        for id in PHOTOS:
+        for id in [photo.quadrat_id for photo in project.survey.plots]:
             if project.review(id).is_hidden:
                 assert self.attempt(side, "list_blind", id, listed)
         project.rescore()
