@@ -155,7 +155,7 @@ class Reviewing(ProjectCore):
         self.files.catch_up()
         survey, reviews, ensemble = self.files.snapshot(), self.files.reviews_now(), self.index().ensemble()
         recipe, observer = survey.checked_recipe(), Observer(ensemble.embedders, survey.plots)
-        model = sheet_model(ensemble, (recipe.union or [recipe])[-1], survey.visits, reviews, observer)
+        model = sheet_model(ensemble, recipe.last_member, survey.visits, reviews, observer)
         return SheetErrors.of(model) if model else None
 
     def keep_lessons(self) -> str:

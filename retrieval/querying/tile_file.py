@@ -16,7 +16,7 @@ from retrieval.survey.survey import Survey
 def write_tiles(ensemble: Ensemble, survey: Survey, path: Path, with_patches: bool) -> list[Skipped]:
     """A group for each photo, written as it comes. Returns the photos that could not be used."""
     recipe, skipped = survey.checked_recipe(), list(survey.unread)
-    analyst, tiles = Analyst(ensemble, survey, recipe, survey.reviews()), (recipe.union or [recipe])[-1].tiling
+    analyst, tiles = Analyst(ensemble, survey, recipe, survey.reviews()), recipe.last_member.tiling
     with path.open("w+b") as stream, h5py.File(stream, "w", track_order=True) as file:
         file.attrs["model"] = json.dumps(asdict(ensemble.index.model))
         for given, analysis, _ in analyst.each(survey.plots):

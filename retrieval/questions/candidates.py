@@ -119,7 +119,7 @@ class Candidates:
 
 def threshold_of(recipe: Recipe) -> float:
     """The score around which a record is doubtful, even where the recipe reports by rank."""
-    threshold = (recipe.union or [recipe])[-1].threshold or 0
+    threshold = recipe.last_member.threshold or 0
     return threshold if 0 < threshold < 1 else USUAL_THRESHOLD
 
 

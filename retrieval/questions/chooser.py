@@ -72,7 +72,7 @@ class Chooser:
 
     def __init__(self, ensemble: Ensemble, survey: Survey) -> None:
         recipe = survey.checked_recipe()
-        self._ensemble, self._recipe = ensemble, (recipe.union or [recipe])[-1]
+        self._ensemble, self._recipe = ensemble, recipe.last_member
         self._observer = Observer(ensemble.embedders, survey.plots)
         self._gatherer = Gatherer(ensemble, 0, self._recipe.tiling, self._observer)
         self._visit_ids = {photo.quadrat_id: visit.id for visit in survey.visits for photo in visit.photos}

@@ -96,7 +96,7 @@ class PointMaps:
     def __init__(self, ensemble: Ensemble, survey: Survey, reviews: Reviews) -> None:
         self.ensemble, self._survey, self._reviews = ensemble, survey, reviews
         recipe, self._observer = survey.checked_recipe(), Observer(ensemble.embedders, survey.plots)
-        self._lessons = learn(ensemble, (recipe.union or [recipe])[-1], survey, reviews, self._observer)
+        self._lessons = learn(ensemble, recipe.last_member, survey, reviews, self._observer)
         self._is_held_out = False
 
     def of(self, review: Review) -> Chances | None:

@@ -59,6 +59,11 @@ class Recipe(Stage):
         return [recipe for member in members for recipe in member.union or [member]]
 
     @property
+    def last_member(self) -> "Recipe":
+        """Itself, or the last recipe of a union, which is the one that maps the cover."""
+        return self.union[-1] if self.union else self
+
+    @property
     def tiling(self) -> Tiles:
         """Tiles that crowd around candidates would bias our other poolings, which get the plain grid."""
         return (
